@@ -1,0 +1,137 @@
+"""The Python interface: load a model, and caption a group of images."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from rsa_caption.collection.describe import Task, describe
+from rsa_caption.collection.features import encode_images
+from rsa_caption.decoding.guards import encode_prefix
+from rsa_caption.decoding.hypotheses import Hypothesis
+from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, MAX_DISTRACTORS, Options, check_range
+from rsa_caption.devices import choose_device
+from rsa_caption.errors import InputError
+from rsa_caption.images import ImageLike
+from rsa_caption.speakers.checkpoint import load_checkpoint
+from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caption:
+    """One image's caption; `str()` gives its text.
+
+    Attributes:
+        text: The best caption.
+        literal: What the same search finds with no listener.
+        distractors: Positions in the input of the images it was told from, most similar first.
+        distinct: Whether the caption singles the image out, by the model's own judgement.
+        hypotheses: The `n_best` captions with their scores, `text` first.
+    """
+
+    text: str
+    literal: str
+    distractors: tuple[int, ...]
+    distinct: bool
+    hypotheses: tuple[Hypothesis, ...]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Captioner:
+    """A loaded model, as `load` gives it: its speaker, and the options that suit it."""
+
+    speaker: LSTMSpeaker
+    options: Options
+    cache_dir: Path | None = None
+
+    def caption(
+        self,
+        images: Iterable[ImageLike],
+        *,
+        targets: Sequence[int] | None = None,
+        distractors: int = DEFAULT_DISTRACTORS,
+        **options: Any,
+    ) -> list[Caption]:
+        """Caption each image of a group, or those at the positions `targets`, in that order.
+
+        Each is told from the `distractors` most similar others. `options` are fields of
+        `Options`. A path that is listed twice counts as one image.
+        """
+        settings = self.options_with(**options)
+        check_range("distractors", distractors, 0, MAX_DISTRACTORS, whole=True)
+        images = _as_list(images)
+        targets = range(len(images)) if targets is None else targets
+        for target in targets:
+            check_range("each of targets", target, 0, len(images) - 1, whole=True)
+        first: dict[object, int] = {}
+        rows = [
+            first.setdefault(os.path.realpath(i) if isinstance(i, str | os.PathLike) else row, row)
+            for row, i in enumerate(images)
+        ]
+        task = Task(list(first.values()), sorted({rows[target] for target in targets}))
+        (found,) = describe(self.speaker, self.encode(images), [task], distractors, settings)
+        return [
+            Caption(
+                text=d.hypotheses[0].text,
+                literal=d.literal,
+                distractors=tuple(d.distractors),
+                distinct=d.distinct,
+                hypotheses=tuple(d.hypotheses),
+            )
+            for d in (found[rows[target]] for target in targets)
+        ]
+
+    def encode(self, images: Iterable[ImageLike]) -> Tensor:
+        """The features [image, feature] that `decode` takes, on the model's device."""
+        encoder = self.speaker.encoder
+        encoded = encode_images(encoder, _as_list(images), self.cache_dir)
+        if encoded.errors:
+            raise InputError(encoded.errors[min(encoded.errors)])
+        return torch.stack([row for _, row in sorted(encoded.features.items())]).to(encoder.device)
+
+    def options_with(self, **changes: Any) -> Options:
+        """The model's options with some fields changed, checked against its vocabulary."""
+        names = [field.name for field in fields(Options)]
+        if unknown := changes.keys() - names:
+            raise InputError(f"{min(unknown)} is not an option; they are {', '.join(names)}")
+        options = replace(self.options, **changes)
+        encode_prefix(self.speaker.vocabulary, options)
+        return options
+
+
+def load(
+    model: str | os.PathLike[str] = "char",
+    *,
+    device: str | torch.device | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+) -> Captioner:
+    """Load a model.
+
+    Args:
+        model: "char", "word", or the path of a checkpoint.
+        device: By default CUDA where there is one, else the CPU.
+        encoder: A folder with the encoder's model.safetensors. By default it comes from the hub.
+        cache_dir: A folder in which to keep image files' features. By default none are kept.
+    """
+    checkpoint = load_checkpoint(model if isinstance(model, str) else Path(model))
+    speaker = LSTMSpeaker(checkpoint, choose_device(device), Path(encoder) if encoder else None)
+    cache = Path(cache_dir) if cache_dir else None
+    return Captioner(speaker=speaker, options=checkpoint.options, cache_dir=cache)
+
+
+def _as_list(images: Iterable[ImageLike]) -> list[ImageLike]:
+    one_array = getattr(images, "ndim", 4) != 4
+    if one_array or isinstance(images, str | os.PathLike | Image):
+        raise InputError("images must be a list: put a single image in brackets")
+    if not (listed := list(images)):
+        raise InputError("images is empty")
+    return listed

@@ -1,0 +1,94 @@
+"""`rsa-caption caption`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Model
+from rsa_caption.collection import writers
+from rsa_caption.decoding.options import DEFAULT_DISTRACTORS
+from rsa_caption.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def caption(
+    inputs: Annotated[
+        list[str] | None,
+        Argument(metavar="INPUT...", help="Images and folders, which form one group."),
+    ] = None,
+    groups: Annotated[
+        Path | None,
+        Option(help="Many groups instead: JSON Lines, or a table with columns group and image."),
+    ] = None,
+    target: Annotated[
+        list[str] | None, Option(help="Caption only this image. May be repeated.")
+    ] = None,
+    distractors: Annotated[
+        int, Option(help="How many of its most similar images to tell each one from.")
+    ] = DEFAULT_DISTRACTORS,
+    model: Model = "char",
+    method: Annotated[str | None, Option(help="rsa, or literal for no listener.")] = None,
+    alpha: Annotated[float | None, Option(help="The listener's weight; 0 is literal.")] = None,
+    beam: Annotated[int | None, Option(help="Hypotheses kept for each image.")] = None,
+    prior: Annotated[
+        float | None, Option(help="The listener's first belief in the target, from 0 to 1.")
+    ] = None,
+    belief: Annotated[str | None, Option(help="carried, or reset at each symbol.")] = None,
+    max_length: Annotated[int | None, Option(help="Most characters or words, by model.")] = None,
+    prefix: Annotated[str | None, Option(help="Words that every caption starts with.")] = None,
+    length_penalty: Annotated[
+        float | None, Option(help="Scores are divided by length to this power.")
+    ] = None,
+    n_best: Annotated[int | None, Option(help="Captions to give for each image.")] = None,
+    known_words: Annotated[
+        bool | None, Option("--known-words/--any-words", help="Spell only training words.")
+    ] = None,
+    cutoff: Annotated[
+        float | None, Option(help="Drop symbols under this fraction of the top probability.")
+    ] = None,
+    format_: Annotated[
+        str | None,
+        Option("--format", help="table, jsonl or csv. [default: by the output's name, or table]"),
+    ] = None,
+    output: Annotated[Path | None, Option(help="Write here, not to standard output.")] = None,
+    encoder: EncoderFolder = None,
+    cache_dir: CacheDir = DEFAULT_CACHE,
+    device: Device = "auto",
+) -> None:
+    """Caption each image so that it stands apart from the others of its group.
+
+    Decoding options default to the values stored with the model.
+    """
+    if bool(inputs) == bool(groups):
+        raise InputError("give either images and folders, or --groups FILE")
+    format_ = writers.choose_format(format_, output)
+
+    from rsa_caption.captioner import load
+    from rsa_caption.collection.groups import group_of_inputs, read_groups, select_targets
+    from rsa_caption.collection.run import caption_groups
+    from rsa_caption.speakers.checkpoint import find_checkpoint
+
+    found = read_groups(groups) if groups else [group_of_inputs([*(inputs or []), *(target or [])])]
+    found = select_targets(found, target) if target else found
+    if output:
+        paths = [member.path for group in found for member in group.members]
+        writers.check_output(
+            output, [*paths, find_checkpoint(model), *([groups] if groups else [])]
+        )
+    captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir)
+    given = {
+        **{"method": method and method.lower(), "alpha": alpha, "beam": beam, "prior": prior},
+        **{"belief": belief and belief.lower(), "max_length": max_length, "prefix": prefix},
+        **{"length_penalty": length_penalty, "n_best": n_best},
+        **{"known_words": known_words, "cutoff": cutoff},
+    }
+    options = captioner.options_with(**{k: v for k, v in given.items() if v is not None})
+    records = caption_groups(captioner, found, distractors, options)
+    writers.write(records, format_, output)
+    failed = [record["error"] for record in records if "error" in record]
+    if failed:
+        log.error("error: %d of %d failed, first: %s", len(failed), len(records), failed[0])
+        raise Exit(1)

@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+from typer import Option
+
+DEFAULT_CACHE = platformdirs.user_cache_path("rsa-caption")
+
+Model = Annotated[str, Option(help="char, word, or the path of a checkpoint.")]
+Device = Annotated[str, Option(help="cpu, cuda, cuda:1 and so on; auto takes CUDA if it is there.")]
+CacheDir = Annotated[
+    Path, Option(help="Where features are kept. [default: your cache folder]", show_default=False)
+]
+EncoderFolder = Annotated[
+    Path | None,
+    Option("--encoder", help="A folder with the encoder's model.safetensors, for use offline."),
+]

@@ -1,0 +1,22 @@
+"""`rsa-caption demo`."""
+
+import sys
+from pathlib import Path
+
+from rsa_caption.cli.common import Device, EncoderFolder, Model
+from rsa_caption.collection import writers
+
+PHOTOS = Path(__file__).parents[1] / "demo_photos"
+
+
+def demo(model: Model = "char", encoder: EncoderFolder = None, device: Device = "auto") -> None:
+    """Caption a few free photos that come with the package."""
+    from rsa_caption.captioner import load
+    from rsa_caption.collection.groups import read_groups
+    from rsa_caption.collection.run import caption_groups
+
+    captioner = load(model, device=device, encoder=encoder)
+    records = caption_groups(captioner, read_groups(PHOTOS / "groups.csv"))
+    writers.write(records, "table", None)
+    credit = (PHOTOS / "CREDITS.txt").read_text(encoding="utf-8")
+    print(f"\n{credit}\nThe photos are in {PHOTOS}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Many images: groups, look-alikes, the feature cache and the writers."""

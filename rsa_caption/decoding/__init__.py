@@ -1,0 +1,1 @@
+"""The beam search, its options and the methods that score a step."""

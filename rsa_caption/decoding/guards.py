@@ -1,0 +1,56 @@
+"""What a hypothesis may say next, whatever the method."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from rsa_caption.decoding.options import Options
+from rsa_caption.errors import InputError
+from rsa_caption.speakers.vocabulary import AFTER_WORD, BEFORE_WORD, FORBIDDEN, Vocabulary
+
+
+class Guards:
+    """The vocabulary's spelling automaton, with states added to force the prefix; and the cutoff.
+
+    Each hypothesis carries its state of the automaton, starting from `first`.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, options: Options, device: torch.device) -> None:
+        self.prefix = encode_prefix(vocabulary, options)
+        spelling = vocabulary.transitions(options.known_words)
+        chain = torch.full((len(self.prefix), len(vocabulary)), FORBIDDEN)
+        for position, symbol in enumerate(self.prefix):
+            last = position == len(self.prefix) - 1
+            chain[position, symbol] = AFTER_WORD if last else len(spelling) + position + 1
+        self.first = len(spelling) if self.prefix else BEFORE_WORD
+        self._next = torch.cat([spelling, chain]).to(device)
+        self._permits = self._next != FORBIDDEN
+        self._cutoff = options.cutoff
+
+    def allowed(self, state: Tensor, s0: Tensor) -> Tensor:
+        """The symbols [..., symbol] that may follow states [...], given the target's log S0."""
+        allowed = self._permits[state] & (s0 > -math.inf)
+        if self._cutoff:
+            top = s0.where(allowed, -math.inf).amax(dim=-1, keepdim=True)
+            allowed &= s0 >= top + math.log(self._cutoff)
+        return allowed
+
+    def advance(self, state: Tensor, symbol: Tensor) -> Tensor:
+        """The states after saying the symbols. Ended and dead hypotheses get any valid state."""
+        return self._next[state, symbol].clamp(min=0)
+
+
+def encode_prefix(vocabulary: Vocabulary, options: Options) -> list[int]:
+    """The ids of the prefix's symbols, all of which the vocabulary must know."""
+    ids, text = [], " ".join(options.prefix.split())
+    for symbol in vocabulary.split(text):
+        # The trained speakers write in lower case; a user's own speaker need not.
+        known = [i for i in vocabulary.encode(symbol) if i > vocabulary.unknown]
+        known = known or [i for i in vocabulary.encode(symbol.lower()) if i > vocabulary.unknown]
+        if not known:
+            raise InputError(f"prefix holds {symbol!r}, which is not in the model's vocabulary")
+        ids += known
+    if len(ids) > options.max_length:
+        raise InputError(f"prefix has {len(ids)} symbols, but max_length is {options.max_length}")
+    return ids

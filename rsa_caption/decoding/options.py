@@ -1,0 +1,89 @@
+"""The settings of a search, checked once. This module does not import torch."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from rsa_caption.errors import InputError
+
+METHODS = ("literal", "rsa")
+BELIEF_RULES = ("carried", "reset")
+DEFAULT_DISTRACTORS = 9
+MAX_DISTRACTORS = 1_000
+MAX_ALPHA = 1_000_000
+MAX_BEAM = 1_000
+MAX_LENGTH = 1_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to decode. A loaded model's `options` hold the values that suit it.
+
+    Attributes:
+        method: "rsa" for the pragmatic speaker S1, "literal" for S0 in the same search.
+        alpha: How much S1 cares about the listener. At 0 it is S0.
+        beam: Hypotheses kept for each target.
+        prior: The listener's first belief: uniform (None), the target's probability (the
+            distractors share the rest), or one positive weight for each image.
+        belief: "carried" updates the belief with each symbol, "reset" returns to the prior.
+        max_length: Most symbols in a caption, the prefix included and the end symbol not.
+        prefix: Whole words that every caption starts with.
+        length_penalty: Finished captions are ranked by score / length ** length_penalty.
+        n_best: Captions returned for each target, at most `beam`.
+        known_words: A character speaker may only spell words of its vocabulary.
+        cutoff: Only symbols with at least this fraction of S0's top probability may be said.
+    """
+
+    method: str = "rsa"
+    alpha: float = 1.0
+    beam: int = 5
+    prior: float | tuple[float, ...] | None = None
+    belief: str = "carried"
+    max_length: int = 100
+    prefix: str = ""
+    length_penalty: float = 1.0
+    n_best: int = 1
+    known_words: bool = True
+    cutoff: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, METHODS)
+        check_choice("belief", self.belief, BELIEF_RULES)
+        check_range("alpha", self.alpha, 0, MAX_ALPHA)
+        check_range("beam", self.beam, 1, MAX_BEAM, whole=True)
+        check_range("max_length", self.max_length, 1, MAX_LENGTH, whole=True)
+        check_range("length_penalty", self.length_penalty, 0, 10)
+        check_range("n_best", self.n_best, 1, MAX_BEAM, whole=True)
+        check_range("cutoff", self.cutoff, 0, 1)
+        if self.n_best > self.beam:
+            raise InputError(f"n_best ({self.n_best}) cannot be more than beam ({self.beam})")
+        if not isinstance(self.prefix, str):
+            raise InputError(f"prefix must be text, not {self.prefix!r}")
+        if self.prior is not None:
+            object.__setattr__(self, "prior", _checked_prior(self.prior))
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    """Refuse a value that is not one of the choices."""
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_range(name: str, value: float, low: int, high: int, *, whole: bool = False) -> None:
+    """Refuse a value outside [low, high], NaN included."""
+    if not (isinstance(value, Integral if whole else Real) and low <= value <= high):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{name} must be {kind} from {low} to {high:,}, not {value!r}")
+
+
+def _checked_prior(prior: object) -> float | tuple[float, ...]:
+    if isinstance(prior, Real) and 0 < float(prior) < 1:
+        return float(prior)
+    if isinstance(prior, list | tuple) and all(
+        isinstance(weight, Real) and 0 < float(weight) < math.inf for weight in prior
+    ):
+        return tuple(map(float, prior))
+    raise InputError(
+        "prior must be the target's probability, above 0 and below 1, "
+        f"or a list of positive weights, one for each image, not {prior!r}"
+    )

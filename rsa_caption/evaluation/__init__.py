@@ -1,0 +1,1 @@
+"""Measuring captions: clusters of look-alikes, listeners and intervals."""

@@ -1,0 +1,45 @@
+"""Reading users' text files, and writing files so that a kill leaves the old one intact."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from rsa_caption.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, as editors and spreadsheets save it."""
+    match = charset_normalizer.from_path(
+        path, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError(f"{path} is not text in a known encoding: save it as UTF-8")
+    return str(match)
+
+
+def parse_json(text: str, where: str) -> Any:
+    """Parse JSON, or say where it is broken."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where} is not valid JSON: {error}") from None
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replace `path` in one step. `durable` waits for the disk, to survive a power cut too."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,108 @@
+"""The one way in for pictures: a file, PIL image or array becomes an upright RGB picture."""
+
+import io
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pillow_heif
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from rsa_caption.errors import InputError
+
+pillow_heif.register_heif_opener()
+
+ImageLike = str | os.PathLike[str] | Image.Image | NDArray[Any] | torch.Tensor
+
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM")
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp"}
+    | {".tif", ".tiff", ".avif", ".heic", ".heif", ".ppm", ".pgm"}
+)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The picture files directly in a folder, by name, without hidden ones."""
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+    )
+
+
+def load_picture(image: ImageLike) -> Image.Image:
+    """The picture that a viewer would show: upright, 8-bit RGB, transparency laid on white."""
+    if isinstance(image, str | os.PathLike):
+        return _open(Path(image))
+    if isinstance(image, np.ndarray | torch.Tensor):
+        image = _from_array(image)
+    if not isinstance(image, Image.Image):
+        raise InputError(
+            f"an image must be a path, a PIL image or a uint8 array, not {type(image).__name__}"
+        )
+    return _as_shown(image)
+
+
+def _open(path: Path) -> Image.Image:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Pillow remarks on large photos and odd EXIF data
+            with Image.open(path, formats=FORMATS) as picture:
+                return _as_shown(picture)
+    except UnidentifiedImageError:
+        reason = "the file is empty" if path.stat().st_size == 0 else "not a picture format we read"
+    except Image.DecompressionBombError:
+        reason = f"more than the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels"
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # decoders' faults
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split())
+    raise InputError(f"cannot read {path}: {reason}")
+
+
+def _from_array(array: NDArray[Any] | torch.Tensor) -> Image.Image:
+    if array.dtype not in (np.uint8, torch.uint8):
+        raise InputError(f"an image array must be uint8: the scale of {array.dtype} is unclear")
+    pixels = array.numpy(force=True) if isinstance(array, torch.Tensor) else array
+    if pixels.ndim == 3:
+        first, last = pixels.shape[0] <= 4, pixels.shape[2] <= 4
+        if first and (not last or isinstance(array, torch.Tensor)):
+            pixels = pixels.transpose(1, 2, 0)
+        if pixels.shape[2] == 1:
+            pixels = pixels[..., 0]
+    if pixels.size == 0 or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)):
+        raise InputError(f"an array of shape {tuple(array.shape)} is not one picture")
+    return Image.fromarray(pixels)
+
+
+def _as_shown(picture: Image.Image) -> Image.Image:
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode == "F":
+        raise InputError("the scale of floating-point pixels is unclear: convert them to 8 bits")
+    if picture.mode.startswith("I"):
+        picture = _from_16_bits(picture)
+    if picture.mode == "CMYK" and picture.info.get("icc_profile"):
+        picture = _from_print_profile(picture)
+    if picture.has_transparency_data:
+        cut_out = picture.convert("RGBA")
+        picture = Image.new("RGB", cut_out.size, "white")
+        picture.paste(cut_out, mask=cut_out)
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
+
+
+def _from_16_bits(picture: Image.Image) -> Image.Image:
+    levels = np.asarray(picture)
+    grey = (levels.clip(0, 65535) >> 8).astype(np.uint8)
+    if "transparency" in picture.info:
+        grey[levels == picture.info["transparency"]] = 255
+    return Image.fromarray(grey)
+
+
+def _from_print_profile(picture: Image.Image) -> Image.Image:
+    profile, srgb = io.BytesIO(picture.info["icc_profile"]), ImageCms.createProfile("sRGB")
+    try:
+        return ImageCms.profileToProfile(picture, profile, srgb, outputMode="RGB") or picture
+    except ImageCms.PyCMSError:  # viewers ignore a broken profile too
+        return picture

@@ -1,0 +1,92 @@
+"""A trained speaker as one self-contained safetensors file."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from pydantic import BaseModel, ValidationError
+
+from rsa_caption.decoding.options import Options
+from rsa_caption.errors import InputError
+from rsa_caption.speakers.encoder import EncoderSpec
+from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
+from rsa_caption.speakers.vocabulary import CharVocabulary, Level, Vocabulary, WordVocabulary
+from rsa_caption.storage import load_tensors, save_tensors
+
+KIND, VERSION = "checkpoint", 1
+SHIPPED = ("char", "word")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A decoder with all that it needs to run, and the decoding options that suit it."""
+
+    decoder: LSTMDecoder
+    vocabulary: Vocabulary
+    encoder: EncoderSpec
+    options: Options
+
+
+class _Description(BaseModel):
+    level: Level
+    symbols: list[str]
+    words: list[str]
+    sizes: LSTMSizes
+    encoder: EncoderSpec
+    options: Options
+
+
+def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    """Write the checkpoint atomically, with float16 weights."""
+    vocabulary = checkpoint.vocabulary
+    description = {
+        "level": vocabulary.level,
+        "symbols": vocabulary.symbols,
+        "words": vocabulary.words,
+        "sizes": asdict(checkpoint.decoder.sizes),
+        "encoder": asdict(checkpoint.encoder),
+        "options": asdict(checkpoint.options),
+    }
+    weights = {name: tensor.half() for name, tensor in checkpoint.decoder.state_dict().items()}
+    save_tensors(path, KIND, VERSION, weights, description)
+
+
+def load_checkpoint(model: str | Path) -> Checkpoint:
+    """Read a shipped model by name, or any checkpoint by path, onto the CPU in float32."""
+    path = find_checkpoint(model)
+    weights, fields = load_tensors(path, KIND, VERSION)
+    try:
+        about = _Description.model_validate(fields)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(f"{path} is damaged: its {field} is missing or invalid") from None
+    vocabulary = (
+        CharVocabulary(about.symbols, about.words)
+        if about.level == "char"
+        else WordVocabulary(about.words)
+    )
+    try:
+        with torch.device("meta"):  # allocates nothing, and leaves the caller's random state alone
+            decoder = LSTMDecoder(len(vocabulary), about.sizes)
+        decoder.load_state_dict({name: w.float() for name, w in weights.items()}, assign=True)
+    except (RuntimeError, ValueError):
+        raise InputError(f"{path} is damaged: its weights do not fit its description") from None
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise InputError(f"{path} is damaged: some of its weights are not finite")
+    return Checkpoint(decoder.eval(), vocabulary, about.encoder, about.options)
+
+
+def find_checkpoint(model: str | Path) -> Path:
+    """The file that a shipped model's name, or a path, stands for."""
+    if model in SHIPPED:
+        package = Path(__file__).parents[
+            1
+        ]  # holds the models in a wheel; a checkout has them beside
+        root = package if (package / "checkpoints").is_dir() else package.parent
+        model = root / "checkpoints" / f"{model}.safetensors"
+    path = Path(model)
+    if path.is_dir():  # the output folder of a training run
+        path /= "model.safetensors"
+    if not path.is_file():
+        raise InputError(f"model {str(model)!r} is not char, word or a checkpoint file")
+    return path

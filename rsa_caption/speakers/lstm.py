@@ -1,0 +1,112 @@
+"""The LSTM decoder, for characters and words alike."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import dropout, embedding, layer_norm, linear
+
+
+@dataclass(frozen=True)
+class LSTMSizes:
+    """Widths of the encoder's features, their summary, a symbol's embedding and the memory."""
+
+    features: int
+    summary: int
+    embedding: int
+    hidden: int
+
+
+class LSTMState(NamedTuple):
+    """What changes from row to row, then tables that all rows share."""
+
+    hidden: Tensor  # [row, hidden]
+    cell: Tensor  # [row, hidden]
+    image: Tensor  # [row], into the two image tables
+    image_gates: Tensor  # [image, 4 * hidden]
+    image_readout: Tensor  # [image, embedding]
+
+
+class LSTMDecoder(nn.Module):
+    """An LSTM that sees a summary of the image at every step, in its gates and its readout.
+
+    `forward` scores whole captions for training. `start`, `step` and `reorder` compute the same
+    function a symbol at a time, with the image's and the symbol's share of the gates looked up.
+    """
+
+    feature_mean: Tensor
+    feature_scale: Tensor
+
+    def __init__(self, symbols: int, sizes: LSTMSizes) -> None:
+        super().__init__()
+        self.sizes = sizes
+        self.register_buffer("feature_mean", torch.zeros(sizes.features))
+        self.register_buffer("feature_scale", torch.ones(sizes.features))
+        self.project = nn.Linear(sizes.features, sizes.summary)
+        self.embed = nn.Embedding(symbols, sizes.embedding)  # also the output layer
+        self.lstm = nn.LSTM(sizes.embedding + sizes.summary, sizes.hidden, batch_first=True)
+        self.readout = nn.Linear(sizes.hidden, sizes.embedding)
+        self.image_readout = nn.Linear(sizes.summary, sizes.embedding, bias=False)
+        self.bias = nn.Parameter(torch.zeros(symbols))
+        nn.init.normal_(self.embed.weight, std=sizes.embedding**-0.5)
+        nn.init.zeros_(self.image_readout.weight)
+
+    def fit_features(self, features: Tensor) -> None:
+        """Measure the training features [image, feature], to standardise all later ones."""
+        spread, mean = torch.std_mean(features, dim=0, correction=0)
+        self.feature_mean.copy_(mean)
+        self.feature_scale.copy_(spread + 0.1 * spread.mean() + 1e-3)  # some never vary
+
+    def standardise(self, features: Tensor) -> Tensor:
+        """Features [image, feature] with zero mean and about unit spread."""
+        return (features - self.feature_mean) / self.feature_scale
+
+    def summarise(self, features: Tensor, drop: float = 0.0) -> Tensor:
+        """All that the LSTM knows of each image, [image, summary]."""
+        summary = self.project(dropout(self.standardise(features), drop, self.training))
+        return 0.5 * layer_norm(summary, summary.shape[-1:])
+
+    def forward(self, summary: Tensor, symbols: Tensor, drop: float = 0.0) -> Tensor:
+        """Next-symbol logits [caption, position, symbol] after symbols [caption, position]."""
+        summary = summary.unsqueeze(1)
+        embedded = dropout(self._inputs(symbols), drop, self.training)
+        hidden, _ = self.lstm(torch.cat([embedded, summary.expand(-1, symbols.size(1), -1)], -1))
+        return self._logits(dropout(hidden, drop, self.training), self.image_readout(summary))
+
+    def start(self, features: Tensor) -> LSTMState:
+        """An empty memory for each image [image, feature]."""
+        summary = self.summarise(features)
+        to_gates = self._lstm_weight("weight_ih")[:, self.sizes.embedding :]
+        bias = self._lstm_weight("bias_ih") + self._lstm_weight("bias_hh")
+        image_gates = linear(summary, to_gates, bias)
+        empty = summary.new_zeros(len(summary), self.sizes.hidden)
+        image = torch.arange(len(summary), device=summary.device)
+        return LSTMState(empty, empty, image, image_gates, self.image_readout(summary))
+
+    def symbol_gates(self) -> Tensor:
+        """Each symbol's share of the gates, [symbol, 4 * hidden]."""
+        symbols = torch.arange(len(self.bias), device=self.bias.device)
+        to_gates = self._lstm_weight("weight_ih")[:, : self.sizes.embedding]
+        return linear(self._inputs(symbols), to_gates)
+
+    def step(self, state: LSTMState, symbol_gates: Tensor) -> tuple[Tensor, LSTMState]:
+        """Next-symbol logits [row, symbol], given each row's latest symbol's share of the gates."""
+        gates = embedding(state.image, state.image_gates).add_(symbol_gates)
+        gates.addmm_(state.hidden, self._lstm_weight("weight_hh").T)
+        write, keep, update, show = gates.chunk(4, dim=-1)  # in torch.nn.LSTM's order
+        cell = (keep.sigmoid() * state.cell).addcmul_(write.sigmoid(), update.tanh())
+        hidden = show.sigmoid() * cell.tanh()
+        logits = self._logits(hidden, embedding(state.image, state.image_readout))
+        return logits, state._replace(hidden=hidden, cell=cell)
+
+    def _lstm_weight(self, name: str) -> Tensor:
+        return self.lstm.get_parameter(f"{name}_l0")
+
+    def _inputs(self, symbols: Tensor) -> Tensor:
+        embedded: Tensor = self.embed(symbols)
+        return embedded * math.sqrt(self.sizes.embedding)
+
+    def _logits(self, hidden: Tensor, image_readout: Tensor) -> Tensor:
+        return linear(self.readout(hidden) + image_readout, self.embed.weight, self.bias)

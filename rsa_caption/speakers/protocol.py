@@ -1,0 +1,39 @@
+"""All that the search knows about a model."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from PIL.Image import Image
+from torch import Tensor
+
+from rsa_caption.speakers.vocabulary import Vocabulary
+
+State = TypeVar("State")
+
+
+class Speaker(Protocol[State]):
+    """A captioner, S0, that can be run one symbol at a time.
+
+    A state is whatever the model needs to continue a batch of rows, each row being one caption
+    so far under one image: an LSTM's memory, or a transformer's attention cache. The search never
+    looks inside one, and never uses one again after passing it on, so it may be changed in place.
+    """
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The symbols that `step` takes and scores."""
+
+    def encode(self, pictures: Sequence[Image], /) -> Tensor:
+        """Features [image, ...] of upright RGB pictures, on the model's device."""
+
+    def start(self, features: Tensor, /) -> State:
+        """A state with one row for each image. Work that depends on the image alone goes here."""
+
+    def step(self, state: State, symbols: Tensor, /) -> tuple[Tensor, State]:
+        """Feed each row its latest symbol [row]; give log S0 [row, symbol] and the new state.
+
+        The first symbol fed is `vocabulary.start`.
+        """
+
+    def reorder(self, state: State, rows: Tensor, /) -> State:
+        """The state whose row `n` is `state`'s row `rows[n]`. Rows may repeat or be left out."""

@@ -1,0 +1,144 @@
+"""Text to symbols and back, by characters or by words, and which symbol may follow which."""
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import ClassVar, Literal, Self
+
+import torch
+from torch import Tensor
+
+Level = Literal["char", "word"]
+
+SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
+
+# States that every spelling automaton has; see `Vocabulary.transitions`.
+FORBIDDEN, BEFORE_WORD, AFTER_WORD = -1, 0, 1
+
+
+def normalise(text: str) -> str:
+    """Lower-case words of any script, with single spaces and only inner ' and - as punctuation."""
+    text = unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'")
+    text = "".join(c if c in "'-" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
+    text = re.sub(r" ('s|n't)\b", r"\1", text)  # Flickr8k writes "a dog 's ball"
+    words = (word.strip("'-") for word in text.replace("--", " ").split())
+    return " ".join(word for word in words if word)
+
+
+class Vocabulary(ABC):
+    """The four special symbols, then the speaker's own."""
+
+    level: ClassVar[Level]
+    pad, start, end, unknown = range(len(SPECIALS))
+
+    def __init__(self, symbols: Iterable[str], words: Iterable[str]) -> None:
+        self.symbols = list(dict.fromkeys([*SPECIALS, *symbols]))
+        self.words = list(dict.fromkeys(words))
+        self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def encode(self, text: str) -> list[int]:
+        """The ids of a text's symbols, without start and end."""
+        return [self._ids.get(symbol, self.unknown) for symbol in self.split(text)]
+
+    @abstractmethod
+    def split(self, text: str) -> list[str]:
+        """A text's symbols, known or not."""
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text that the ids spell."""
+
+    @abstractmethod
+    def grown(self, captions: Sequence[str], min_count: int) -> Self:
+        """This vocabulary plus what the captions need. Existing symbols keep their ids."""
+
+    @abstractmethod
+    def transitions(self, known_words: bool) -> Tensor:
+        """The automaton of well-formed captions: the next state [state, symbol], or FORBIDDEN.
+
+        A caption starts in BEFORE_WORD, and what follows a forced prefix starts in AFTER_WORD.
+        """
+
+    def _words_with(self, captions: Sequence[str], min_count: int) -> list[str]:
+        counts = Counter(word for caption in captions for word in caption.split())
+        return [*self.words, *sorted(word for word, n in counts.items() if n >= min_count)]
+
+
+class WordVocabulary(Vocabulary):
+    """Symbols are the given words."""
+
+    level = "word"
+
+    def __init__(self, words: Iterable[str] = ()) -> None:
+        words = list(words)
+        super().__init__(words, words)
+
+    def split(self, text: str) -> list[str]:
+        return text.split()
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return " ".join(self.symbols[index] for index in ids)
+
+    def grown(self, captions: Sequence[str], min_count: int) -> Self:
+        return type(self)(self._words_with(captions, min_count))
+
+    def transitions(self, known_words: bool) -> Tensor:
+        table = torch.full((2, len(self)), AFTER_WORD)
+        table[:, : len(SPECIALS)] = FORBIDDEN
+        table[AFTER_WORD, self.end] = AFTER_WORD
+        return table
+
+
+class CharVocabulary(Vocabulary):
+    """Symbols are the given characters. `words` are the spellings that `known_words` keeps to."""
+
+    level = "char"
+
+    def __init__(self, characters: Iterable[str] = (), words: Iterable[str] = ()) -> None:
+        words = list(words)
+        super().__init__([*characters, *sorted(set("".join(words)))], words)
+
+    def split(self, text: str) -> list[str]:
+        return list(text)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return "".join(self.symbols[index] for index in ids)
+
+    def grown(self, captions: Sequence[str], min_count: int) -> Self:
+        characters = [*self.symbols[len(SPECIALS) :], *sorted(set(" ".join(captions)))]
+        return type(self)(characters, self._words_with(captions, min_count))
+
+    def transitions(self, known_words: bool) -> Tensor:
+        if known_words and self.words:
+            return self._trie
+        inside_word = AFTER_WORD + 1
+        table = torch.full((3, len(self)), FORBIDDEN)
+        table[[BEFORE_WORD, inside_word], len(SPECIALS) :] = inside_word
+        return self._end_words_at([AFTER_WORD, inside_word], table)
+
+    @cached_property
+    def _trie(self) -> Tensor:
+        edges: dict[tuple[int, int], int] = {}
+        complete = [AFTER_WORD]
+        for word in self.words:
+            state = BEFORE_WORD
+            for symbol in self.encode(word):
+                state = edges.setdefault((state, symbol), AFTER_WORD + 1 + len(edges))
+            complete.append(state)
+        table = torch.full((AFTER_WORD + 1 + len(edges), len(self)), FORBIDDEN)
+        states, symbols = torch.tensor(list(edges)).unbind(dim=1)
+        table[states, symbols] = torch.tensor(list(edges.values()))
+        return self._end_words_at(complete, table)
+
+    def _end_words_at(self, states: list[int], table: Tensor) -> Tensor:
+        table[states, self.end] = AFTER_WORD
+        if " " in self._ids:
+            table[:, self._ids[" "]] = FORBIDDEN
+            table[states, self._ids[" "]] = BEFORE_WORD
+        return table

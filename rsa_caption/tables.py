@@ -1,0 +1,82 @@
+"""Tables as spreadsheets save them: any common separator, a title above, blank rows between."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from rsa_caption.errors import InputError
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 50  # rows
+IMAGE_HEADINGS = (
+    *("image", "images", "image path", "image file", "image name"),
+    *("file name", "filename", "file", "path", "photo"),
+)
+
+Headings = Mapping[str, Sequence[str]]  # a column's name -> what it may be headed, best first
+
+
+def read_table(
+    text: str, path: Path, required: Headings, optional: Headings | None = None
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield each row's line number and its cells in the wanted columns, trimmed."""
+    for separator in SEPARATORS:
+        rows = _rows(text, separator, path)
+        for _, header, _ in itertools.islice(rows, HEADER_WITHIN):
+            if len(_find_columns(header, required)) == len(required):
+                columns = _find_columns(header, {**required, **(optional or {})})
+                return _body(rows, header, columns, path)
+    names = " and ".join(repr(name) for name in required)
+    raise InputError(f"{path} has no header row with the columns {names}")
+
+
+def local_path(name: str, folder: Path) -> Path:
+    """The file that a table means by `name`, which may have been written on Windows."""
+    path = folder / name
+    return folder / name.replace("\\", "/") if "\\" in name and not path.exists() else path
+
+
+Row = tuple[int, list[str], bool]  # first line, cells, whether the file ends inside a quote
+
+
+def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
+    # A quote that is never closed swallows the rest of the file, and this extra line with it.
+    lines = itertools.chain(io.StringIO(text, newline=""), ["\0"])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if cells != ["\0"] and any(cell.strip() for cell in cells):
+                yield line, [cell.strip() for cell in cells], cells[-1].endswith("\0")
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}; is a quote left open?") from None
+
+
+def _find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
+    headings = [re.sub(r"[\s_-]+", " ", cell.casefold()) for cell in header]
+    columns = {}
+    for name, aliases in wanted.items():
+        found = [headings.index(alias) for alias in aliases if alias in headings]
+        if found:
+            columns[name] = found[0]
+    return columns
+
+
+def _body(
+    rows: Iterator[Row], header: list[str], columns: dict[str, int], path: Path
+) -> Iterator[tuple[int, dict[str, str]]]:
+    for line, cells, unclosed in rows:
+        if unclosed:
+            raise InputError(f"{path}, line {line}: a quote is left open")
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {line} has more cells than the header: "
+                "put quotes around a value that holds the separator"
+            )
+        if cells != header:  # tables joined end to end repeat it
+            cells += [""] * (len(header) - len(cells))
+            yield line, {name: cells[index] for name, index in columns.items()}

@@ -1,0 +1,1 @@
+"""Training a speaker: datasets, the config and the loop."""

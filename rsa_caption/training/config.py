@@ -1,0 +1,131 @@
+"""The training config: a TOML file, checked before any work starts."""
+
+import tomllib
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from rsa_caption.decoding.options import Options
+from rsa_caption.errors import InputError, check_version
+from rsa_caption.files import read_text
+from rsa_caption.speakers.checkpoint import SHIPPED
+from rsa_caption.speakers.vocabulary import Level
+
+VERSION = 1
+
+Positive = Annotated[int, Field(gt=0)]
+Width = Annotated[int, Field(gt=0, le=8192)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class DataConfig(_Section):
+    """One set of captioned images."""
+
+    path: Path
+    images: Path | None = None
+    split: Literal["train", "dev"] | None = None
+
+
+class EncoderConfig(_Section):
+    """The frozen network in front of the LSTM."""
+
+    name: str = "resnet50.a1_in1k"
+    folder: Path | None = None
+    stages: Positive = 1
+    size: Annotated[int, Field(ge=32, le=2048)] | None = None
+
+
+class ModelConfig(_Section):
+    """A new decoder's shape, or the checkpoint to start from."""
+
+    init: str | None = None
+    level: Level = "char"
+    summary: Width = 128
+    embedding: Width = 64
+    hidden: Width = 512
+    min_count: Positive = 1
+
+
+class TrainingConfig(_Section):
+    """The optimisation."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    epochs: Positive = 10
+    patience: Positive = 3
+    batch_size: Positive = 64
+    learning_rate: Annotated[float, Field(gt=0)] = 2e-3
+    weight_decay: Annotated[float, Field(ge=0)] = 0.1
+    dropout: Share = 0.1
+    feature_dropout: Share = 0.3
+    word_loss: Annotated[float, Field(ge=0)] = 0.0
+    dev_share: Share = 0.1
+    mixed_precision: bool = True
+    save_every: Positive = 200
+
+
+class Config(_Section):
+    """A whole training run. docs/training.md describes each setting."""
+
+    version: int = VERSION
+    output: Path | None = None
+    data_root: Path = Path()
+    data: Annotated[list[DataConfig], Field(min_length=1)]
+    encoder: EncoderConfig = EncoderConfig()
+    model: ModelConfig = ModelConfig()
+    training: TrainingConfig = TrainingConfig()
+    decoding: dict[str, Any] = {}
+
+
+def load_config(path: Path, data_root: Path | None = None) -> Config:
+    """Read a config. Its paths start from its folder, and data paths from `data_root`."""
+    try:
+        settings = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        hint = (
+            "; write a Windows path in single quotes"
+            if "hex" in str(error) or "'\\'" in str(error)
+            else ""
+        )
+        raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
+    check_version(str(path), settings.get("version", 1), VERSION)
+    try:
+        config = Config.model_validate(settings)
+        _check_across_settings(config)
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = "no such setting" if first["type"] == "extra_forbidden" else first["msg"].lower()
+        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {reason}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    _anchor_paths(config, path.parent, data_root)
+    return config
+
+
+def _check_across_settings(config: Config) -> None:
+    if unknown := config.decoding.keys() - {field.name for field in fields(Options)}:
+        raise InputError(f"decoding.{min(unknown)}: no such setting")
+    Options(**config.decoding)
+    if config.model.init is not None:
+        inherited = [
+            *(f"model.{name}" for name in config.model.model_fields_set - {"init", "min_count"}),
+            *(f"encoder.{name}" for name in config.encoder.model_fields_set - {"folder"}),
+        ]
+        if inherited:
+            raise InputError(f"{min(inherited)} comes from the model.init checkpoint: remove it")
+
+
+def _anchor_paths(config: Config, folder: Path, data_root: Path | None) -> None:
+    root = data_root or folder / config.data_root.expanduser()
+    for data in config.data:
+        data.path = root / data.path.expanduser()
+        data.images = data.images and root / data.images.expanduser()
+    config.output = config.output and folder / config.output.expanduser()
+    config.encoder.folder = config.encoder.folder and folder / config.encoder.folder.expanduser()
+    if config.model.init is not None and config.model.init not in SHIPPED:
+        config.model.init = str(folder / Path(config.model.init).expanduser())

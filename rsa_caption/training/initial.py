@@ -1,0 +1,43 @@
+"""The model that a run starts from: a new one, or a checkpoint with a grown vocabulary."""
+
+from dataclasses import replace
+
+import torch
+
+from rsa_caption.decoding.options import Options
+from rsa_caption.speakers.checkpoint import Checkpoint
+from rsa_caption.speakers.encoder import EncoderSpec
+from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
+from rsa_caption.speakers.vocabulary import CharVocabulary, WordVocabulary
+from rsa_caption.training.config import Config
+from rsa_caption.training.corpus import Split
+
+
+def new_model(config: Config, train: Split, encoder: EncoderSpec) -> Checkpoint:
+    """An untrained decoder, with the vocabulary and feature statistics of the training split."""
+    model = config.model
+    empty = CharVocabulary() if model.level == "char" else WordVocabulary()
+    vocabulary = empty.grown(train.captions, model.min_count)
+    sizes = LSTMSizes(train.features.size(1), model.summary, model.embedding, model.hidden)
+    decoder = LSTMDecoder(len(vocabulary), sizes)
+    decoder.fit_features(train.features)
+    ids = [i for caption in train.captions for i in [*vocabulary.encode(caption), vocabulary.end]]
+    counts = torch.tensor(ids).bincount(minlength=len(vocabulary)) + 1
+    decoder.bias.data = (counts / counts.sum()).log()
+    longest = max(len(vocabulary.split(caption)) for caption in train.captions)
+    usual = 100 if model.level == "char" else 20
+    options = replace(Options(max_length=max(usual, longest)), **config.decoding)
+    return Checkpoint(decoder, vocabulary, encoder, options)
+
+
+def adapted_model(config: Config, train: Split, base: Checkpoint) -> Checkpoint:
+    """`base`, with room for the training split's new symbols, which start out rare."""
+    vocabulary = base.vocabulary.grown(train.captions, config.model.min_count)
+    decoder = LSTMDecoder(len(vocabulary), base.decoder.sizes)
+    weights, known = base.decoder.state_dict(), len(base.vocabulary)
+    embeddings, bias = weights["embed.weight"], weights["bias"]
+    new = embeddings.mean(dim=0) + decoder.embed.weight.detach()[known:]
+    weights["embed.weight"] = torch.cat([embeddings, new])
+    weights["bias"] = torch.cat([bias, bias.median().expand(len(new))])
+    decoder.load_state_dict(weights)
+    return Checkpoint(decoder, vocabulary, base.encoder, replace(base.options, **config.decoding))

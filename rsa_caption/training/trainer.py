@@ -1,0 +1,112 @@
+"""The optimiser's steps, and the state that lets a killed run go on exactly where it stopped."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rsa_caption.devices import mixed_precision
+from rsa_caption.errors import InputError
+from rsa_caption.storage import load_tensors, save_tensors
+from rsa_caption.training.batches import Batch, Batches
+from rsa_caption.training.objective import Objective
+
+KIND, VERSION = "training state", 1
+WARM_UP, COOL_DOWN = 0.02, 0.6  # shares of the run
+
+
+@dataclass
+class Progress:
+    """How far a run has come."""
+
+    step: int = 0
+    surprise: float = 0.0  # summed over the current epoch
+    history: list[dict[str, Any]] = field(default_factory=list)  # a record for each epoch
+
+
+class Trainer:
+    """AdamW with a learning rate that rises, holds, and falls to zero at `total_steps`."""
+
+    def __init__(self, objective: Objective, total_steps: int, device: torch.device) -> None:
+        self.objective, self.config = objective.to(device), objective.config
+        self.total_steps, self.device = total_steps, device
+        self.progress = Progress()
+        parameters = list(objective.parameters())
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in parameters if p.ndim > 1]},
+            {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0.0},
+        ]
+        self._optimiser = torch.optim.AdamW(
+            groups, betas=(0.9, 0.98), weight_decay=self.config.weight_decay, fused=True
+        )
+        self._dtype = mixed_precision(device) if self.config.mixed_precision else None
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
+
+    def step(self, batch: Batch, symbols_per_batch: float) -> None:
+        """Learn from one batch. The fixed divisor weighs short and long captions' symbols alike."""
+        progress = self.progress
+        torch.manual_seed((self.config.seed * 1_000_003 + progress.step) % 2**32)  # for dropout
+        for group in self._optimiser.param_groups:
+            group["lr"] = self.config.learning_rate * self._schedule(progress.step)
+        self.objective.train()
+        with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
+            loss, surprise = self.objective(batch)
+        self._optimiser.zero_grad()
+        self._scaler.scale(loss / symbols_per_batch).backward()
+        self._scaler.unscale_(self._optimiser)
+        torch.nn.utils.clip_grad_norm_(self.objective.parameters(), 1.0)
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        progress.step += 1
+        progress.surprise += surprise.item()
+        if not math.isfinite(progress.surprise):
+            raise InputError("training diverged: lower training.learning_rate")
+
+    @torch.no_grad()
+    def evaluate(self, batches: Batches) -> float:
+        """Nats a symbol, the end symbol included."""
+        self.objective.eval()
+        plan = batches.plan(self.config.batch_size, seed=0)
+        total = sum(self.objective(batches.take(rows, self.device))[1].item() for rows in plan)
+        return float(total / batches.lengths.sum().item())
+
+    def save(self, path: Path, identity: dict[str, Any]) -> None:
+        """Store everything that the next step depends on."""
+        tensors = {f"weights/{name}": t for name, t in self.objective.state_dict().items()}
+        for index, moments in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": t for name, t in moments.items()}
+        description = {
+            "identity": identity,
+            "progress": asdict(self.progress),
+            "scaler": self._scaler.state_dict(),
+        }
+        save_tensors(path, KIND, VERSION, tensors, description)
+
+    def resume(self, path: Path, identity: dict[str, Any]) -> None:
+        """Go on from a saved state, if the same settings and data wrote it."""
+        tensors, description = load_tensors(path, KIND, VERSION)
+        if changed := [k for k, v in description["identity"].items() if identity.get(k) != v]:
+            raise InputError(
+                f"{path.parent} holds a run with different {', '.join(changed)}: "
+                "choose another output folder, or delete that one"
+            )
+        weights, moments = {}, dict[int, dict[str, Tensor]]()
+        for key, tensor in tensors.items():
+            part, *index, name = key.split("/")
+            if part == "weights":
+                weights[name] = tensor
+            else:
+                moments.setdefault(int(index[0]), {})[name] = tensor
+        self.objective.load_state_dict(weights)
+        self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
+        if description["scaler"]:
+            self._scaler.load_state_dict(description["scaler"])
+        self.progress = Progress(**description["progress"])
+
+    def _schedule(self, step: int) -> float:
+        rising = (step + 1) / (WARM_UP * self.total_steps)
+        falling = (self.total_steps - step) / (COOL_DOWN * self.total_steps)
+        return min(rising, 1.0, falling)

@@ -1,0 +1,123 @@
+import itertools
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+import rsa_caption
+from rsa_caption.speakers.checkpoint import load_checkpoint
+from rsa_caption.training import trainer
+from tests.toys import drawing
+
+SCRIPT = Path(__file__).parents[2] / "scripts" / "train.py"
+COMMON = ["--cache-dir", "cache", "--device", "cpu"]
+
+
+@pytest.fixture
+def train(cli):
+    return lambda config, output: cli("train", config, "--output", output, *COMMON)
+
+
+def outcome(folder):
+    return [Path(folder, name).read_bytes() for name in ("model.safetensors", "log.jsonl")]
+
+
+def history(folder):
+    return [json.loads(line) for line in Path(folder, "log.jsonl").read_text().splitlines()]
+
+
+def test_dev_loss_nears_the_entropy_of_the_captions(trained):
+    entropy = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25)) / 3.25  # 3.25 symbols a caption
+    log = history(trained["word"].parent)
+    assert entropy <= min(record["dev_loss"] for record in log) < entropy + 0.05
+    assert log[-1]["samples"]["red_ball_3.png"] == "a ball"
+
+
+@pytest.mark.parametrize("writes", range(1, 11))
+def test_a_run_stopped_after_any_write_resumes_exactly(writes, train, write_config, monkeypatch):
+    config = write_config(Path("c.toml"), training="epochs = 2\nsave_every = 3\nword_loss = 0.5")
+    train(config, "whole")
+    replace, count = Path.replace, itertools.count(1)
+
+    def replace_then_stop(source, target):
+        replace(source, target)
+        if next(count) == writes:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_then_stop)
+        assert train(config, "stopped").status == 130
+    assert train(config, "stopped").status == 0
+    assert outcome("stopped") == outcome("whole")
+
+
+def test_a_killed_process_leaves_a_good_checkpoint_and_resumes(train, write_config):
+    config = write_config(Path("c.toml"), training="epochs = 40\npatience = 40\nsave_every = 1")
+    train(config, "whole")
+    command = [sys.executable, SCRIPT, config, "--output", "killed", *COMMON]
+    with subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "1"}) as process:
+        while process.poll() is None and not Path("killed/log.jsonl").exists():
+            time.sleep(0.005)
+        process.kill()
+    assert len(history("killed")) < 40
+    assert load_checkpoint("killed").vocabulary.level == "word"
+    assert "resuming at step" in train(config, "killed").err
+    assert outcome("killed") == outcome("whole")
+
+
+def test_other_settings_do_not_overwrite_a_run(train, write_config):
+    train(write_config(Path("c.toml"), training="epochs = 1"), "run")
+    before = outcome("run")
+    result = train(write_config(Path("c.toml"), training="epochs = 1\nseed = 5"), "run")
+    assert result.status == 2
+    assert "different training.seed" in result.err
+    Path("run/state.safetensors").unlink()
+    assert "no run to resume" in train("c.toml", "run").err
+    assert outcome("run") == before
+
+
+def test_new_decoding_defaults_reach_a_finished_run(train, write_config):
+    train(write_config(Path("c.toml"), training="epochs = 1"), "run")
+    train(write_config(Path("c.toml"), training="epochs = 1", more="[decoding]\nbeam = 2"), "run")
+    assert load_checkpoint("run").options.beam == 2
+    assert len(history("run")) == 1
+
+
+def test_early_stopping_keeps_the_best_epoch(train, write_config, monkeypatch):
+    losses, biases = iter([3.0, 1.0, 2.0, 1.5]), []
+
+    def scripted(self, batches):
+        biases.append(self.objective.decoder.bias.detach().half().float())
+        return next(losses)
+
+    monkeypatch.setattr(trainer.Trainer, "evaluate", scripted)
+    train(write_config(Path("c.toml"), training="epochs = 9\npatience = 2"), "run")
+    assert len(history("run")) == 4
+    assert torch.equal(load_checkpoint("run").decoder.bias, biases[1])
+
+
+@pytest.mark.parametrize("level", ["char", "word"])
+def test_adapting_learns_new_words_and_accents(level, train, trained, encoder_folder):
+    Path("mine").mkdir()
+    for shift in range(8):
+        for shape, text in [("ball", "A Piñata."), ("flag", "A flag.")]:
+            drawing("red", shape, shift).save(f"mine/{shape}{shift}.png")
+            Path(f"mine/{shape}{shift}.txt").write_text(text, encoding="utf-8")
+    Path("mine/broken.png").touch()
+    Path("mine/broken.txt").write_text("A flag.")
+    Path("c.toml").write_text(
+        f"[[data]]\npath = 'mine'\n[encoder]\nfolder = '{encoder_folder}'\n"
+        f"[model]\ninit = '{trained[level]}'\n"
+        "[training]\nepochs = 20\nbatch_size = 4\nlearning_rate = 0.01\n"
+    )
+    assert "skipped 1 unreadable" in train("c.toml", "run").err
+    adapted = rsa_caption.load("run", encoder=encoder_folder, device="cpu")
+    assert adapted.caption([drawing("red", "ball")])[0].text == "a piñata"
+    assert "blue" in adapted.speaker.vocabulary.words
+    assert adapted.options.alpha == 4
