@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rsa_caption.captioner import Caption, Captioner, load
+    from rsa_caption.decoding.decode import decode
     from rsa_caption.decoding.hypotheses import Hypothesis
+    from rsa_caption.decoding.methods import Step
     from rsa_caption.decoding.options import Options
-    from rsa_caption.decoding.search import decode
     from rsa_caption.errors import InputError
+    from rsa_caption.evaluation.report import Report
+    from rsa_caption.evaluation.sweep import evaluate
     from rsa_caption.speakers.protocol import Speaker
     from rsa_caption.speakers.vocabulary import CharVocabulary, WordVocabulary
 
@@ -23,9 +26,12 @@ __all__ = [
     "Hypothesis",
     "InputError",
     "Options",
+    "Report",
     "Speaker",
+    "Step",
     "WordVocabulary",
     "decode",
+    "evaluate",
     "load",
 ]
 
@@ -36,9 +42,12 @@ _MODULES = {
     "Hypothesis": "decoding.hypotheses",
     "InputError": "errors",
     "Options": "decoding.options",
+    "Report": "evaluation.report",
     "Speaker": "speakers.protocol",
+    "Step": "decoding.methods",
     "WordVocabulary": "speakers.vocabulary",
-    "decode": "decoding.search",
+    "decode": "decoding.decode",
+    "evaluate": "evaluation.sweep",
     "load": "captioner",
 }
 

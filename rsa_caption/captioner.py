@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,16 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from rsa_caption.collection.describe import Task, describe
-from rsa_caption.collection.features import encode_images
+from rsa_caption.collection.describe import describe
+from rsa_caption.collection.features import encode_all
+from rsa_caption.collection.lookalikes import Task
+from rsa_caption.decoding.decode import Scorer, check_guide
 from rsa_caption.decoding.guards import encode_prefix
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, MAX_DISTRACTORS, Options, check_range
 from rsa_caption.devices import choose_device
 from rsa_caption.errors import InputError
+from rsa_caption.evaluation.listeners import load_listener
 from rsa_caption.images import ImageLike
 from rsa_caption.speakers.checkpoint import load_checkpoint
 from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
@@ -58,12 +62,14 @@ class Captioner:
         *,
         targets: Sequence[int] | None = None,
         distractors: int = DEFAULT_DISTRACTORS,
+        guide: str | None = None,
         **options: Any,
     ) -> list[Caption]:
         """Caption each image of a group, or those at the positions `targets`, in that order.
 
         Each is told from the `distractors` most similar others. `options` are fields of
-        `Options`. A path that is listed twice counts as one image.
+        `Options`, and `guide` names a listener for the reranking methods. With the method
+        "issue", the targets share one caption. A path that is listed twice counts as one image.
         """
         settings = self.options_with(**options)
         check_range("distractors", distractors, 0, MAX_DISTRACTORS, whole=True)
@@ -77,12 +83,14 @@ class Captioner:
             for row, i in enumerate(images)
         ]
         task = Task(list(first.values()), sorted({rows[target] for target in targets}))
-        (found,) = describe(self.speaker, self.encode(images), [task], distractors, settings)
+        scorer = guide_scorer(self, guide, images, settings)
+        features = self.encode(images)
+        (found,) = describe(self.speaker, features, [task], distractors, settings, scorer)
         return [
             Caption(
                 text=d.hypotheses[0].text,
                 literal=d.literal,
-                distractors=tuple(d.distractors),
+                distractors=d.distractors,
                 distinct=d.distinct,
                 hypotheses=tuple(d.hypotheses),
             )
@@ -91,11 +99,7 @@ class Captioner:
 
     def encode(self, images: Iterable[ImageLike]) -> Tensor:
         """The features [image, feature] that `decode` takes, on the model's device."""
-        encoder = self.speaker.encoder
-        encoded = encode_images(encoder, _as_list(images), self.cache_dir)
-        if encoded.errors:
-            raise InputError(encoded.errors[min(encoded.errors)])
-        return torch.stack([row for _, row in sorted(encoded.features.items())]).to(encoder.device)
+        return encode_all(self.speaker.encoder, _as_list(images), self.cache_dir)
 
     def options_with(self, **changes: Any) -> Options:
         """The model's options with some fields changed, checked against its vocabulary."""
@@ -126,6 +130,18 @@ def load(
     speaker = LSTMSpeaker(checkpoint, choose_device(device), Path(encoder) if encoder else None)
     cache = Path(cache_dir) if cache_dir else None
     return Captioner(speaker=speaker, options=checkpoint.options, cache_dir=cache)
+
+
+def guide_scorer(
+    captioner: Captioner, guide: str | None, images: Sequence[ImageLike], options: Options
+) -> Scorer | None:
+    """The named listener, ready to score captions against rows of `images`."""
+    check_guide(options, guide is not None)
+    if guide is None:
+        return None
+    encoder = captioner.speaker.encoder
+    listener = load_listener(guide, encoder.device, encoder.folder, captioner.cache_dir)
+    return partial(listener.score, listener.encode(images))
 
 
 def _as_list(images: Iterable[ImageLike]) -> list[ImageLike]:

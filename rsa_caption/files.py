@@ -1,8 +1,10 @@
 """Reading users' text files, and writing files so that a kill leaves the old one intact."""
 
+import io
 import json
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,24 @@ def parse_json(text: str, where: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{where} is not valid JSON: {error}") from None
+
+
+def holds_json(text: str, path: Path) -> bool:
+    """Whether a file that may also be a table is JSON."""
+    return text.lstrip().startswith(("{", "[")) and path.suffix.lower() not in (".csv", ".tsv")
+
+
+def json_records(text: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The objects of JSON Lines or of one JSON list, with their places and lower-case keys."""
+    if text.lstrip().startswith("["):
+        items = enumerate(parse_json(text, str(path)), start=1)
+        values = ((f"{path}, item {number}", value) for number, value in items)
+    else:
+        lines = enumerate(io.StringIO(text, newline=None), start=1)
+        places = ((f"{path}, line {number}", line) for number, line in lines if line.strip())
+        values = ((where, parse_json(line, where)) for where, line in places)
+    for where, value in values:
+        yield where, {k.lower(): v for k, v in value.items()} if isinstance(value, dict) else {}
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:

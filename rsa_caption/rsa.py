@@ -15,12 +15,13 @@ from torch import Tensor
 __all__ = ["literal_listener", "pragmatic_speaker"]
 
 
-def literal_listener(s0: Tensor, belief: Tensor) -> Tensor:
+def literal_listener(s0: Tensor, belief: Tensor, rationality: float = 1.0) -> Tensor:
     """Log L0(image | symbol), from log S0 [..., image, symbol] and a log belief [..., image].
 
-    The result is undefined (NaN) for a symbol that no believed image can produce.
+    S0 is raised to the power `rationality`, which must be positive. The result is undefined (NaN)
+    for a symbol that no believed image can produce.
     """
-    return (s0 + belief.unsqueeze(-1)).log_softmax(dim=-2)
+    return belief.unsqueeze(-1).add(s0, alpha=rationality).log_softmax(dim=-2)
 
 
 def pragmatic_speaker(s0: Tensor, l0: Tensor, alpha: float) -> Tensor:

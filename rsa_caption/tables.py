@@ -15,6 +15,7 @@ IMAGE_HEADINGS = (
     *("image", "images", "image path", "image file", "image name"),
     *("file name", "filename", "file", "path", "photo"),
 )
+CAPTION_HEADINGS = ("caption", "captions", "alt text", "alt", "text", "description", "comment")
 
 Headings = Mapping[str, Sequence[str]]  # a column's name -> what it may be headed, best first
 

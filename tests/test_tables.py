@@ -23,7 +23,7 @@ def rows_of(text):
     "text",
     [
         'image,caption\ncafé 1.jpg,"red, tall"\nb.jpg,crème',
-        "sep=;\r\nMy photos;\r\n;\r\nCaption;File_Name\r\nred, tall;café 1.jpg\r\n\r\ncrème;b.jpg\r\n",
+        "sep=;\r\nShop;\r\n;\r\nCaption;File_Name\r\nred, tall;café 1.jpg\r\n\r\ncrème;b.jpg\r\n",
         "id\tIMAGE\t caption \t\r1\tcafé 1.jpg\tred, tall\t\r2\t b.jpg \tcrème\t\r",
         'image, caption\ncafé 1.jpg, "red, tall"\nimage, caption\nb.jpg, crème,,\n',
     ],

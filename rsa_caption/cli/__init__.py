@@ -1,12 +1,13 @@
 """The `rsa-caption` command. Commands import torch only when they run, so `--help` is quick."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from rsa_caption.cli import caption, demo, train
+from rsa_caption.cli import caption, demo, evaluate, explain, listen, train
 from rsa_caption.errors import InputError
 
 app = typer.Typer(
@@ -15,13 +16,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (caption.caption, demo.demo, train.train):
+COMMANDS = (
+    caption.caption,
+    demo.demo,
+    listen.listen,
+    explain.explain,
+    evaluate.evaluate,
+    train.train,
+)
+for command in COMMANDS:
     app.command()(command)
 
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends it with one line on standard error and exit status 2."""
     args = sys.argv[1:] if args is None else args
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logger = logging.getLogger("rsa_caption")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)

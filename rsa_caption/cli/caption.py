@@ -2,11 +2,19 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Model
+from rsa_caption.cli.common import (
+    DEFAULT_CACHE,
+    CacheDir,
+    Device,
+    Distractors,
+    EncoderFolder,
+    Model,
+)
+from rsa_caption.cli.decoding import decoding_flags
 from rsa_caption.collection import writers
 from rsa_caption.decoding.options import DEFAULT_DISTRACTORS
 from rsa_caption.errors import InputError
@@ -14,7 +22,9 @@ from rsa_caption.errors import InputError
 log = logging.getLogger(__name__)
 
 
+@decoding_flags()
 def caption(
+    *,
     inputs: Annotated[
         list[str] | None,
         Argument(metavar="INPUT...", help="Images and folders, which form one group."),
@@ -26,29 +36,10 @@ def caption(
     target: Annotated[
         list[str] | None, Option(help="Caption only this image. May be repeated.")
     ] = None,
-    distractors: Annotated[
-        int, Option(help="How many of its most similar images to tell each one from.")
-    ] = DEFAULT_DISTRACTORS,
+    distractors: Distractors = DEFAULT_DISTRACTORS,
     model: Model = "char",
-    method: Annotated[str | None, Option(help="rsa, or literal for no listener.")] = None,
-    alpha: Annotated[float | None, Option(help="The listener's weight; 0 is literal.")] = None,
-    beam: Annotated[int | None, Option(help="Hypotheses kept for each image.")] = None,
-    prior: Annotated[
-        float | None, Option(help="The listener's first belief in the target, from 0 to 1.")
-    ] = None,
-    belief: Annotated[str | None, Option(help="carried, or reset at each symbol.")] = None,
-    max_length: Annotated[int | None, Option(help="Most characters or words, by model.")] = None,
-    prefix: Annotated[str | None, Option(help="Words that every caption starts with.")] = None,
-    length_penalty: Annotated[
-        float | None, Option(help="Scores are divided by length to this power.")
-    ] = None,
-    n_best: Annotated[int | None, Option(help="Captions to give for each image.")] = None,
-    known_words: Annotated[
-        bool | None, Option("--known-words/--any-words", help="Spell only training words.")
-    ] = None,
-    cutoff: Annotated[
-        float | None, Option(help="Drop symbols under this fraction of the top probability.")
-    ] = None,
+    decoding: dict[str, Any],
+    n_best: Annotated[int, Option(help="Captions to give for each image.")] = 1,
     format_: Annotated[
         str | None,
         Option("--format", help="table, jsonl or csv. [default: by the output's name, or table]"),
@@ -79,14 +70,9 @@ def caption(
             output, [*paths, find_checkpoint(model), *([groups] if groups else [])]
         )
     captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir)
-    given = {
-        **{"method": method and method.lower(), "alpha": alpha, "beam": beam, "prior": prior},
-        **{"belief": belief and belief.lower(), "max_length": max_length, "prefix": prefix},
-        **{"length_penalty": length_penalty, "n_best": n_best},
-        **{"known_words": known_words, "cutoff": cutoff},
-    }
-    options = captioner.options_with(**{k: v for k, v in given.items() if v is not None})
-    records = caption_groups(captioner, found, distractors, options)
+    guide = decoding.pop("guide", None)
+    options = captioner.options_with(**decoding, n_best=n_best)
+    records = caption_groups(captioner, found, distractors, options, guide)
     writers.write(records, format_, output)
     failed = [record["error"] for record in records if "error" in record]
     if failed:

@@ -4,10 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 import platformdirs
-from typer import Option
+from typer import Argument, Option
 
 DEFAULT_CACHE = platformdirs.user_cache_path("rsa-caption")
 
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images and folders.")]
+Distractors = Annotated[
+    int, Option(help="How many of its most similar images to tell a target from.")
+]
 Model = Annotated[str, Option(help="char, word, or the path of a checkpoint.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:1 and so on; auto takes CUDA if it is there.")]
 CacheDir = Annotated[

@@ -6,7 +6,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
+import torch
 from PIL.Image import Image
 from safetensors import SafetensorError
 from safetensors.torch import load, save
@@ -16,12 +18,26 @@ from tqdm import tqdm
 from rsa_caption.errors import InputError
 from rsa_caption.files import write_atomically
 from rsa_caption.images import ImageLike, load_picture
-from rsa_caption.speakers.encoder import Encoder
 
 VERSION = 1  # raise it when pictures are read differently, so that old entries are not found
 CPU_BATCH, GPU_BATCH = 4, 64  # small batches stay in a processor's cache
 
 log = logging.getLogger(__name__)
+
+
+class Encoder(Protocol):
+    """Anything that turns pictures into vectors: a speaker's encoder, or a listener's."""
+
+    device: torch.device
+
+    @property
+    def signature(self) -> str:
+        """Differs between two encoders whenever their features may."""
+
+    def shrink(self, picture: Image, /) -> Image:
+        """The picture as it waits for its batch."""
+
+    def __call__(self, pictures: Sequence[Image], /) -> Tensor: ...
 
 
 class FeatureCache:
@@ -92,6 +108,16 @@ def encode_images(
     if waiting:
         encode_waiting()
     return encoded
+
+
+def encode_all(
+    encoder: Encoder, images: Sequence[ImageLike], cache_dir: Path | None, progress: bool = False
+) -> Tensor:
+    """Features [image, feature] on the encoder's device. An unreadable image is an error."""
+    encoded = encode_images(encoder, images, cache_dir, progress)
+    if encoded.errors:
+        raise InputError(encoded.errors[min(encoded.errors)])
+    return torch.stack([encoded.features[n] for n in range(len(images))]).to(encoder.device)
 
 
 def _content_digest(image: ImageLike) -> str | None:

@@ -1,14 +1,12 @@
 """Which images are told apart from which: from the command line, or from a groups file."""
 
-import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from rsa_caption.errors import InputError, check_version
-from rsa_caption.files import parse_json, read_text
+from rsa_caption.files import holds_json, json_records, read_text
 from rsa_caption.images import list_images
 from rsa_caption.tables import IMAGE_HEADINGS, local_path, read_table
 
@@ -54,9 +52,10 @@ def group_of_inputs(inputs: Sequence[str]) -> Group:
 def read_groups(path: Path) -> list[Group]:
     """The groups of a JSON Lines file or a table. Relative paths start from the file's folder."""
     text = read_text(path)
-    is_json = text.lstrip().startswith(("{", "[")) and path.suffix.lower() not in (".csv", ".tsv")
     members: dict[str | int, list[Member]] = {}
-    for group, name in _from_json(text, path) if is_json else _from_table(text, path):
+    for group, name in (
+        _from_json(text, path) if holds_json(text, path) else _from_table(text, path)
+    ):
         if "\0" in name:
             raise InputError(f"{path}: {name!r} is not a file name")
         members.setdefault(group, []).append(Member(name, local_path(name, path.parent)))
@@ -101,8 +100,7 @@ def _from_table(text: str, path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str]]:
-    for number, (where, value) in enumerate(_json_objects(text, path), start=1):
-        record = {k.lower(): v for k, v in value.items()} if isinstance(value, dict) else {}
+    for number, (where, record) in enumerate(json_records(text, path), start=1):
         check_version(where, record.get("version", 1), VERSION)
         group, images = record.get("id", f"#{number}"), record.get("images")
         if not (
@@ -112,14 +110,3 @@ def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str]]:
         ):
             raise InputError(f'{where}: expected {{"id": "a name", "images": ["a.jpg", ...]}}')
         yield from ((group, image) for image in images)
-
-
-def _json_objects(text: str, path: Path) -> Iterator[tuple[str, Any]]:
-    if text.lstrip().startswith("["):  # the same records, saved as one JSON list
-        for number, value in enumerate(parse_json(text, str(path)), start=1):
-            yield f"{path}, item {number}", value
-    else:
-        for number, line in enumerate(io.StringIO(text, newline=None), start=1):
-            if line.strip():
-                where = f"{path}, line {number}"
-                yield where, parse_json(line, where)

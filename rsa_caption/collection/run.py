@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import torch
 
-from rsa_caption.captioner import Captioner
-from rsa_caption.collection.describe import Description, Task, describe
+from rsa_caption.captioner import Captioner, guide_scorer
+from rsa_caption.collection.describe import Description, describe
 from rsa_caption.collection.features import encode_images
 from rsa_caption.collection.groups import Group, Member
+from rsa_caption.collection.lookalikes import Task
 from rsa_caption.collection.writers import VERSION, Record
+from rsa_caption.decoding.decode import check_guide
 from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, MAX_DISTRACTORS, Options, check_range
 from rsa_caption.decoding.trials import check_size
 
@@ -21,10 +23,12 @@ def caption_groups(
     groups: Sequence[Group],
     distractors: int = DEFAULT_DISTRACTORS,
     options: Options | None = None,
+    guide: str | None = None,
 ) -> list[Record]:
     """A record for each target and for each unreadable file, in the order given."""
     options = options or captioner.options
     check_range("distractors", distractors, 0, MAX_DISTRACTORS, whole=True)
+    check_guide(options, guide is not None)
     check_size(options.beam, min(1 + distractors, max(len(group.members) for group in groups)))
 
     encoder = captioner.speaker.encoder
@@ -37,7 +41,8 @@ def caption_groups(
     described: list[dict[int, Description]] = [{} for _ in groups]
     if rows:
         features = torch.stack(list(encoded.features.values())).to(encoder.device)
-        described = describe(captioner.speaker, features, tasks, distractors, options, True)
+        scorer = guide_scorer(captioner, guide, list(rows), options)
+        described = describe(captioner.speaker, features, tasks, distractors, options, scorer, True)
 
     records: list[Record] = []
     for group, members, found in zip(groups, readable, described, strict=True):

@@ -90,9 +90,9 @@ def _table(records: Sequence[Record], width: int) -> str:
 
 
 def _row(record: Record) -> dict[str, str]:
-    names = {key: _printable(str(record[key])) for key in ("group", "image")}
+    names = {key: printable(str(record[key])) for key in ("group", "image")}
     if "error" in record:
-        return names | {"note": _printable(record["error"])}
+        return names | {"note": printable(record["error"])}
     notes = {"not distinct": not record["distinct"], "truncated": record["truncated"]}
     return names | {
         "literal": record["literal"],
@@ -101,9 +101,9 @@ def _row(record: Record) -> dict[str, str]:
     }
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Control characters in a name must not reach the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: repr(match[0])[1:-1], text)
 
 
 def _csv(records: Sequence[Record]) -> str:

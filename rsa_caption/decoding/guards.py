@@ -27,14 +27,16 @@ class Guards:
         self._next = torch.cat([spelling, chain]).to(device)
         self._permits = self._next != FORBIDDEN
         self._cutoff = options.cutoff
+        self._whole_words = vocabulary.level == "word"
 
-    def allowed(self, state: Tensor, s0: Tensor) -> Tensor:
-        """The symbols [..., symbol] that may follow states [...], given the target's log S0."""
-        allowed = self._permits[state] & (s0 > -math.inf)
+    def apply(self, state: Tensor, s0: Tensor) -> tuple[Tensor, Tensor]:
+        """Log S0 [..., symbol] with -inf for what may not follow the states [...], and whether
+        those states are at the start of a word."""
+        s0 = s0.where(self._permits[state], -math.inf)
         if self._cutoff:
-            top = s0.where(allowed, -math.inf).amax(dim=-1, keepdim=True)
-            allowed &= s0 >= top + math.log(self._cutoff)
-        return allowed
+            top = s0.amax(dim=-1, keepdim=True)
+            s0 = s0.where(s0 >= top + math.log(self._cutoff), -math.inf)
+        return s0, (state == BEFORE_WORD) | self._whole_words
 
     def advance(self, state: Tensor, symbol: Tensor) -> Tensor:
         """The states after saying the symbols. Ended and dead hypotheses get any valid state."""

@@ -28,7 +28,7 @@ class Hypothesis:
 def rank_hypotheses(
     rows: list[list[int]], sums: list[float], vocabulary: Vocabulary, options: Options, forced: int
 ) -> list[Hypothesis]:
-    """A beam's `n_best` different captions: whole ones first, then by score."""
+    """A beam's captions, best first."""
     hypotheses = []
     for symbols, total in zip(rows, sums, strict=True):
         if total > -math.inf:
@@ -39,10 +39,15 @@ def rank_hypotheses(
             hypotheses.append(Hypothesis(text, score, truncated=not ended))
     if not hypotheses:
         raise InputError("the speaker gives no probability to any caption that the options allow")
+    return best_first(hypotheses)
+
+
+def best_first(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    """The different captions: whole ones first, then by score."""
     best: dict[str, Hypothesis] = {}
     for hypothesis in sorted(hypotheses, key=lambda h: (h.truncated, -h.score)):
         best.setdefault(hypothesis.text, hypothesis)
-    return list(best.values())[: options.n_best]
+    return list(best.values())
 
 
 def _cut(symbols: list[int], vocabulary: Vocabulary) -> str:

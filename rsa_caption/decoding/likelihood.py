@@ -14,10 +14,14 @@ from rsa_caption.speakers.protocol import Speaker
 
 @torch.no_grad()
 def log_likelihoods(
-    speaker: Speaker[Any], features: Tensor, trials: Sequence[Trial], captions: Sequence[str]
+    speaker: Speaker[Any],
+    features: Tensor,
+    groups: Sequence[Sequence[int]],
+    captions: Sequence[str],
 ) -> list[Tensor]:
-    """For each trial, log S0(caption | image) [image] of its caption, end symbol included."""
+    """For each group of rows, log S0(its caption | image) [image], the end symbol included."""
     vocabulary, results = speaker.vocabulary, list[Tensor]()
+    trials = [Trial((group[0],), tuple(group[1:])) for group in groups]
     for batch in batch_trials(features, trials, beam=1, prior=None):
         texts = captions[len(results) : len(results) + len(batch.images)]
         encoded = [
@@ -33,4 +37,4 @@ def log_likelihoods(
             said = s0.gather(1, following.unsqueeze(1)).squeeze(1)
             total += said.where(following != vocabulary.pad, 0)
         results += total.view_as(batch.images).cpu()
-    return [result[: len(trial)] for result, trial in zip(results, trials, strict=True)]
+    return [result[: len(group)] for result, group in zip(results, groups, strict=True)]

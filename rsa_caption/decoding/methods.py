@@ -1,29 +1,33 @@
 """Methods: each turns one step's S0 and belief into scores for the target's next symbol."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 from torch import Tensor
+from torch.special import entr
 
-from rsa_caption.decoding.options import Options
+from rsa_caption.decoding.options import Method, Options
 from rsa_caption.rsa import literal_listener, pragmatic_speaker
 
 
 class Step(NamedTuple):
-    """What a method sees, in float32 log space. Image 0 is the target."""
+    """What a method sees, in float32 log space. Image 0 is the target; distractors follow.
 
-    s0: Tensor  # [target, beam, image, symbol]
-    belief: Tensor  # [target, beam, image]; -inf where a small group is padded
-    allowed: Tensor  # [target, beam, symbol]; what the guards let the speaker say
+    Attributes:
+        s0: Every image's log S0, [target, beam, image, symbol].
+        target_s0: The target's, [target, beam, symbol], with -inf for what the guards forbid.
+        belief: The listener's log belief, [target, beam, image].
+        is_target: [target, 1, image]. More than one image only for the "issue" method.
+        is_distractor: [target, 1, image]. Images that are neither pad a small group.
+        word_start: Whether the next symbol begins a word, [target, beam].
+    """
 
-    @property
-    def target_s0(self) -> Tensor:
-        """The target's S0 [target, beam, symbol], -inf for symbols that are not allowed."""
-        return self.s0[:, :, 0].where(self.allowed, -math.inf)
-
-
-Method = Callable[[Step, Options], Tensor]  # gives scores [target, beam, symbol]
+    s0: Tensor
+    target_s0: Tensor
+    belief: Tensor
+    is_target: Tensor
+    is_distractor: Tensor
+    word_start: Tensor
 
 
 def literal(step: Step, options: Options) -> Tensor:
@@ -33,8 +37,56 @@ def literal(step: Step, options: Options) -> Tensor:
 
 def rsa(step: Step, options: Options) -> Tensor:
     """Log S1, over the allowed symbols."""
-    l0 = literal_listener(step.s0, step.belief)
+    l0 = literal_listener(step.s0, step.belief, options.listener_rationality)
     return pragmatic_speaker(step.target_s0, l0[:, :, 0], options.alpha)
 
 
-METHODS: dict[str, Method] = {"literal": literal, "rsa": rsa}
+def s2(step: Step, options: Options) -> Tensor:
+    """Log S2: the speaker imagines a listener L1, who imagines S1 for each of the images."""
+    allowed = (step.target_s0 > -math.inf).unsqueeze(2)
+    l0 = literal_listener(step.s0, step.belief, options.listener_rationality)
+    s1 = pragmatic_speaker(step.s0.where(allowed, -math.inf), l0, options.alpha)
+    s1 = s1.where(~s1.isnan(), -math.inf)  # an image that is padding, or ruled out, says nothing
+    l1 = literal_listener(s1, step.belief, options.listener_rationality)
+    return pragmatic_speaker(step.target_s0, l1[:, :, 0], options.alpha)
+
+
+def word_starts(step: Step, options: Options) -> Tensor:
+    """Log S1 for the first character of each word, and log S0 for the rest."""
+    return rsa(step, options).where(step.word_start.unsqueeze(-1), literal(step, options))
+
+
+def emitter_suppressor(step: Step, options: Options) -> Tensor:
+    """Log S0(u | t) - (1 - λ) log S0(u | d), with S0(u | d) the mean over the distractors."""
+    count = step.is_distractor.sum(dim=-1, keepdim=True)
+    theirs = step.s0.where(step.is_distractor.unsqueeze(-1), -math.inf).logsumexp(dim=2)
+    theirs = (theirs - count.log()).clamp(min=LOG_TINY).where(count > 0, 0)
+    return literal(step, options) - (1 - options.emitter_weight) * theirs
+
+
+def issue(step: Step, options: Options) -> Tensor:
+    """Log S1 for a set of targets: the listener should land in the set, and favour none of it."""
+    l0 = literal_listener(step.s0, step.belief, options.listener_rationality)
+    within = l0.where(step.is_target.unsqueeze(-1), -math.inf)
+    entropy = entr(within.softmax(dim=2)).sum(dim=2)
+    utility = (1 - options.evenness) * within.logsumexp(dim=2) + options.evenness * entropy
+    return pragmatic_speaker(step.target_s0, utility, options.alpha)
+
+
+LOG_TINY = -100.0  # keeps the bonus finite for a symbol that no distractor can produce
+
+METHODS: dict[str, Method] = {
+    "literal": literal,
+    "rsa": rsa,
+    "s2": s2,
+    "word-starts": word_starts,
+    "emitter-suppressor": emitter_suppressor,
+    "issue": issue,
+    "sample-rerank": literal,  # the listener comes in afterwards, on whole captions
+    "beam-rerank": literal,
+}
+
+
+def find_method(options: Options) -> Method:
+    """The function that scores a step under these options."""
+    return METHODS[options.method] if isinstance(options.method, str) else options.method

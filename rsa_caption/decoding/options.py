@@ -1,12 +1,27 @@
 """The settings of a search, checked once. This module does not import torch."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
 
 from rsa_caption.errors import InputError
 
-METHODS = ("literal", "rsa")
+Method = Callable[
+    [Any, Any], Any
+]  # from a `Step` and the `Options` to scores [target, beam, symbol]
+
+RERANKING = ("sample-rerank", "beam-rerank")
+METHOD_NAMES = ("literal", "rsa", "s2", "word-starts", "emitter-suppressor", "issue", *RERANKING)
+SHARED = (
+    "beam",
+    "max_length",
+    "prefix",
+    "length_penalty",
+    "known_words",
+    "cutoff",
+)  # by all methods
 BELIEF_RULES = ("carried", "reset")
 DEFAULT_DISTRACTORS = 9
 MAX_DISTRACTORS = 1_000
@@ -20,9 +35,10 @@ class Options:
     """How to decode. A loaded model's `options` hold the values that suit it.
 
     Attributes:
-        method: "rsa" for the pragmatic speaker S1, "literal" for S0 in the same search.
+        method: "rsa" for the pragmatic speaker S1, "literal" for S0 in the same search, another
+            of `METHOD_NAMES`, or a function of your own from a `Step` and the options to scores.
         alpha: How much S1 cares about the listener. At 0 it is S0.
-        beam: Hypotheses kept for each target.
+        beam: Hypotheses kept for each target, or samples drawn for it.
         prior: The listener's first belief: uniform (None), the target's probability (the
             distractors share the rest), or one positive weight for each image.
         belief: "carried" updates the belief with each symbol, "reset" returns to the prior.
@@ -32,9 +48,13 @@ class Options:
         n_best: Captions returned for each target, at most `beam`.
         known_words: A character speaker may only spell words of its vocabulary.
         cutoff: Only symbols with at least this fraction of S0's top probability may be said.
+        listener_rationality: The power to which the listener raises S0.
+        emitter_weight: The λ of "emitter-suppressor"; at 1 nothing is suppressed.
+        evenness: How much "issue" cares that a caption fits all of its targets alike.
+        seed: For "sample-rerank".
     """
 
-    method: str = "rsa"
+    method: str | Method = "rsa"
     alpha: float = 1.0
     beam: int = 5
     prior: float | tuple[float, ...] | None = None
@@ -45,9 +65,14 @@ class Options:
     n_best: int = 1
     known_words: bool = True
     cutoff: float = 0.0
+    listener_rationality: float = 1.0
+    emitter_weight: float = 0.5
+    evenness: float = 0.4
+    seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, METHODS)
+        if not callable(self.method):
+            check_choice("method", self.method, METHOD_NAMES)
         check_choice("belief", self.belief, BELIEF_RULES)
         check_range("alpha", self.alpha, 0, MAX_ALPHA)
         check_range("beam", self.beam, 1, MAX_BEAM, whole=True)
@@ -55,12 +80,26 @@ class Options:
         check_range("length_penalty", self.length_penalty, 0, 10)
         check_range("n_best", self.n_best, 1, MAX_BEAM, whole=True)
         check_range("cutoff", self.cutoff, 0, 1)
+        check_range("listener_rationality", self.listener_rationality, 0.001, 1_000)
+        check_range("emitter_weight", self.emitter_weight, 0, 1)
+        check_range("evenness", self.evenness, 0, 1)
+        check_range("seed", self.seed, 0, 2**31, whole=True)
         if self.n_best > self.beam:
             raise InputError(f"n_best ({self.n_best}) cannot be more than beam ({self.beam})")
         if not isinstance(self.prefix, str):
             raise InputError(f"prefix must be text, not {self.prefix!r}")
         if self.prior is not None:
             object.__setattr__(self, "prior", _checked_prior(self.prior))
+
+    @property
+    def listens_while_searching(self) -> bool:
+        """Whether a step needs the distractors."""
+        literal = self.method == "literal" or (self.method == "rsa" and self.alpha == 0)
+        return not literal and self.method not in RERANKING
+
+    def baseline(self) -> "Options":
+        """The literal method with the same beam, guards and length rule."""
+        return Options(method="literal", **{name: getattr(self, name) for name in SHARED})
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -69,7 +108,7 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def check_range(name: str, value: float, low: int, high: int, *, whole: bool = False) -> None:
+def check_range(name: str, value: float, low: float, high: float, *, whole: bool = False) -> None:
     """Refuse a value outside [low, high], NaN included."""
     if not (isinstance(value, Integral if whole else Real) and low <= value <= high):
         kind = "a whole number" if whole else "a number"

@@ -5,8 +5,6 @@ left. Rivals therefore always have one length, and the length penalty only ranks
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -15,45 +13,17 @@ from torch import Tensor
 
 from rsa_caption.decoding.guards import Guards
 from rsa_caption.decoding.hypotheses import Hypothesis, rank_hypotheses
-from rsa_caption.decoding.methods import METHODS, Step
+from rsa_caption.decoding.methods import Step, find_method
 from rsa_caption.decoding.options import Options
-from rsa_caption.decoding.trials import Trial, TrialBatch, batch_trials, check_trials
+from rsa_caption.decoding.trials import TrialBatch
+from rsa_caption.errors import InputError
 from rsa_caption.rsa import literal_listener
 from rsa_caption.speakers.protocol import Speaker
 
 CHECK_EVERY = 4  # steps between looks at which targets are done; each look waits for the device
 
 
-def decode(
-    speaker: Speaker[Any],
-    features: Tensor,
-    trials: Sequence[Trial] | None = None,
-    options: Options | None = None,
-) -> list[list[Hypothesis]]:
-    """Find each trial's best captions, best first: at least one, at most `options.n_best`.
-
-    Args:
-        speaker: S0.
-        features: [image, ...], from `speaker.encode`, on the speaker's device.
-        trials: For each caption wanted, the target's row of `features` and then its distractors'.
-            By default each image is told apart from all the others.
-        options: How to decode; by default `Options()`.
-    """
-    options = options or Options()
-    literal = options.method == "literal" or options.alpha == 0
-    if trials is None:
-        images = range(len(features))
-        trials = [[t] if literal else [t, *images[:t], *images[t + 1 :]] for t in images]
-    check_trials(trials, len(features))
-    if literal:
-        trials = [trial[:1] for trial in trials]
-    search = _Search(speaker, options, Guards(speaker.vocabulary, options, features.device))
-    with torch.no_grad():
-        batches = batch_trials(features, trials, options.beam, options.prior)
-        return [hypotheses for batch in batches for hypotheses in search.run(batch)]
-
-
-class _Beams(NamedTuple):
+class Beams(NamedTuple):
     """Every hypothesis of the targets that are still being searched."""
 
     symbols: Tensor  # [target, beam, 1 + max_length + 1], from the start symbol on
@@ -61,82 +31,121 @@ class _Beams(NamedTuple):
     ended: Tensor  # [target, beam]
     spelling: Tensor  # [target, beam], the guards' state
     belief: Tensor  # [target, beam, image]
+    is_target: Tensor  # [target, 1, image]
+    is_distractor: Tensor  # [target, 1, image]
 
 
-@dataclass(frozen=True)
-class _Search:
-    speaker: Speaker[Any]
-    options: Options
-    guards: Guards
+class Search:
+    """The search for one batch of trials. The speaker has a row for each (target, beam, image)."""
 
-    def run(self, batch: TrialBatch) -> list[list[Hypothesis]]:
-        beams, state = self.start(batch)
-        targets = list(range(len(batch.images)))
-        found: dict[int, list[Hypothesis]] = {}
-        for length in range(1, self.options.max_length + 2):  # the last step may end a full caption
-            beams, rows, state = self.step(beams, state, length)
-            at_limit = length > self.options.max_length
-            if at_limit or length % CHECK_EVERY == 0:
-                done = (beams.ended | beams.score.isneginf()).all(dim=1) | at_limit
-                leaving = done.tolist()
-                results = self.results(beams.symbols[done, :, 1:], beams.score[done])
-                found.update(zip(compress(targets, leaving), results, strict=True))
-                targets = [target for target in targets if target not in found]
-                if not targets:
-                    break
-                beams, rows = _Beams(*(part[~done] for part in beams)), rows[~done]
-            state = self.speaker.reorder(state, rows.flatten())
-        return [found[target] for target in sorted(found)]
-
-    def start(self, batch: TrialBatch) -> tuple[_Beams, Any]:
-        """One empty hypothesis for each target. The beam widens at the first step."""
-        vocabulary, shape = self.speaker.vocabulary, (len(batch.images), 1)
-        symbols = batch.images.new_full((*shape, self.options.max_length + 2), vocabulary.end)
-        symbols[..., 0] = vocabulary.start
-        beams = _Beams(
+    def __init__(
+        self, speaker: Speaker[Any], batch: TrialBatch, options: Options, guards: Guards
+    ) -> None:
+        self.speaker, self.options, self.guards = speaker, options, guards
+        self.method, self.has_sets = find_method(options), batch.has_sets
+        self.end, shape = speaker.vocabulary.end, (len(batch.images), 1)
+        symbols = batch.images.new_full((*shape, options.max_length + 2), self.end)
+        symbols[..., 0] = speaker.vocabulary.start
+        self.length = 0
+        self.beams = Beams(  # one empty hypothesis a target; the beam widens at the first step
             symbols=symbols,
             score=batch.prior.new_zeros(shape),
-            ended=batch.images.new_zeros(shape, dtype=torch.bool),
-            spelling=batch.images.new_full(shape, self.guards.first),
+            ended=batch.is_target.new_zeros(shape),
+            spelling=batch.images.new_full(shape, guards.first),
             belief=batch.prior.unsqueeze(1),
+            is_target=batch.is_target.unsqueeze(1),
+            is_distractor=(~batch.is_target & batch.prior.isfinite()).unsqueeze(1),
         )
-        state = self.speaker.start(batch.features)
-        return beams, self.speaker.reorder(state, batch.images.flatten())
+        self.state = speaker.start(batch.features)
+        self.rows = batch.images.unsqueeze(1)  # [target, beam, image], into the state
 
-    def step(self, beams: _Beams, state: Any, length: int) -> tuple[_Beams, Tensor, Any]:
-        """Add a symbol. Also gives each new (target, beam, image)'s parent row of the state."""
-        targets, width, images = beams.belief.shape
-        latest = beams.symbols[..., length - 1, None].expand(-1, -1, images)
-        s0, state = self.speaker.step(state, latest.flatten())
-        s0 = s0.float().reshape(targets, width, images, -1)
+    def run(self) -> list[list[Hypothesis]]:
+        """Each target's final beam, best first."""
+        targets = list(range(len(self.rows)))
+        found: dict[int, list[Hypothesis]] = {}
+        while targets:
+            step = self.look_ahead()
+            self.advance(step, *self.choose(self.gains(step)))
+            at_limit = self.length > self.options.max_length  # one more, to end a full caption
+            if at_limit or self.length % CHECK_EVERY == 0:
+                done = (self.beams.ended | self.beams.score.isneginf()).all(dim=1) | at_limit
+                found.update(zip(compress(targets, done.tolist()), self.take(done), strict=True))
+                targets = [target for target in targets if target not in found]
+        return [found[target] for target in sorted(found)]
 
-        allowed = self.guards.allowed(beams.spelling, s0[:, :, 0])
-        gain = METHODS[self.options.method](Step(s0, beams.belief, allowed), self.options)
-        alive = allowed & (beams.score > -math.inf).unsqueeze(-1)
-        parent, symbol, score = self.choose(beams, gain.where(alive, -math.inf))
+    def look_ahead(self) -> Step:
+        """Run S0 for every hypothesis under every image of its trial."""
+        beams = self.beams
+        latest = beams.symbols[..., self.length, None].expand_as(self.rows)
+        state = self.speaker.reorder(self.state, self.rows.flatten())
+        s0, self.state = self.speaker.step(state, latest.flatten())
+        s0 = s0.float().reshape(*self.rows.shape, -1)
+        own = s0[:, :, 0]
+        if self.has_sets:  # the geometric mean: what all of the targets would say
+            members = beams.is_target.unsqueeze(-1)
+            own = s0.where(members, 0).sum(dim=2) / members.sum(dim=2)
+        own, word_start = self.guards.apply(beams.spelling, own)
+        return Step(s0, own, beams.belief, beams.is_target, beams.is_distractor, word_start)
 
-        target = torch.arange(targets, device=s0.device).unsqueeze(1)
-        symbols, _, _, spelling, belief = (part[target, parent] for part in beams)
-        symbols[..., length] = symbol
-        if self.options.belief == "carried":
-            heard = s0[target, parent, :, symbol].unsqueeze(-1)  # [target, beam, image, 1]
-            belief = literal_listener(heard, belief).squeeze(-1)
-        ended = (symbol == self.speaker.vocabulary.end) & (score > -math.inf)
-        rows = torch.arange(targets * width * images, device=s0.device).view(targets, width, images)
-        beams = _Beams(symbols, score, ended, self.guards.advance(spelling, symbol), belief)
-        return beams, rows[target, parent], state
+    def gains(self, step: Step) -> Tensor:
+        """What each symbol would add to each hypothesis's score, [target, beam, symbol]."""
+        gain = self.method(step, self.options)
+        if getattr(gain, "shape", None) != step.target_s0.shape:
+            raise InputError("method must return a tensor of shape [target, beam, symbol]")
+        alive = (self.beams.score > -math.inf) & ~self.beams.ended
+        return gain.where(alive.unsqueeze(-1) & (step.target_s0 > -math.inf), -math.inf)
 
-    def choose(self, beams: _Beams, gain: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def choose(self, gain: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The parent, symbol and score [target, beam] of the best continuations."""
-        rank = (beams.score.unsqueeze(-1) + gain).masked_fill_(beams.ended.unsqueeze(-1), -math.inf)
-        rank[..., self.speaker.vocabulary.end].masked_fill_(beams.ended, math.inf)
+        beams = self.beams
+        rank = beams.score.unsqueeze(-1) + gain
+        rank[..., self.end].masked_fill_(beams.ended, math.inf)
         best, index = rank.flatten(1).topk(min(self.options.beam, rank[0].numel()))
         parent, symbol = index // rank.size(-1), index % rank.size(-1)
         return parent, symbol, best.where(best < math.inf, beams.score.gather(1, parent))
 
-    def results(self, symbols: Tensor, scores: Tensor) -> list[list[Hypothesis]]:
+    def advance(self, step: Step, parent: Tensor, symbol: Tensor, score: Tensor) -> None:
+        """Make the chosen continuations the beam. Everything that they carry follows its parent."""
+        beams, device = self.beams, parent.device
+        target = torch.arange(len(parent), device=device).unsqueeze(1)
+        self.length += 1
+        symbols, belief = beams.symbols[target, parent], beams.belief[target, parent]
+        symbols[..., self.length] = symbol
+        if self.options.belief == "carried":
+            heard = step.s0[target, parent, :, symbol].unsqueeze(-1)  # [target, beam, image, 1]
+            belief = literal_listener(heard, belief, self.options.listener_rationality).squeeze(-1)
+        self.rows = torch.arange(self.rows.numel(), device=device).view_as(self.rows)[
+            target, parent
+        ]
+        self.beams = beams._replace(
+            symbols=symbols,
+            score=score,
+            ended=(symbol == self.end) & (score > -math.inf),
+            spelling=self.guards.advance(beams.spelling[target, parent], symbol),
+            belief=belief,
+        )
+
+    def take(self, done: Tensor) -> list[list[Hypothesis]]:
+        """Remove these targets from the batch, and give their captions."""
+        symbols, scores = self.beams.symbols[done, :, 1:].tolist(), self.beams.score[done].tolist()
+        self.beams, self.rows = Beams(*(part[~done] for part in self.beams)), self.rows[~done]
         vocabulary, forced = self.speaker.vocabulary, len(self.guards.prefix)
         return [
             rank_hypotheses(rows, sums, vocabulary, self.options, forced)
-            for rows, sums in zip(symbols.tolist(), scores.tolist(), strict=True)
+            for rows, sums in zip(symbols, scores, strict=True)
         ]
+
+
+class Sampling(Search):
+    """The search with each place in the beam drawing a caption of its own, by the Gumbel trick."""
+
+    def choose(self, gain: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        beams, samples = self.beams, self.options.beam
+        # The noise depends on the seed and position alone, so not on what else is in the batch.
+        generator = torch.Generator().manual_seed(self.options.seed * 1_009 + self.length)
+        noise = torch.empty(samples, gain.size(-1)).exponential_(generator=generator).log()
+        parent = (torch.arange(samples, device=gain.device) % gain.size(1)).expand(len(gain), -1)
+        gain[..., self.end].masked_fill_(beams.ended, 0)
+        gain = gain.expand(-1, samples, -1)
+        symbol = (gain - noise.to(gain.device)).argmax(dim=-1)
+        return parent, symbol, beams.score + gain.gather(-1, symbol.unsqueeze(-1)).squeeze(-1)

@@ -1,6 +1,7 @@
 """Trials, each a target and its distractors, as padded tensors in batches that fit memory."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,16 @@ from rsa_caption.errors import InputError
 CPU_ROWS, GPU_ROWS = 1_000, 32_000
 MAX_ROWS = 20_000  # for one target
 
-Trial = Sequence[int]  # rows of the features: the target, then its distractors
+
+class Trial(NamedTuple):
+    """Rows of the features. There is one target, unless a set of images is described together."""
+
+    targets: tuple[int, ...]
+    distractors: tuple[int, ...] = ()
+
+    @property
+    def images(self) -> tuple[int, ...]:
+        return self.targets + self.distractors
 
 
 class TrialBatch(NamedTuple):
@@ -22,20 +32,25 @@ class TrialBatch(NamedTuple):
     features: Tensor  # [used image, ...]
     images: Tensor  # [target, image], into `features`
     prior: Tensor  # [target, image], log-probabilities
+    is_target: Tensor  # [target, image]
+    has_sets: bool
 
 
-def check_trials(trials: Sequence[Trial], images: int) -> None:
-    """Refuse trials that do not name distinct rows of the features."""
-    for trial in trials:
-        if (
-            not len(trial)
-            or len(set(trial)) < len(trial)
-            or not all(0 <= i < images for i in trial)
-        ):
-            raise InputError(
-                f"trials must each list different images from 0 to {images - 1}, "
-                f"the target first, not {list(trial)}"
-            )
+def parse_trial(listed: Sequence[int | Sequence[int]], images: int) -> Trial:
+    """From `[target, *distractors]` or `[[*targets], *distractors]`, checked."""
+    try:
+        first, *rest = listed
+        parts = (first if isinstance(first, Sequence) else [first], rest)
+        trial = Trial(*(tuple(operator.index(row) for row in part) for part in parts))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        trial = Trial(())
+    rows = trial.images
+    if not trial.targets or len(set(rows)) < len(rows) or not 0 <= min(rows) <= max(rows) < images:
+        raise InputError(
+            f"trials must each list different images from 0 to {images - 1}, "
+            f"the target first, not {listed!r}"
+        )
+    return trial
 
 
 def check_size(beam: int, images: int) -> None:
@@ -53,27 +68,34 @@ def batch_trials(
     """The trials in order, as many at a time as suits the device."""
     if isinstance(prior, Sequence) and len(prior) != len(features):
         raise InputError(f"prior has {len(prior)} weights for {len(features)} images")
-    widest = max(map(len, trials), default=1)
+    widest = max((len(trial.images) for trial in trials), default=1)
     check_size(beam, widest)
     rows = CPU_ROWS if features.device.type == "cpu" else GPU_ROWS
     size = max(1, rows // (beam * widest))
     for first in range(0, len(trials), size):
         batch = trials[first : first + size]
-        width = max(map(len, batch))
-        padded = [[*trial, *[trial[0]] * (width - len(trial))] for trial in batch]
-        weights = [_log_weights(t, prior) + [-math.inf] * (width - len(t)) for t in batch]
+        width = max(len(trial.images) for trial in batch)
+        padded = [(trial.images + trial.targets[:1] * width)[:width] for trial in batch]
+        weights = [(log_prior(trial, prior) + [-math.inf] * width)[:width] for trial in batch]
         used, images = torch.tensor(padded).unique(return_inverse=True)
+        targets = torch.tensor([[len(trial.targets)] for trial in batch])
         yield TrialBatch(
             features[used],
             images.to(features.device),
-            torch.tensor(weights, dtype=torch.float32).log_softmax(dim=-1).to(features.device),
+            torch.tensor(weights, dtype=torch.float32, device=features.device),
+            (torch.arange(width) < targets).to(features.device),
+            has_sets=bool(targets.max() > 1),
         )
 
 
-def _log_weights(trial: Trial, prior: float | Sequence[float] | None) -> list[float]:
+def log_prior(trial: Trial, prior: float | Sequence[float] | None) -> list[float]:
+    """The listener's first belief in each of the trial's images."""
     if isinstance(prior, Sequence):
-        return [math.log(prior[image]) for image in trial]
-    distractors = len(trial) - 1
-    if prior is None or not distractors:
-        return [0.0] * len(trial)
-    return [math.log(prior), *[math.log((1 - prior) / distractors)] * distractors]
+        weights = [prior[image] for image in trial.images]
+    elif prior is None:
+        weights = [1.0] * len(trial.images)
+    else:
+        shares = zip(trial, (prior, 1 - prior), strict=True)
+        weights = [share / len(rows) for rows, share in shares for _ in rows]
+    total = math.log(sum(weights))
+    return [math.log(weight) - total for weight in weights]

@@ -1,5 +1,6 @@
 """A trained speaker as one self-contained safetensors file."""
 
+import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -74,6 +75,14 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError(f"{path} is damaged: some of its weights are not finite")
     return Checkpoint(decoder.eval(), vocabulary, about.encoder, about.options)
+
+
+def weights_digest(model: torch.nn.Module) -> str:
+    """Names a model by its weights, whatever file or name they came from."""
+    digest = hashlib.sha256()
+    for _, tensor in sorted(model.state_dict().items()):
+        digest.update(tensor.contiguous().numpy(force=True))
+    return digest.hexdigest()[:12]
 
 
 def find_checkpoint(model: str | Path) -> Path:

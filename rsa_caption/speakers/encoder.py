@@ -44,7 +44,7 @@ class Encoder:
     """A timm network, from the Hugging Face hub or from `folder`, loaded on first use."""
 
     def __init__(self, spec: EncoderSpec, device: torch.device, folder: Path | None = None) -> None:
-        self.spec, self.device, self._folder = spec, device, folder
+        self.spec, self.device, self.folder = spec, device, folder
 
     @classmethod
     def named(
@@ -88,7 +88,7 @@ class Encoder:
 
     @cached_property
     def _weights(self) -> Path:
-        return _find_weights(self.spec.name, self._folder)
+        return _find_weights(self.spec.name, self.folder)
 
     @cached_property
     def _network(self) -> Any:

@@ -14,23 +14,21 @@ BATCHES_IN_POOL = 50  # sorting within pools, not overall, gives each epoch new 
 
 
 class Batch(NamedTuple):
-    """Padded captions from start to end symbol, with what the losses need."""
+    """Padded captions, from the start symbol to the end symbol, with their images."""
 
     features: Tensor  # [caption, feature]
     symbols: Tensor  # [caption, position]
-    words: Tensor  # [caption, position], ids in the word loss's vocabulary
 
 
 class Batches:
     """A split, ready to be drawn from."""
 
-    def __init__(self, split: Split, vocabulary: Vocabulary, words: Vocabulary) -> None:
+    def __init__(self, split: Split, vocabulary: Vocabulary) -> None:
         self._split = split
         self._symbols = [
             torch.tensor([vocabulary.start, *vocabulary.encode(caption), vocabulary.end])
             for caption in split.captions
         ]
-        self._words = [torch.tensor(words.encode(caption)) for caption in split.captions]
         self.lengths = torch.tensor([len(symbols) - 1 for symbols in self._symbols])
 
     def plan(self, size: int, seed: int) -> list[list[int]]:
@@ -47,8 +45,5 @@ class Batches:
     def take(self, indices: Sequence[int], device: torch.device) -> Batch:
         """The batch of these captions."""
         features = self._split.features[self._split.image[list(indices)]]
-        symbols, words = (
-            pad_sequence([rows[i] for i in indices], True, Vocabulary.pad).to(device)
-            for rows in (self._symbols, self._words)
-        )
-        return Batch(features.to(device), symbols, words)
+        symbols = pad_sequence([self._symbols[i] for i in indices], True, Vocabulary.pad)
+        return Batch(features.to(device), symbols.to(device))

@@ -30,6 +30,7 @@ class DataConfig(_Section):
     path: Path
     images: Path | None = None
     split: Literal["train", "dev"] | None = None
+    half: Literal[1, 2] | None = None
 
 
 class EncoderConfig(_Section):
@@ -63,7 +64,6 @@ class TrainingConfig(_Section):
     weight_decay: Annotated[float, Field(ge=0)] = 0.1
     dropout: Share = 0.1
     feature_dropout: Share = 0.3
-    word_loss: Annotated[float, Field(ge=0)] = 0.0
     dev_share: Share = 0.1
     mixed_precision: bool = True
     save_every: Positive = 200

@@ -80,6 +80,11 @@ def _usable_examples(data: DataConfig) -> list[Example]:
             skipped[f"longer than {MAX_CAPTION:,} characters"] += 1
         elif split in (None, "train", "dev"):
             usable.append(Example(image.resolve(), caption, data.split or split))
+    if data.half:
+        images = sorted({example.image for example in usable if example.split != "dev"})
+        random.Random(0).shuffle(images)
+        other_half = set(images[data.half % 2 :: 2])
+        usable = [example for example in usable if example.image not in other_half]
     summary = ", ".join(f"{count:,} caption(s) {why}" for why, count in skipped.items())
     if not usable:
         reason = f"skipped {summary}" if skipped else "it holds no train or dev caption"

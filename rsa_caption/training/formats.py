@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rsa_caption.errors import InputError
-from rsa_caption.files import parse_json, read_text
+from rsa_caption.files import holds_json, parse_json, read_text
 from rsa_caption.images import list_images
-from rsa_caption.tables import IMAGE_HEADINGS, local_path, read_table
+from rsa_caption.tables import CAPTION_HEADINGS, IMAGE_HEADINGS, local_path, read_table
 
 FLICKR8K_CAPTIONS = "Flickr8k.token.txt"
 FLICKR8K_LINE = re.compile(r"(.+?)#\d+\t(.*)")
 IMAGE_FOLDERS = ("images", "Images", "Flicker8k_Dataset", "../Flicker8k_Dataset")  # sic
-CAPTION_HEADINGS = ("caption", "captions", "alt text", "alt", "text", "description", "comment")
 SPLITS = {
     **dict.fromkeys(["train", "training", "restval"], "train"),
     **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
@@ -46,7 +45,7 @@ def read_examples(path: Path, images: Path | None = None) -> list[Example]:
             return list(_sidecars(path))
         path = found[0]
     text = read_text(path)
-    if text.lstrip().startswith(("{", "[")) and path.suffix.lower() not in (".csv", ".tsv"):
+    if holds_json(text, path):
         entries = _json(parse_json(text, str(path)), path)
     elif FLICKR8K_LINE.match(text.lstrip()):
         entries = list(_flickr8k(text, path))
@@ -89,7 +88,7 @@ def _flickr8k(text: str, path: Path) -> Iterator[_Entry]:
 def _table(text: str, path: Path) -> Iterator[_Entry]:
     required = {"image": IMAGE_HEADINGS, "caption": CAPTION_HEADINGS}
     for line, row in read_table(text, path, required, {"split": ["split"]}):
-        split = _split(row.get("split", ""), f"{path}, line {line}")
+        split = split_named(row.get("split", ""), f"{path}, line {line}")
         yield _Entry(row["image"], row["caption"], split)
 
 
@@ -111,12 +110,13 @@ def _coco(data: Any) -> Iterator[_Entry]:
 def _karpathy(data: Any, path: Path) -> Iterator[_Entry]:
     for image in data["images"]:
         name = str(Path(image.get("filepath") or "", image["filename"]))
-        split = _split(image.get("split") or "", f"{path}, image {name}")
+        split = split_named(image.get("split") or "", f"{path}, image {name}")
         for sentence in image["sentences"]:
             yield _Entry(name, sentence.get("raw") or " ".join(sentence["tokens"]), split)
 
 
-def _split(name: str, where: str) -> str | None:
+def split_named(name: str, where: str) -> str | None:
+    """Train, dev or test, by any of their usual names."""
     if name.strip().casefold() not in SPLITS:
         raise InputError(f"{where}: the split {name!r} is not train, dev, val or test")
     return SPLITS[name.strip().casefold()]

@@ -10,19 +10,17 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from rsa_caption.decoding.decode import decode
 from rsa_caption.decoding.options import Options
-from rsa_caption.decoding.search import decode
 from rsa_caption.errors import InputError
 from rsa_caption.files import write_atomically
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
 from rsa_caption.speakers.encoder import Encoder
-from rsa_caption.speakers.vocabulary import WordVocabulary
 from rsa_caption.training.batches import Batches
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split, encode_split, gather_examples
 from rsa_caption.training.initial import adapted_model, new_model
-from rsa_caption.training.objective import Objective
 from rsa_caption.training.trainer import Trainer
 
 MODEL, STATE, LOG = "model.safetensors", "state.safetensors", "log.jsonl"
@@ -62,12 +60,10 @@ def _fit(
     model: Checkpoint, data: Split, dev: Split, config: Config, output: Path, device: torch.device
 ) -> None:
     settings = config.training
-    words = WordVocabulary(model.vocabulary.words)
-    batches, dev_batches = (Batches(split, model.vocabulary, words) for split in (data, dev))
+    batches, dev_batches = (Batches(split, model.vocabulary) for split in (data, dev))
     per_epoch = len(batches.plan(settings.batch_size, seed=0))
     symbols = int(batches.lengths.sum())
-    objective = Objective(model.decoder, len(words), settings)
-    trainer = Trainer(objective, per_epoch * settings.epochs, device)
+    trainer = Trainer(model.decoder, settings, per_epoch * settings.epochs, device)
     identity = _identity(config, model, data, dev)
     if (output / STATE).exists():
         trainer.resume(output / STATE, identity)

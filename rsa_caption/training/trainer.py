@@ -7,12 +7,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from rsa_caption.devices import mixed_precision
 from rsa_caption.errors import InputError
+from rsa_caption.speakers.lstm import LSTMDecoder
+from rsa_caption.speakers.vocabulary import Vocabulary
 from rsa_caption.storage import load_tensors, save_tensors
 from rsa_caption.training.batches import Batch, Batches
-from rsa_caption.training.objective import Objective
+from rsa_caption.training.config import TrainingConfig
 
 KIND, VERSION = "training state", 1
 WARM_UP, COOL_DOWN = 0.02, 0.6  # shares of the run
@@ -30,11 +33,13 @@ class Progress:
 class Trainer:
     """AdamW with a learning rate that rises, holds, and falls to zero at `total_steps`."""
 
-    def __init__(self, objective: Objective, total_steps: int, device: torch.device) -> None:
-        self.objective, self.config = objective.to(device), objective.config
+    def __init__(
+        self, decoder: LSTMDecoder, config: TrainingConfig, total_steps: int, device: torch.device
+    ) -> None:
+        self.decoder, self.config = decoder.to(device), config
         self.total_steps, self.device = total_steps, device
         self.progress = Progress()
-        parameters = list(objective.parameters())
+        parameters = list(decoder.parameters())
         groups: list[dict[str, Any]] = [
             {"params": [p for p in parameters if p.ndim > 1]},
             {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0.0},
@@ -51,13 +56,13 @@ class Trainer:
         torch.manual_seed((self.config.seed * 1_000_003 + progress.step) % 2**32)  # for dropout
         for group in self._optimiser.param_groups:
             group["lr"] = self.config.learning_rate * self._schedule(progress.step)
-        self.objective.train()
+        self.decoder.train()
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
-            loss, surprise = self.objective(batch)
+            surprise = self._surprise(batch)
         self._optimiser.zero_grad()
-        self._scaler.scale(loss / symbols_per_batch).backward()
+        self._scaler.scale(surprise / symbols_per_batch).backward()
         self._scaler.unscale_(self._optimiser)
-        torch.nn.utils.clip_grad_norm_(self.objective.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(self.decoder.parameters(), 1.0)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         progress.step += 1
@@ -68,14 +73,14 @@ class Trainer:
     @torch.no_grad()
     def evaluate(self, batches: Batches) -> float:
         """Nats a symbol, the end symbol included."""
-        self.objective.eval()
+        self.decoder.eval()
         plan = batches.plan(self.config.batch_size, seed=0)
-        total = sum(self.objective(batches.take(rows, self.device))[1].item() for rows in plan)
+        total = sum(self._surprise(batches.take(rows, self.device)).item() for rows in plan)
         return float(total / batches.lengths.sum().item())
 
     def save(self, path: Path, identity: dict[str, Any]) -> None:
         """Store everything that the next step depends on."""
-        tensors = {f"weights/{name}": t for name, t in self.objective.state_dict().items()}
+        tensors = {f"weights/{name}": t for name, t in self.decoder.state_dict().items()}
         for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{name}": t for name, t in moments.items()}
         description = {
@@ -100,11 +105,18 @@ class Trainer:
                 weights[name] = tensor
             else:
                 moments.setdefault(int(index[0]), {})[name] = tensor
-        self.objective.load_state_dict(weights)
+        self.decoder.load_state_dict(weights)
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
         if description["scaler"]:
             self._scaler.load_state_dict(description["scaler"])
         self.progress = Progress(**description["progress"])
+
+    def _surprise(self, batch: Batch) -> Tensor:
+        """The captions' summed negative log-likelihood."""
+        summary = self.decoder.summarise(batch.features, self.config.feature_dropout)
+        logits = self.decoder(summary, batch.symbols[:, :-1], self.config.dropout).flatten(0, 1)
+        said = batch.symbols[:, 1:].flatten()
+        return cross_entropy(logits.float(), said, ignore_index=Vocabulary.pad, reduction="sum")
 
     def _schedule(self, step: int) -> float:
         rising = (step + 1) / (WARM_UP * self.total_steps)

@@ -13,7 +13,7 @@ from tests.toys import drawing
 @pytest.fixture
 def caption(cli, trained, encoder_folder):
     Path("photos").mkdir()
-    for name in ("red ball", "blue ball", "red flag"):
+    for name in ("red ball", "blue ball", "blue flag"):
         drawing(*name.split()).save(f"photos/{name}.png")
     model = ["--model", trained["word"], "--encoder", encoder_folder, "--length-penalty", 0]
     return lambda *args: cli("caption", *model, "--cache-dir", "cache", "--device", "cpu", *args)
@@ -26,19 +26,19 @@ def records(text):
 def test_a_folder_as_json_lines(caption):
     result = caption("photos", "--format", "jsonl")
     assert result.status == 0
-    blue, red, flag = records(result.out)
-    assert sorted(red.pop("distractors")) == ["photos/blue ball.png", "photos/red flag.png"]
+    blue, flag, red = records(result.out)
+    assert sorted(red.pop("distractors")) == ["photos/blue ball.png", "photos/blue flag.png"]
     assert red == {
         **{"image": "photos/red ball.png", "group": "1", "caption": "a red ball"},
         **{"literal": "a ball", "distinct": True, "truncated": False, "version": 1},
     }
-    assert (blue["caption"], flag["caption"]) == ("a blue ball", "a flag")
+    assert (blue["literal"], flag["caption"]) == ("a ball", "a flag")
 
 
 def test_the_table_shows_both_captions(caption):
-    heading, _, blue, *_ = caption("photos").out.splitlines()
+    heading, _, red, _ = caption("photos/red ball.png", "photos/blue ball.png").out.splitlines()
     assert heading.split() == ["image", "literal", "caption"]
-    assert re.split(r"\s\s+", blue) == ["photos/blue ball.png", "a ball", "a blue ball"]
+    assert re.split(r"\s\s+", red) == ["photos/red ball.png", "a ball", "a red ball"]
 
 
 def test_targets_distractors_and_n_best(caption):
@@ -49,7 +49,7 @@ def test_targets_distractors_and_n_best(caption):
 
 
 def test_groups_are_captioned_apart_with_paths_from_the_files_folder(caption):
-    rows = ["group;image", "x;red ball.png", "x;blue ball.png", "y;red ball.png", "y;red flag.png"]
+    rows = ["group;image", "x;red ball.png", "x;blue ball.png", "y;red ball.png", "y;blue flag.png"]
     Path("photos/groups.csv").write_text("\n".join(rows))
     result = caption("--groups", "photos/groups.csv", "--output", "out/captions.jsonl")
     assert (result.status, result.out) == (0, "")

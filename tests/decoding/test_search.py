@@ -13,7 +13,8 @@ from plain_search import plain_search
 from rsa_caption import CharVocabulary, InputError, Options, WordVocabulary, decode
 from rsa_caption.decoding import trials as trial_batches
 from rsa_caption.decoding.guards import Guards
-from rsa_caption.decoding.search import _Search
+from rsa_caption.decoding.search import Search
+from rsa_caption.decoding.trials import Trial
 from tests.toys import WORDS, AttentionSpeaker, TableSpeaker, random_features, random_speaker
 
 LEVELS = pytest.mark.parametrize("level", ["char", "word"])
@@ -239,7 +240,9 @@ def test_a_step_reads_nothing_back_from_the_device():
     """Tensors on the meta device have no values, so any read would raise."""
     speaker, options = random_speaker(device="meta"), Options(cutoff=0.1)
     features = random_features(3).to("meta")
-    search = _Search(speaker, options, Guards(speaker.vocabulary, options, features.device))
-    (batch,) = trial_batches.batch_trials(features, [[0, 1, 2], [1, 0]], options.beam, None)
-    beams, rows, _ = search.step(*search.start(batch), length=1)
-    assert beams.belief.shape == rows.shape == (2, options.beam, 3)
+    (batch,) = trial_batches.batch_trials(features, [Trial((0,), (1, 2)), Trial((1,))], 5, None)
+    search = Search(speaker, batch, options, Guards(speaker.vocabulary, options, features.device))
+    for _ in range(2):
+        step = search.look_ahead()
+        search.advance(step, *search.choose(search.gains(step)))
+    assert search.beams.belief.shape == (2, options.beam, 3)

@@ -20,7 +20,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("level", ["char", "word"])
 def test_one_file_holds_everything(level, tmp_path):
-    saved = random_checkpoint(level, words=["café", "бус"])
+    saved = random_checkpoint(level, words=["café", "バス"])
     saved = replace(saved, options=Options(alpha=2.5, prior=0.3, prefix="café"))
     save_checkpoint(saved, tmp_path / "a")
     loaded = load_checkpoint((tmp_path / "a").rename(tmp_path / "b"))

@@ -98,3 +98,13 @@ def test_bad_data_names_the_cause(content, message, tmp_path):
     lay_out(tmp_path, {"data": content})
     with pytest.raises(InputError, match=message):
         gather_examples([DataConfig(path=tmp_path / "data")], 0.1)
+
+
+def test_two_halves_share_no_training_image_and_keep_the_dev_split(world):
+    whole, first, second = (
+        set(gather_examples([DataConfig(path=world / "captions.csv", half=half)], 0.1))
+        for half in (None, 1, 2)
+    )
+    assert first | second == whole
+    assert first & second == {example for example in whole if example.split == "dev"}
+    assert len(first) == len(second)

@@ -41,7 +41,7 @@ def test_dev_loss_nears_the_entropy_of_the_captions(trained):
 
 @pytest.mark.parametrize("writes", range(1, 11))
 def test_a_run_stopped_after_any_write_resumes_exactly(writes, train, write_config, monkeypatch):
-    config = write_config(Path("c.toml"), training="epochs = 2\nsave_every = 3\nword_loss = 0.5")
+    config = write_config(Path("c.toml"), training="epochs = 2\nsave_every = 3")
     train(config, "whole")
     replace, count = Path.replace, itertools.count(1)
 
@@ -93,7 +93,7 @@ def test_early_stopping_keeps_the_best_epoch(train, write_config, monkeypatch):
     losses, biases = iter([3.0, 1.0, 2.0, 1.5]), []
 
     def scripted(self, batches):
-        biases.append(self.objective.decoder.bias.detach().half().float())
+        biases.append(self.decoder.bias.detach().half().float())
         return next(losses)
 
     monkeypatch.setattr(trainer.Trainer, "evaluate", scripted)

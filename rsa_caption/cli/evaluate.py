@@ -1,0 +1,77 @@
+"""`rsa-caption evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder
+from rsa_caption.cli.decoding import decoding_flags
+from rsa_caption.decoding.options import check_choice
+
+
+@decoding_flags(sweep=True, without=("seed",))
+def evaluate(
+    *,
+    data: Annotated[Path, Argument(help="Captioned images, in any form that training reads.")],
+    split: Annotated[str, Option(help="test for reporting, dev for choosing settings.")] = "test",
+    images: Annotated[Path | None, Option(help="The images' folder, if not beside DATA.")] = None,
+    clusters: Annotated[
+        str, Option(help="ts1, ts2, neighbours, random, or a groups file.")
+    ] = "ts2",
+    count: Annotated[int, Option(help="How many clusters to draw.")] = 100,
+    size: Annotated[int, Option(help="Images in a cluster.")] = 10,
+    seed: Annotated[int, Option(help="For the clusters.")] = 0,
+    labels: Annotated[
+        Path | None, Option(help="COCO instances or Visual Genome objects, for ts1.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, Option(help="A speaker; may be repeated. [default: char]")
+    ] = None,
+    captions: Annotated[
+        list[Path] | None, Option(help="Another tool's captions, to score; may be repeated.")
+    ] = None,
+    listener: Annotated[
+        list[str] | None,
+        Option(help="A checkpoint, CLIP-like model or none; may be repeated. [default: siglip]"),
+    ] = None,
+    allow_guide_as_judge: Annotated[
+        bool, Option("--allow-guide-as-judge", help="Let a model judge captions that it shaped.")
+    ] = False,
+    decoding: list[dict[str, Any]],
+    format_: Annotated[str, Option("--format", help="markdown or latex.")] = "markdown",
+    output: Annotated[
+        Path | None, Option(help="A folder for clusters, JSON, tables and the plot. Runs resume.")
+    ] = None,
+    encoder: EncoderFolder = None,
+    cache_dir: CacheDir = DEFAULT_CACHE,
+    device: Device = "auto",
+) -> None:
+    """Measure how well captions single their images out, and what that costs in quality.
+
+    Decoding flags take lists, such as --alpha 1,2,5, and every combination is scored.
+    """
+    check_choice("--format", format_.lower(), ("markdown", "latex"))
+
+    from rsa_caption.evaluation import sweep
+
+    report = sweep.evaluate(
+        data,
+        split=split,
+        images=images,
+        clusters=clusters,
+        count=count,
+        size=size,
+        seed=seed,
+        labels=labels,
+        models=model or ([] if captions else ["char"]),
+        settings=decoding,
+        captions=captions or [],
+        listeners=[name for name in listener or ["siglip"] if name.lower() != "none"],
+        allow_guide_as_judge=allow_guide_as_judge,
+        output=output,
+        device=device,
+        encoder=encoder,
+        cache_dir=cache_dir,
+    )
+    print(report.to_latex() if format_.lower() == "latex" else report.to_markdown(), end="")

@@ -1,0 +1,55 @@
+"""`rsa-caption listen`."""
+
+import json
+import logging
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Inputs
+from rsa_caption.collection.writers import printable
+from rsa_caption.decoding.options import check_choice
+from rsa_caption.errors import InputError
+
+VERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+def listen(
+    text: Annotated[str, Argument(help="A caption.")],
+    inputs: Inputs,
+    listener: Annotated[
+        str, Option(help="char, word, a checkpoint, siglip, or any CLIP-like model.")
+    ] = "char",
+    format_: Annotated[str, Option("--format", help="table or jsonl.")] = "table",
+    encoder: EncoderFolder = None,
+    cache_dir: CacheDir = DEFAULT_CACHE,
+    device: Device = "auto",
+) -> None:
+    """Show which of the images a listener takes a caption to mean, likeliest first."""
+    check_choice("--format", format_.lower(), ("table", "jsonl"))
+
+    from rsa_caption.collection.groups import group_of_inputs
+    from rsa_caption.devices import choose_device
+    from rsa_caption.evaluation.listeners import CaptionerListener, load_listener
+    from rsa_caption.speakers.vocabulary import normalise
+
+    if not (words := normalise(text).split()):
+        raise InputError("the caption has no words")
+    members = group_of_inputs(inputs).members
+    judge = load_listener(listener, choose_device(device), encoder, cache_dir)
+    if isinstance(judge, CaptionerListener):
+        unknown = sorted(set(words).difference(judge.speaker.vocabulary.words))
+        if unknown:
+            log.warning("note: this listener does not know %s", ", ".join(unknown))
+    features = judge.encode([member.path for member in members])
+    (scores,) = judge.score(features, [range(len(members))], [text])
+    ranked = sorted(zip(scores.softmax(dim=0).tolist(), members, strict=True), key=lambda x: -x[0])
+    for probability, member in ranked:
+        if format_.lower() == "jsonl":
+            print(
+                json.dumps({"image": member.name, "probability": probability, "version": VERSION})
+            )
+        else:
+            print(f"{probability:.3f}  {printable(member.name)}")

@@ -1,0 +1,56 @@
+"""Scores for one system's captions of a test set: how informative, and how good as captions."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from statistics import fmean
+
+from torch import Tensor
+
+from rsa_caption.evaluation.ngrams import CiderD, bleu, bleu_counts
+from rsa_caption.evaluation.objects import objects_named
+from rsa_caption.evaluation.statistics import Measure
+from rsa_caption.evaluation.testset import TestSet
+from rsa_caption.speakers.vocabulary import normalise
+
+
+def listener_measures(test: TestSet, scores: Sequence[Tensor]) -> dict[str, Measure]:
+    """Accuracy and mean reciprocal rank, from each item's scores [image], the target's first.
+
+    A tie counts as a fair draw among the tied images.
+    """
+    correct, reciprocal = [], []
+    for row in scores:
+        above, tied = int((row > row[0]).sum()), int((row == row[0]).sum())
+        correct.append((0 if above else 1 / tied, 1))
+        reciprocal.append((fmean(1 / (above + n + 1) for n in range(tied)), 1))
+    measure = partial(Measure.of, [item.cluster for item in test.items])
+    return {"accuracy": measure(correct), "mrr": measure(reciprocal, scale=1)}
+
+
+def text_measures(
+    test: TestSet, captions: Sequence[str], words: Collection[str], human: bool = False
+) -> dict[str, Measure]:
+    """Scores against the references. `words` are real words beyond the data set's own.
+
+    A `human` caption is its image's first reference, and is scored against the others alone.
+    """
+    measure = partial(Measure.of, [item.cluster for item in test.items])
+    texts, known = [normalise(caption) for caption in captions], test.references.words.union(words)
+    measures = {
+        "length": measure([(len(text.split()), 1) for text in texts], scale=1),
+        "non_words": measure([(not known.issuperset(text.split()), 1) for text in texts]),
+    }
+    corpus = {image: refs[human:] for image, refs in test.references.captions.items()}
+    pairs = [(text, corpus[image]) for text, image in zip(texts, test.targets, strict=True)]
+    if all(references for _, references in pairs):
+        cider = CiderD([references for references in corpus.values() if references])
+        unsupported = [bool(objects_named([text]) - objects_named(refs)) for text, refs in pairs]
+        measures["bleu4"] = measure([bleu_counts(*pair) for pair in pairs], bleu)
+        measures["cider"] = measure([(cider(*pair), 1) for pair in pairs])
+        measures["unsupported"] = measure([(flag, 1) for flag in unsupported])
+    return measures
+
+
+def distinct_words(captions: Sequence[str]) -> int:
+    """How many different words the captions use."""
+    return len({word for caption in captions for word in normalise(caption).split()})

@@ -1,0 +1,36 @@
+"""The human captions that clusters are built from and scores are taken against."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rsa_caption.errors import InputError
+from rsa_caption.speakers.vocabulary import normalise
+from rsa_caption.training.formats import read_examples, split_named
+
+
+@dataclass(frozen=True)
+class References:
+    """One split of a data set."""
+
+    name: str
+    captions: dict[Path, list[str]]  # normalised, by resolved path, in the order of the paths
+    words: frozenset[str]  # of the whole set, whatever the split
+
+
+def load_references(data: Path, split: str, images: Path | None = None) -> References:
+    """Read any training format. A file that names no splits is taken whole."""
+    wanted = split_named(split, "split")
+    examples = [e._replace(caption=normalise(e.caption)) for e in read_examples(data, images)]
+    has_splits = any(example.split for example in examples)
+    captions: dict[Path, list[str]] = {}
+    for image, caption, its_split in examples:
+        if caption and (its_split == wanted or not has_splits) and image.is_file():
+            captions.setdefault(image.resolve(), []).append(caption)
+    name = f"{data.resolve().name}:{wanted}" if has_splits else data.resolve().name
+    if len(captions) < 2:
+        raise InputError(
+            f"{name} has {len(captions)} captioned image(s) on disk, and scores need at least "
+            "two: check the split, and give the images' folder with --images"
+        )
+    words = frozenset(word for example in examples for word in example.caption.split())
+    return References(name, dict(sorted(captions.items())), words)

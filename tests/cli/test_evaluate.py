@@ -1,0 +1,106 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import rsa_caption
+from rsa_caption.evaluation import systems
+
+PAIRS = [["red_ball_3.png", "blue_ball_3.png"], ["red_flag_3.png", "blue_flag_3.png"]]
+
+
+@pytest.fixture
+def evaluate(cli, trained, encoder_folder, world):
+    groups = [{"id": n, "images": [str(world / i) for i in pair]} for n, pair in enumerate(PAIRS)]
+    Path("pairs.jsonl").write_text("\n".join(map(json.dumps, groups)))
+    data = [world / "captions.csv", "--split", "dev", "--listener", trained["char"]]
+    common = ["--encoder", encoder_folder, "--cache-dir", "cache", "--device", "cpu"]
+    return lambda *args: cli("evaluate", *data, *common, "--clusters", "pairs.jsonl", *args)
+
+
+def accuracies(folder):
+    report = rsa_caption.Report.load(folder)
+    metric = f"accuracy/{report.listeners[0]}"
+    return [(row.method, row.scores[metric].value) for row in report.rows]
+
+
+def test_a_sweep_scores_each_setting_beside_its_baseline_and_people(evaluate, trained):
+    sweep = ["--model", trained["word"], "--length-penalty", 0, "--alpha", "0,4", "--output", "out"]
+    result = evaluate(*sweep)
+    assert result.status == 0
+    assert accuracies("out") == [
+        ("literal", 50),
+        ("rsa", 50),
+        ("rsa", 100),
+        ("first reference", 50),
+    ]
+    report = rsa_caption.Report.load("out")
+    assert report.rows[2].captions == ["a red ball", "a blue ball", "a red flag", "a blue flag"]
+    assert report.rows[2].changes["length"][:3] == (1, 1, 1)
+    assert len({row.signature for row in report.rows}) == 4
+    assert result.out == Path("out/results.md").read_text() == report.to_markdown()
+    assert r"length\_penalty=0" in Path("out/results.tex").read_text()
+    assert Image.open("out/results.png").width > 500
+
+
+def test_a_sweep_resumes_and_decodes_only_what_is_new(evaluate, trained, monkeypatch):
+    common, decoded, decode = ["--model", trained["word"], "--output", "out"], [], systems.decode
+    evaluate(*common, "--alpha", 1)
+
+    def spy(speaker, features, trials, options, guide):
+        decoded.append(options.alpha)
+        return decode(speaker, features, trials, options)
+
+    monkeypatch.setattr(systems, "decode", spy)
+    assert evaluate(*common, "--alpha", 1, "--alpha", 3).status == 0
+    assert decoded == [3]
+
+
+def test_saved_clusters_are_a_groups_file_whose_captions_score_the_same(
+    evaluate, cli, trained, encoder_folder
+):
+    model = ["--model", trained["word"]]
+    evaluate(*model, "--clusters", "random", "--count", 3, "--size", 3, "--output", "a")
+    files = ["--groups", "a/clusters.jsonl", "--output", "a/given.csv", "--cache-dir", "cache"]
+    assert cli("caption", *model, *files, "--encoder", encoder_folder).status == 0
+    evaluate("--clusters", "a/clusters.jsonl", "--captions", "a/given.csv", "--output", "b")
+    ours, given = rsa_caption.Report.load("a").rows[1], rsa_caption.Report.load("b").rows[0]
+    assert (given.captions, given.scores) == (ours.captions, ours.scores)
+
+
+def test_coco_results_from_another_tool(evaluate):
+    names = [Path(name).stem for pair in PAIRS for name in pair]
+    results = [{"image_id": n, "caption": "A {} {}.".format(*n.split("_"))} for n in names]
+    Path("a|b.json").write_text(json.dumps(results))
+    assert r"| a\|b.json " in evaluate("--captions", "a|b.json", "--output", "out").out
+    assert accuracies("out")[0] == ("given", 100)
+    Path("few.json").write_text(json.dumps(results[1:]))
+    assert "no caption for red_ball_3.png" in evaluate("--captions", "few.json").err
+
+
+def test_a_model_does_not_judge_what_it_wrote_or_guided_under_any_name(evaluate, trained):
+    shutil.copy(trained["char"], "copy.safetensors")
+    guided = ["--model", trained["word"], "--method", "beam-rerank", "--guide", "copy.safetensors"]
+    for args in (["--model", "copy.safetensors"], guided):
+        assert "would flatter" in evaluate(*args).err
+        assert "judged_by_guide=True" in evaluate(*args, "--allow-guide-as-judge").out
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["--alpha", "1,x"], "--alpha takes numbers"),
+        (["--alpha", "1,-2"], "alpha must be"),
+        (["--clusters", "ts3"], "clusters must be one of"),
+        (["--clusters", "ts2"], "size must be a whole number from 2 to 4"),
+        (["--split", "test"], "0 captioned image(s)"),
+        (["--split", "train"], "is not an image of captions.csv:train"),
+        (["--guide", "char"], "a guide needs the method"),
+    ],
+)
+def test_bad_input_gets_one_line(evaluate, trained, args, message):
+    result = evaluate("--model", trained["word"], *args)
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert message in result.err
