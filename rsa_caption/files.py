@@ -33,7 +33,8 @@ def parse_json(text: str, where: str) -> Any:
 
 def holds_json(text: str, path: Path) -> bool:
     """Whether a file that may also be a table is JSON."""
-    return text.lstrip().startswith(("{", "[")) and path.suffix.lower() not in (".csv", ".tsv")
+    by_name = {".json": True, ".jsonl": True, ".csv": False, ".tsv": False}
+    return by_name.get(path.suffix.lower(), text.lstrip().startswith(("{", "[")))
 
 
 def json_records(text: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from rsa_caption.errors import InputError
 
 SEPARATORS = ",;\t|"
+END_MARK = "\uffff"  # not a character, so in no text
 HEADER_WITHIN = 50  # rows
 IMAGE_HEADINGS = (
     *("image", "images", "image path", "image file", "image name"),
@@ -45,13 +46,13 @@ Row = tuple[int, list[str], bool]  # first line, cells, whether the file ends in
 
 def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
     # A quote that is never closed swallows the rest of the file, and this extra line with it.
-    lines = itertools.chain(io.StringIO(text, newline=""), ["\0"])
+    lines = itertools.chain(io.StringIO(text, newline=""), [END_MARK])
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            if cells != ["\0"] and any(cell.strip() for cell in cells):
-                yield line, [cell.strip() for cell in cells], cells[-1].endswith("\0")
+            if cells != [END_MARK] and any(cell.strip() for cell in cells):
+                yield line, [cell.strip() for cell in cells], cells[-1].endswith(END_MARK)
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: {error}; is a quote left open?") from None

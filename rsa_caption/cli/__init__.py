@@ -1,5 +1,6 @@
 """The `rsa-caption` command. Commands import torch only when they run, so `--help` is quick."""
 
+import io
 import logging
 import os
 import sys
@@ -31,6 +32,8 @@ for command in COMMANDS:
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends it with one line on standard error and exit status 2."""
     args = sys.argv[1:] if args is None else args
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

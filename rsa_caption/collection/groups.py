@@ -1,6 +1,8 @@
 """Which images are told apart from which: from the command line, or from a groups file."""
 
+import logging
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +14,8 @@ from rsa_caption.tables import IMAGE_HEADINGS, local_path, read_table
 
 VERSION = 1
 GROUP_HEADINGS = ("group", "groups", "group id", "group name")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -93,10 +97,20 @@ def _group(name: str | int, members: Iterable[Member]) -> Group:
 
 
 def _from_table(text: str, path: Path) -> Iterator[tuple[str, str]]:
+    """Tables are typed by people, so "Buses" and "buses" are one group, with a note."""
+    spellings: dict[str, list[str]] = {}
     for line, row in read_table(text, path, {"group": GROUP_HEADINGS, "image": IMAGE_HEADINGS}):
         if empty := [column for column, cell in row.items() if not cell]:
             raise InputError(f"{path}, line {line}: the {empty[0]} cell is empty")
-        yield row["group"], row["image"]
+        group = row["group"]
+        key = " ".join(unicodedata.normalize("NFKC", group).casefold().rstrip(".").split())
+        seen = spellings.setdefault(key, [group])
+        if group not in seen:
+            seen.append(group)
+            log.warning(
+                "note: %s, line %d: %r is taken as the group %r", path, line, group, seen[0]
+            )
+        yield seen[0], row["image"]
 
 
 def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str]]:

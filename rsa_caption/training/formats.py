@@ -78,7 +78,7 @@ def _flickr8k(text: str, path: Path) -> Iterator[_Entry]:
         if (listing := path.with_name(f"Flickr_8k.{split}Images.txt")).exists()
         for name in read_text(listing).splitlines()
     }
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(re.split("\r\n?|\n", text), start=1):
         if match := FLICKR8K_LINE.match(line.lstrip()):
             yield _Entry(match[1], match[2], splits.get(match[1], "unlisted" if splits else None))
         elif line.strip():

@@ -39,6 +39,12 @@ def test_a_bad_groups_file_names_the_cause(text, message, tmp_path):
         groups_from(tmp_path, "groups", text)
 
 
+def test_a_group_typed_two_ways_is_one_group_with_a_note(tmp_path, caplog):
+    (group,) = groups_from(tmp_path, "g.csv", "group,image\nRed bus,a\nred  BUS.,b\n")
+    assert (group.id, len(group.members)) == ("Red bus", 2)
+    assert "line 3: 'red  BUS.' is taken as the group 'Red bus'" in caplog.text
+
+
 def test_a_target_is_found_by_name_or_by_path(tmp_path):
     groups = groups_from(tmp_path, "g.csv", "group,image\nx,a\nx,b\ny,c\nz,b\n")
     for target in ("b", str(tmp_path / "b")):

@@ -24,7 +24,7 @@ def test_flickr8k_as_published(tmp_path):
     lay_out(
         tmp_path,
         {
-            "text/Flickr8k.token.txt": "a.jpg#0\tA dog .\nb.jpg#0\tA cat .\nc.jpg#0\tA cow .\n",
+            "text/Flickr8k.token.txt": "a.jpg#0\tA dog .\rb.jpg#0\tA cat .\r\nc.jpg#0\tA cow .\n",
             "text/Flickr_8k.trainImages.txt": "a.jpg\n",
             "text/Flickr_8k.devImages.txt": "b.jpg\r\n",
             "Flicker8k_Dataset/a.jpg": "",
