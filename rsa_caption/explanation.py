@@ -72,7 +72,7 @@ def as_plot(explanation: Explanation, format_: str) -> bytes:
     images, found = explanation.images, explanation.trace
     positions, colours = range(len(found.symbols)), [f"C{n}" for n in range(len(images))]
     figure = Figure(figsize=(11, 7), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=[1, 2.4])
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[1, 2.4])[:, 0]
     top.suptitle(f"literal: {explanation.caption.literal}\ncaption: {explanation.caption.text}")
     fates = [
         "not ruled out" if n is None else f'out by "{explanation.words[n]}"'
@@ -90,9 +90,9 @@ def as_plot(explanation: Explanation, format_: str) -> bytes:
     speakers.bar([x + 0.2 for x in positions], found.s1, 0.4, color="0.15", label="S1")
     speakers.set(ylabel="probability of the symbol", ylim=(0, 1))
     speakers.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
-    for image, colour in enumerate(colours):
-        below = [sum(belief[:image]) for belief in found.belief]
-        listener.bar(positions, [belief[image] for belief in found.belief], 1, below, color=colour)
+    for n, colour in enumerate(colours):
+        below = [sum(belief[:n]) for belief in found.belief]
+        listener.bar(positions, [belief[n] for belief in found.belief], 1, below, color=colour)
     listener.set(
         ylabel="belief, by the frames' colours", ylim=(0, 1), xlim=(-0.5, len(positions) - 0.5)
     )

@@ -10,7 +10,7 @@ import numpy as np
 import pillow_heif
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from rsa_caption.errors import InputError
 
@@ -23,6 +23,15 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp"}
     | {".tif", ".tiff", ".avif", ".heic", ".heif", ".ppm", ".pgm"}
 )
+UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -57,7 +66,7 @@ def _open(path: Path) -> Image.Image:
         reason = "the file is empty" if path.stat().st_size == 0 else "not a picture format we read"
     except Image.DecompressionBombError:
         reason = f"more than the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels"
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # decoders' faults
+    except Exception as error:  # a damaged file can make a decoder raise nearly anything
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
     raise InputError(f"cannot read {path}: {reason}")
 
@@ -78,7 +87,10 @@ def _from_array(array: NDArray[Any] | torch.Tensor) -> Image.Image:
 
 
 def _as_shown(picture: Image.Image) -> Image.Image:
-    picture = ImageOps.exif_transpose(picture)
+    picture.load()  # which turns a TIFF upright, and clears its tag
+    # Not ImageOps.exif_transpose, which writes all tags back and fails on a camera's faulty one.
+    if (turn := UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+        picture = picture.transpose(turn)
     if picture.mode == "F":
         raise InputError("the scale of floating-point pixels is unclear: convert them to 8 bits")
     if picture.mode.startswith("I"):

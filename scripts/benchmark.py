@@ -16,6 +16,7 @@ from torch import Tensor
 
 import rsa_caption
 from plain_search import plain_search
+from rsa_caption.cli import run_script
 from rsa_caption.images import list_images
 from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
 from rsa_caption.speakers.lstm import LSTMState
@@ -105,4 +106,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

@@ -6,7 +6,6 @@ stage resumes, so the script can be stopped and run again.
 """
 
 import itertools
-import logging
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -15,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from rsa_caption import evaluate
+from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.devices import choose_device
 from rsa_caption.evaluation.report import Row
@@ -45,8 +45,6 @@ def main(
     device: Device = "auto",
 ) -> None:
     """Train four models, tune on dev, and print the test tables."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("rsa_caption").setLevel(logging.INFO)
     for level, role in itertools.product(LEVELS, ("speaker", "listener")):
         config = load_config(CONFIGS / f"{level}-{role}.toml", data)
         train(config, output / f"{level}-{role}", choose_device(device), cache_dir)
@@ -69,4 +67,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from rsa_caption import InputError
 from rsa_caption.images import list_images, load_picture
@@ -51,6 +51,17 @@ def test_exif_orientation(format_, tmp_path):
     exif[0x0112] = 6  # shown a quarter turn clockwise
     stored = PICTURE.transpose(Image.Transpose.ROTATE_90)
     assert difference(reloaded(stored, tmp_path, format_, exif=exif.tobytes()), PICTURE) < 8
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_even_beside_a_faulty_tag(orientation, tmp_path):
+    exif = Image.Exif()
+    exif.update({0x0112: orientation, 0x010F: "maker"})
+    PICTURE.save(tmp_path / "sound.png", exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(tmp_path / "sound.png"))
+    faulty = exif.tobytes().replace(b"\x01\x0f", b"\x01\x1a")  # text as the resolution
+    assert faulty != exif.tobytes()
+    assert difference(reloaded(PICTURE, tmp_path, exif=faulty), expected) == 0
 
 
 def test_an_animation_gives_its_first_frame(tmp_path):

@@ -3,7 +3,7 @@ import io
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rsa_caption import InputError
@@ -43,12 +43,13 @@ def test_whatever_the_csv_module_writes_comes_back(rows, separator):
     assert [(row["image"], row["caption"]) for row in rows_of(text.getvalue())] == rows
 
 
-@pytest.mark.parametrize(
-    "name", ["é", "ñandú", "Ü#1,€", "красный", "赤いバス", "🚌", "ÅÄÖ_ÆØ", "İş", "x²½§±", "Ã©"]
-)
-def test_utf8_names_are_never_taken_for_another_encoding(name, tmp_path):
-    (tmp_path / "t").write_text(text := f"group,image\n1,{name}.jpg\n", encoding="utf-8")
-    assert read_text(tmp_path / "t") == text
+@given(text=st.text().map("image,{}".format), encoding=st.sampled_from(["utf-8", "utf-16"]))
+@example(text="写真1.jpg\nфото2.jpg", encoding="utf-8")  # noqa: RUF001
+@example(text="été à l\u2019école", encoding="cp1252")
+def test_text_is_never_taken_for_another_encoding(text, encoding, tmp_path_factory):
+    path = tmp_path_factory.mktemp("text") / "t"
+    path.write_bytes(text.encode(encoding))
+    assert read_text(path) == text
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -30,8 +30,21 @@ for command in COMMANDS:
 
 
 def main(args: Sequence[str] | None = None) -> None:
-    """Run a command. Bad input ends it with one line on standard error and exit status 2."""
-    args = sys.argv[1:] if args is None else args
+    """Run one of the commands."""
+    run(app, (sys.argv[1:] if args is None else args) or ["--help"], "rsa-caption")
+
+
+def run_script(function: Callable[..., None]) -> None:
+    """Run a script's main function as a command."""
+    script = typer.Typer(
+        add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    script.command()(function)
+    run(script, sys.argv[1:], sys.argv[0])
+
+
+def run(program: typer.Typer, args: Sequence[str], name: str) -> None:
+    """Bad input ends the program with one line on standard error and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
@@ -41,7 +54,7 @@ def main(args: Sequence[str] | None = None) -> None:
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     try:
-        status = app(args or ["--help"], prog_name="rsa-caption", standalone_mode=False)
+        status = program(args, prog_name=name, standalone_mode=False)
     except typer.TyperException as error:
         status = _refuse(error.format_message())
     except InputError as error:

@@ -59,7 +59,7 @@ def describe(
     for planned in plans:
         found = list(islice(remaining, len(planned)))
         uses = Counter(description.hypotheses[0].text for description in found)
-        group = {}
+        group: dict[int, Description] = {}
         for (trial, has_copy), d in zip(planned, found, strict=True):
             distinct = d.distinct and not has_copy and uses[d.hypotheses[0].text] == 1
             group |= dict.fromkeys(trial.targets, d._replace(distinct=distinct))

@@ -114,6 +114,7 @@ def _from_table(text: str, path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str]]:
+    seen = set()
     for number, (where, record) in enumerate(json_records(text, path), start=1):
         check_version(where, record.get("version", 1), VERSION)
         group, images = record.get("id", f"#{number}"), record.get("images")
@@ -123,4 +124,8 @@ def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str]]:
             and all(isinstance(image, str) and image.strip() for image in images)
         ):
             raise InputError(f'{where}: expected {{"id": "a name", "images": ["a.jpg", ...]}}')
+        if group in seen or not images:
+            problem = "is listed twice" if group in seen else "has no images"
+            raise InputError(f"{where}: the group {group!r} {problem}")
+        seen.add(group)
         yield from ((group, image) for image in images)

@@ -26,6 +26,7 @@ COLUMNS = (
     *("image", "group", "caption", "literal", "distractors", "distinct", "truncated"),
     *("alternatives", "error", "version"),
 )
+STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 UNWRAPPED = 100_000  # columns
 
 Record = dict[str, Any]
@@ -66,7 +67,7 @@ def write(records: Sequence[Record], format_: str, output: Path | None) -> None:
     else:
         text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     content = text.encode(errors="backslashreplace")  # a file name need not be valid Unicode
-    if output is None:
+    if output is None or str(output) in STANDARD_OUTPUT:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
     elif output.exists() and not output.is_file():  # a pipe or a device

@@ -38,7 +38,7 @@ def rank_hypotheses(
             score = total / (length - forced) ** options.length_penalty
             hypotheses.append(Hypothesis(text, score, truncated=not ended))
     if not hypotheses:
-        raise InputError("the speaker gives no probability to any caption that the options allow")
+        raise InputError("no caption that the options allow has a finite score")
     return best_first(hypotheses)
 
 

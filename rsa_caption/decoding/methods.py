@@ -58,9 +58,10 @@ def word_starts(step: Step, options: Options) -> Tensor:
 
 def emitter_suppressor(step: Step, options: Options) -> Tensor:
     """Log S0(u | t) - (1 - λ) log S0(u | d), with S0(u | d) the mean over the distractors."""
-    count = step.is_distractor.sum(dim=-1, keepdim=True)
     theirs = step.s0.where(step.is_distractor.unsqueeze(-1), -math.inf).logsumexp(dim=2)
-    theirs = (theirs - count.log()).clamp(min=LOG_TINY).where(count > 0, 0)
+    # Both sides are normalised over the allowed symbols, or a forced symbol would earn a bonus.
+    theirs = theirs.clamp(min=LOG_TINY).where(step.target_s0 > -math.inf, -math.inf)
+    theirs = theirs.log_softmax(dim=-1).where(step.is_distractor.any(dim=-1, keepdim=True), 0)
     return literal(step, options) - (1 - options.emitter_weight) * theirs
 
 

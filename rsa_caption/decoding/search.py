@@ -89,11 +89,12 @@ class Search:
 
     def gains(self, step: Step) -> Tensor:
         """What each symbol would add to each hypothesis's score, [target, beam, symbol]."""
-        gain = self.method(step, self.options)
+        gain: Tensor = self.method(step, self.options)
         if getattr(gain, "shape", None) != step.target_s0.shape:
             raise InputError("method must return a tensor of shape [target, beam, symbol]")
         alive = (self.beams.score > -math.inf) & ~self.beams.ended
-        return gain.where(alive.unsqueeze(-1) & (step.target_s0 > -math.inf), -math.inf)
+        usable = (step.target_s0 > -math.inf) & (gain < math.inf)  # NaN is not
+        return gain.where(alive.unsqueeze(-1) & usable, -math.inf)
 
     def choose(self, gain: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The parent, symbol and score [target, beam] of the best continuations."""

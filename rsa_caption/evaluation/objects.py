@@ -1,7 +1,7 @@
 """Which objects an image holds: by the nouns of its captions, or by a file of labels."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -14,26 +14,26 @@ IRREGULAR = {"child": "children", "goose": "geese", "knife": "knives", "calf": "
 def objects_named(captions: Iterable[str]) -> set[str]:
     """The COCO categories that normalised captions mention. "A hot dog" is not a dog."""
     pattern, category = _names()
-    return {category[name] for caption in captions for name in pattern.findall(caption)}
+    return {category[name] for name in pattern.findall("\n".join(captions).replace("-", " "))}
 
 
-def read_labels(path: Path, images: Iterable[Path]) -> dict[Path, set[str]]:
+def read_labels(path: Path, names: Mapping[Path, str]) -> dict[Path, set[str]]:
     """Each image's objects, from COCO's instances JSON or Visual Genome's objects JSON."""
     data = parse_json(read_text(path), str(path))
     labels: dict[str, set[str]] = {}  # by the file's name without its extension
     try:
         if isinstance(data, dict):
             stems = {image["id"]: Path(image["file_name"]).stem for image in data["images"]}
-            names = {category["id"]: category["name"] for category in data["categories"]}
+            kinds = {category["id"]: category["name"] for category in data["categories"]}
             for box in data["annotations"]:
-                labels.setdefault(stems[box["image_id"]], set()).add(names[box["category_id"]])
+                labels.setdefault(stems[box["image_id"]], set()).add(kinds[box["category_id"]])
         else:
             for image in data:
                 named = {name.lower() for thing in image["objects"] for name in thing["names"]}
                 labels[str(image["image_id"])] = named
     except (KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is neither COCO instances nor Visual Genome objects") from None
-    found = {image: labels[image.stem] for image in images if image.stem in labels}
+    found = {i: labels[Path(name).stem] for i, name in names.items() if Path(name).stem in labels}
     if not found:
         raise InputError(f"{path} labels none of the data's images")
     return found
@@ -41,7 +41,7 @@ def read_labels(path: Path, images: Iterable[Path]) -> dict[Path, set[str]]:
 
 @cache
 def _names() -> tuple[re.Pattern[str], dict[str, str]]:
-    category = {}
+    category: dict[str, str] = {}
     for line in Path(__file__).with_name("objects.txt").read_text("utf-8").splitlines()[1:]:
         names = [name.strip() for name in re.split("[:,]", line) if name.strip()]
         category |= {form: names[0] for name in names for form in (name, _plural(name))}

@@ -21,9 +21,9 @@ def outside_system(path: Path, test: TestSet, baseline: str | None) -> System:
     An image is its path from the file's folder, or its file name, or COCO's `image_id`.
     """
     known = defaultdict[str, set[Path]](set)
-    for image in test.references.captions:
-        number = image.stem.rpartition("_")[2]  # COCO ends a file's name with its padded id
-        for key in {str(image), image.name, image.stem, number.lstrip("0") or "0"}:
+    for image, name in test.references.names.items():
+        number = Path(name).stem.rpartition("_")[2]  # COCO ends a file's name with its padded id
+        for key in {str(image), name, Path(name).stem, number.lstrip("0") or "0"}:
             known[key].add(image)
     written = defaultdict[tuple[Path, str], set[str]](set)
     for where, name, group, caption in _records(path):
@@ -35,13 +35,15 @@ def outside_system(path: Path, test: TestSet, baseline: str | None) -> System:
             written[image, group].add(caption)
             written[image, ""].add(caption)
 
-    captions = []
+    captions: list[str] = []
     for image, item in zip(test.targets, test.items, strict=True):
         group = str(test.ids[item.cluster])
         found = written[image, group] or written[image, ""]
         if len(found) != 1:
             count = "several captions" if found else "no caption"
-            raise InputError(f"{path} has {count} for {image.name} in the group {group}")
+            raise InputError(
+                f"{path} has {count} for {test.references.names[image]} in the group {group}"
+            )
         captions += found
     digest = hashlib.sha256(json.dumps(captions).encode()).hexdigest()[:12]
     return System(path.name, "given", {}, f"file={path.name}#{digest}", lambda: captions, baseline)

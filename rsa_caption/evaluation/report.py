@@ -14,6 +14,7 @@ from rsa_caption.evaluation.statistics import Estimate
 from rsa_caption.files import parse_json, read_text, write_atomically
 
 VERSION = 1
+FILES = ("results.json", "results.md", "results.tex", "results.png")
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,15 @@ class Report:
             for row in self.rows
         ]
         text = json.dumps({"version": VERSION, **vars(self), "rows": rows}, indent=1, default=str)
-        files = {"json": text, "md": self.to_markdown(), "tex": self.to_latex()}
-        for suffix, content in files.items():
-            write_atomically(Path(folder, f"results.{suffix}"), content.encode(errors="replace"))
+        contents = [
+            part.encode(errors="replace") for part in (text, self.to_markdown(), self.to_latex())
+        ]
         if self.listeners:
             from rsa_caption.evaluation.plot import plot_tradeoff  # matplotlib is slow to import
 
-            write_atomically(Path(folder, "results.png"), plot_tradeoff(self))
+            contents.append(plot_tradeoff(self))
+        for name, content in zip(FILES, contents, strict=False):
+            write_atomically(Path(folder, name), content)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":

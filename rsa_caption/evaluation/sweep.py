@@ -19,7 +19,7 @@ from rsa_caption.evaluation.listeners import Listener, load_listener
 from rsa_caption.evaluation.metrics import distinct_words, listener_measures, text_measures
 from rsa_caption.evaluation.outside import outside_system
 from rsa_caption.evaluation.references import load_references
-from rsa_caption.evaluation.report import Report, Row
+from rsa_caption.evaluation.report import FILES, Report, Row
 from rsa_caption.evaluation.statistics import Estimate, Measure
 from rsa_caption.evaluation.systems import System, human_system, speaker_systems
 from rsa_caption.evaluation.testset import KINDS, TestSet, make_test_set, read_test_set
@@ -74,6 +74,8 @@ def evaluate(
         if isinstance(value, str | os.PathLike):
             raise InputError(f"{name} must be a list: put a single one in brackets")
     folder = _path(output)
+    if folder:
+        _check_output(folder, [data, *captions, *([labels] if labels else [])])
     references = load_references(Path(data), split, _path(images))
     load_speaker = partial(load, device=device, encoder=encoder, cache_dir=cache_dir)
     captioners = {str(model): load_speaker(model) for model in models}
@@ -83,8 +85,8 @@ def evaluate(
         return captioner.speaker.decoder.standardise(captioner.encode(paths))
 
     @cache
-    def listener(name: StrPath) -> Listener:
-        return load_listener(str(name), choose_device(device), _path(encoder), _path(cache_dir))
+    def listener(name: str) -> Listener:
+        return load_listener(name, choose_device(device), _path(encoder), _path(cache_dir))
 
     kind = str(clusters).lower().replace("neighbors", "neighbours")
     if labels and kind != "ts1":
@@ -102,7 +104,7 @@ def evaluate(
     ]
     first = systems[0].signature if systems else None
     systems += [*(outside_system(Path(path), test, first) for path in captions), human_system(test)]
-    judges = {str(name): listener(name) for name in listeners}
+    judges = {str(name): listener(str(name)) for name in listeners}
     if not allow_guide_as_judge:
         _check_independence(systems, judges)
     if folder and (kind in KINDS or Path(clusters).resolve() != (folder / CLUSTERS).resolve()):
@@ -115,6 +117,13 @@ def evaluate(
 
 def _path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def _check_output(folder: Path, inputs: Sequence[StrPath]) -> None:
+    written = {(folder / name).resolve() for name in (CLUSTERS, *FILES)}
+    for given in inputs:
+        if Path(given).resolve() in written:
+            raise InputError(f"the output would replace {given}: choose another folder")
 
 
 def _check_independence(systems: Sequence[System], judges: Mapping[str, Listener]) -> None:
@@ -137,7 +146,7 @@ def _score(systems: Sequence[System], judges: Mapping[str, Listener], test: Test
         if system.signature in measured:
             continue
         log.info("scoring %s %s %s", system.model, system.method, system.settings or "")
-        captions, measures = system.captions(), {}
+        captions, measures = system.captions(), dict[str, Measure]()
         for name, judge in judges.items():
             found = listener_measures(test, judge.score(features[name], trials, captions))
             measures |= {f"{metric}/{name}": measure for metric, measure in found.items()}
@@ -156,4 +165,6 @@ def _score(systems: Sequence[System], judges: Mapping[str, Listener], test: Test
             captions=captions,
         )
         rows.append(row)
-    return Report(shared, list(judges), [image.name for image in test.targets], rows)
+    return Report(
+        shared, list(judges), [test.references.names[image] for image in test.targets], rows
+    )

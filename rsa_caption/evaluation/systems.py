@@ -13,11 +13,11 @@ from tqdm import tqdm
 from rsa_caption.captioner import Captioner
 from rsa_caption.collection.features import encode_all
 from rsa_caption.decoding.decode import check_guide, decode
-from rsa_caption.decoding.options import SHARED, Options
-from rsa_caption.errors import InputError
+from rsa_caption.decoding.options import METHOD_NAMES, SHARED, Options
+from rsa_caption.errors import check_version
 from rsa_caption.evaluation.listeners import Listener
 from rsa_caption.evaluation.testset import TestSet
-from rsa_caption.files import parse_json, write_atomically
+from rsa_caption.files import write_atomically
 from rsa_caption.speakers.checkpoint import weights_digest
 
 VERSION = 1
@@ -55,21 +55,24 @@ def speaker_systems(
 ) -> Iterator[System]:
     """A system for each of the settings, each after its literal baseline."""
     digest = weights_digest(captioner.speaker.decoder)
+    functions: dict[str, list[object]] = {}  # different functions may share a name
 
     def system(options: Options, asked: Mapping[str, Any], guide: Listener | None) -> System:
         values = {f.name: getattr(options, f.name) for f in fields(options)}
         method = getattr(options.method, "__name__", str(options.method))
+        namesakes = functions.setdefault(method, [method] if method in METHOD_NAMES else [])
+        namesakes += [] if options.method in namesakes else [options.method]
+        method += f"#{n + 1}" if (n := namesakes.index(options.method)) else ""
         signature = _signature(digest, values | {"method": method}, guide)
         baseline = _signature(digest, vars(options.baseline()), None)
-        write: Callable[[], list[str]] = partial(_decode, captioner, options, guide, test)
-        if folder and isinstance(options.method, str):  # a function may change between runs
-            write = partial(_stored, folder, f"{test.signature}|{signature}", write)
+        # A user's function may change between runs, so its captions are not kept.
+        kept = folder if isinstance(options.method, str) else None
         return System(
             model=name,
             method=method,
             settings={key: value for key, value in asked.items() if key != "method"},
             signature=signature,
-            captions=write,
+            captions=partial(_captions, captioner, options, guide, test, signature, kept),
             baseline=None if baseline == signature else baseline,
             guides=frozenset([digest, *([guide.digest] if guide else [])]),
             words=captioner.speaker.vocabulary.words,
@@ -90,26 +93,39 @@ def _signature(digest: str, options: Mapping[str, Any], guide: Listener | None) 
     return "|".join([f"model={digest}", *parts, *([f"guide={guide.digest}"] if guide else [])])
 
 
-def _decode(
-    captioner: Captioner, options: Options, guide: Listener | None, test: TestSet
+def _captions(
+    captioner: Captioner,
+    options: Options,
+    guide: Listener | None,
+    test: TestSet,
+    signature: str,
+    folder: Path | None,
 ) -> list[str]:
+    """Decode, unless an earlier run left captions for the same signature, clusters and features."""
     features = encode_all(captioner.speaker.encoder, test.images, captioner.cache_dir, True)
+    key = hashlib.sha256(f"{test.digest}|{signature}".encode())
+    key.update(features.numpy(force=True))
+    path = folder and folder / f"{key.hexdigest()[:16]}.json"
+    if path and (captions := read_kept_captions(path)):
+        return captions
+
     scorer = partial(guide.score, guide.encode(test.images)) if guide else None
-    captions: list[str] = []
+    captions = []
     for first in tqdm(range(0, len(test.items), CHUNK), "captioning", leave=False, disable=None):
         trials = [item.rows for item in test.items[first : first + CHUNK]]
         found = decode(captioner.speaker, features, trials, options, guide=scorer)
         captions += [hypotheses[0].text for hypotheses in found]
+    if path:
+        record = {"version": VERSION, "signature": signature, "captions": captions}
+        write_atomically(path, json.dumps(record, indent=0).encode())
     return captions
 
 
-def _stored(folder: Path, signature: str, write: Callable[[], list[str]]) -> list[str]:
-    """The captions that an earlier run left for this signature, or new ones, kept for the next."""
-    path = folder / f"{hashlib.sha256(signature.encode()).hexdigest()[:16]}.json"
+def read_kept_captions(path: Path) -> list[str]:
+    """What `_captions` kept, or nothing if the file is missing or damaged."""
     try:
-        return list(parse_json(path.read_text("utf-8"), str(path))["captions"])
-    except (FileNotFoundError, InputError, KeyError):
-        captions = write()
-    record = {"version": VERSION, "signature": signature, "captions": captions}
-    write_atomically(path, json.dumps(record, indent=0).encode())
-    return captions
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return []
+    check_version(str(path), record.get("version"), VERSION)
+    return list(record["captions"])

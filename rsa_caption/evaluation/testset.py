@@ -57,12 +57,17 @@ class TestSet:
         return [image for cluster in self.clusters for image in cluster]
 
     @cached_property
+    def digest(self) -> str:
+        """Of the references and the clusters, wherever the files lie and however they were made."""
+        names = self.references.names
+        captions = [(names[image], texts) for image, texts in self.references.captions.items()]
+        content = [captions, [[names[image] for image in cluster] for cluster in self.clusters]]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:8]
+
+    @property
     def signature(self) -> str:
-        """Names the data and the clusters, wherever the files lie."""
-        captions = self.references.captions
-        content = [[(image.name, captions[image]) for image in c] for c in self.clusters]
-        digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:8]
-        return f"data={self.references.name}|clusters={len(self.clusters)},{self.origin}#{digest}"
+        clusters = f"{len(self.clusters)},{self.origin}"
+        return f"data={self.references.name}|clusters={clusters}|set={self.digest}"
 
 
 def make_test_set(
@@ -80,7 +85,7 @@ def make_test_set(
     check_range("size", size, 2, min(len(images), MAX_DISTRACTORS), whole=True)
     origin = f"{kind},size {size},seed {seed}"
     if kind == "ts1" and labels:
-        clusters = makers.by_object(read_labels(labels, images), size, seed)
+        clusters = makers.by_object(read_labels(labels, references.names), size, seed)
         origin += f",objects from the labels in {labels.name}"
     elif kind == "ts1":
         objects = {image: objects_named(texts) for image, texts in captions.items()}

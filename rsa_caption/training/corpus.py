@@ -69,6 +69,8 @@ def encode_split(
 
 
 def _usable_examples(data: DataConfig) -> list[Example]:
+    if not data.path.exists():
+        raise InputError(f"the data {data.path} does not exist: give its place with --data")
     usable, skipped = [], Counter[str]()
     for image, written, split in read_examples(data.path, data.images):
         caption = normalise(written)

@@ -37,8 +37,6 @@ class _Entry(NamedTuple):
 
 def read_examples(path: Path, images: Path | None = None) -> list[Example]:
     """Read Flickr8k, COCO JSON, Karpathy JSON, a table, or a folder with .txt captions."""
-    if not path.exists():
-        raise InputError(f"the data {path} does not exist: give its place with --data")
     if path.is_dir():
         found = [*path.glob(FLICKR8K_CAPTIONS), *path.glob(f"*/{FLICKR8K_CAPTIONS}")]
         if not found:

@@ -7,6 +7,7 @@ from PIL import Image
 
 import rsa_caption
 from rsa_caption.evaluation import systems
+from tests.toys import drawing
 
 PAIRS = [["red_ball_3.png", "blue_ball_3.png"], ["red_flag_3.png", "blue_flag_3.png"]]
 
@@ -97,6 +98,7 @@ def test_a_model_does_not_judge_what_it_wrote_or_guided_under_any_name(evaluate,
         (["--clusters", "ts2"], "size must be a whole number from 2 to 4"),
         (["--split", "test"], "0 captioned image(s)"),
         (["--split", "train"], "is not an image of captions.csv:train"),
+        (["--captions", "o/results.json", "--output", "o"], "would replace o/results.json"),
         (["--guide", "char"], "a guide needs the method"),
     ],
 )
@@ -104,3 +106,27 @@ def test_bad_input_gets_one_line(evaluate, trained, args, message):
     result = evaluate("--model", trained["word"], *args)
     assert (result.status, result.err.count("\n")) == (2, 1)
     assert message in result.err
+
+
+def test_from_python_with_namesake_methods_links_and_changing_photos(
+    trained, encoder_folder, tmp_path, caplog
+):
+    def weighted(weight):
+        return lambda step, options: weight * step.target_s0
+
+    def run(**more):
+        common = {"models": [trained["word"]], "encoder": encoder_folder, "device": "cpu"}
+        common |= {"count": 1, "size": 2, "listeners": [], "output": tmp_path / "out"}
+        return rsa_caption.evaluate(tmp_path / "c.csv", **common, **more)
+
+    for name, colour in (("a", "red"), ("b", "blue")):
+        drawing(colour, "ball").save(tmp_path / colour, "PNG")
+        (tmp_path / f"{name}.png").symlink_to(tmp_path / colour)
+    (tmp_path / "c.csv").write_text("image,caption\na.png,a ball\nb.png,a ball\nc.png,a ball")
+    report = run(settings=[{}, {"method": weighted(1)}, {"method": weighted(2)}])
+    assert [row.method for row in report.rows[1:4]] == ["rsa", "<lambda>", "<lambda>#2"]
+    assert sorted(report.targets) == ["a.png", "b.png"]
+    assert "skipped 1 missing image(s)" in caplog.text
+    assert "flag" not in " ".join(report.rows[1].captions)
+    drawing("blue", "flag").save(tmp_path / "blue", "PNG")
+    assert "flag" in " ".join(run().rows[1].captions)

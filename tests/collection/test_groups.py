@@ -29,6 +29,8 @@ def test_forms_of_a_groups_file(name, text, tmp_path):
         ('{"id": 1, "images": ["a"]}\n{"id": 2, "ima', "line 2 is not valid JSON"),
         ('{"id": 1, "images": "a.jpg"}', "line 1: expected"),
         ('{"id": 1, "images": [3]}', "line 1: expected"),
+        ('{"id": 1, "images": ["a"]}\n' * 2, "line 2: the group 1 is listed twice"),
+        ('{"id": 1, "images": []}', "line 1: the group 1 has no images"),
         ('{"version": 2}', "newer format"),
         ("group,image\n", "lists no images"),
         ("group,image\nx,a\n,b\n", "line 3: the group cell is empty"),

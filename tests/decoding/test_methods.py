@@ -75,6 +75,19 @@ def test_emitter_suppressor_takes_the_mean_of_the_distractors():
     assert weights(speaker, [0], **options) == pytest.approx({"a": 0.6, "b": 0.4})
 
 
+def test_emitter_suppressor_earns_nothing_from_forced_symbols():
+    table = {"a": 0.9, "bx": 0.0999, "bcd": 0.0001}
+    speaker = TableSpeaker(CharVocabulary("x", ["a", "bcd"]), table, table)
+    found = weights(speaker, method="emitter-suppressor", emitter_weight=0.5)
+    assert found == pytest.approx({"a": 0.9**0.5, "bcd": 0.1**0.5}, rel=1e-4)
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf])
+def test_a_score_that_is_not_finite_never_wins(bad):
+    with pytest.raises(InputError, match="has a finite score"):
+        weights(words(B1), method=lambda step, options: torch.full_like(step.target_s0, bad))
+
+
 @pytest.mark.parametrize("method", ["sample-rerank", "beam-rerank"])
 def test_reranking_is_s1_over_whole_captions(method):
     found = weights(words(B1, B2), method=method, beam=30)

@@ -232,7 +232,7 @@ def test_bad_requests_are_refused_by_name(level, options, trials, message):
 
 def test_a_prefix_that_the_speaker_cannot_say_is_an_error():
     speaker = TableSpeaker(WordVocabulary("ab"), {"a": 1})
-    with pytest.raises(InputError, match="no probability"):
+    with pytest.raises(InputError, match="has a finite score"):
         decode(speaker, speaker.features, options=Options(prefix="b"))
 
 

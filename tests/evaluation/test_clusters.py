@@ -11,7 +11,8 @@ from rsa_caption.evaluation.testset import KINDS, make_test_set
 
 TEXTS = ["a brown dog runs", "the brown puppy runs", "a red bus stops", "the red buses stop"]
 TEXTS += ["a man rides the bike", "a woman rides the bikes"]
-REFERENCES = References("toy", {Path(f"{n}.jpg"): [t] for n, t in enumerate(TEXTS)}, frozenset())
+CAPTIONS = {Path(f"{n}.jpg"): [text] for n, text in enumerate(TEXTS)}
+REFERENCES = References("toy", CAPTIONS, frozenset(), {path: path.name for path in CAPTIONS})
 PAIRS = [[0, 1], [2, 3], [4, 5]]
 
 
@@ -63,6 +64,7 @@ def test_ts1_takes_labels_where_there_are_some_and_says_so(labels, tmp_path):
         ("two children and a man's puppies", {"person", "dog"}),
         ("a hot dog beside a teddy bear", {"hot dog", "teddy bear"}),
         ("a baseball bat on the carpet", {"baseball bat"}),
+        ("a baseball player with a hot-dog and a bull dog", {"person", "hot dog", "dog"}),
         ("an orange shirt in the water", set()),
     ],
 )

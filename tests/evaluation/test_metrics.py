@@ -8,7 +8,7 @@ from rsa_caption.evaluation.metrics import distinct_words, listener_measures, te
 from rsa_caption.evaluation.references import References
 
 CAPTIONS = {Path("a"): ["a dog", "a puppy runs"], Path("b"): ["a man", "a man and a cat"]}
-REFERENCES = References("toy", CAPTIONS, frozenset(["a", "dog", "man", "cat"]))
+REFERENCES = References("toy", CAPTIONS, frozenset(["a", "dog", "man", "cat"]), {})
 TEST = testset.TestSet(REFERENCES, [list(CAPTIONS)] * 2, [1, 2], "toy")
 
 
