@@ -1,11 +1,14 @@
 """From a finished beam to ranked captions."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError
 from rsa_caption.speakers.vocabulary import Vocabulary
+
+LONG_WORD = 4  # characters; shorter words are mostly grammar, which may repeat
 
 
 @dataclass(frozen=True)
@@ -14,8 +17,9 @@ class Hypothesis:
 
     Attributes:
         text: The caption.
-        score: The sum of its symbols' scores (log S1, or log S0), divided by
+        score: The sum of its symbols' scores (log S1, or log S0), less any repeat penalty, over
             `length ** length_penalty`. The length counts the end symbol and not the prefix.
+            The listener's verdict on the whole caption is added, where the options ask for it.
         truncated: It had not ended at `max_length`, and was cut at a word boundary. Its score
             is that of all the symbols searched.
     """
@@ -26,16 +30,18 @@ class Hypothesis:
 
 
 def rank_hypotheses(
-    rows: list[list[int]], sums: list[float], vocabulary: Vocabulary, options: Options, forced: int
+    beam: Iterable[tuple[list[int], float, float]], vocabulary: Vocabulary, options: Options, forced: int
 ) -> list[Hypothesis]:
-    """A beam's captions, best first."""
+    """Captions, best first, from each hypothesis's symbols, summed score and log L0(target)."""
     hypotheses = []
-    for symbols, total in zip(rows, sums, strict=True):
+    for symbols, total, l0 in beam:
         if total > -math.inf:
             ended = vocabulary.end in symbols
             length = symbols.index(vocabulary.end) + 1 if ended else len(symbols)
             text = vocabulary.decode(symbols[: length - 1]) if ended else _cut(symbols, vocabulary)
-            score = total / (length - forced) ** options.length_penalty
+            words = [word for word in text.split() if len(word) >= LONG_WORD]
+            total -= options.repeat_penalty * (len(words) - len(set(words)))
+            score = total / (length - forced) ** options.length_penalty + options.final_alpha * l0
             hypotheses.append(Hypothesis(text, score, truncated=not ended))
     if not hypotheses:
         raise InputError("no caption that the options allow has a finite score")

@@ -14,14 +14,9 @@ Method = Callable[
 
 RERANKING = ("sample-rerank", "beam-rerank")
 METHOD_NAMES = ("literal", "rsa", "s2", "word-starts", "emitter-suppressor", "issue", *RERANKING)
-SHARED = (
-    "beam",
-    "max_length",
-    "prefix",
-    "length_penalty",
-    "known_words",
-    "cutoff",
-)  # by all methods
+SHARED = (  # by a method and its literal baseline
+    *("beam", "max_length", "prefix", "length_penalty", "repeat_penalty", "known_words", "cutoff"),
+)
 BELIEF_RULES = ("carried", "reset")
 DEFAULT_DISTRACTORS = 9
 MAX_DISTRACTORS = 1_000
@@ -38,6 +33,7 @@ class Options:
         method: "rsa" for the pragmatic speaker S1, "literal" for S0 in the same search, another
             of `METHOD_NAMES`, or a function of your own from a `Step` and the options to scores.
         alpha: How much S1 cares about the listener. At 0 it is S0.
+        final_alpha: Ranks finished captions also by this times log L0(target | whole caption).
         beam: Hypotheses kept for each target, or samples drawn for it.
         prior: The listener's first belief: uniform (None), the target's probability (the
             distractors share the rest), or one positive weight for each image.
@@ -45,6 +41,7 @@ class Options:
         max_length: Most symbols in a caption, the prefix included and the end symbol not.
         prefix: Whole words that every caption starts with.
         length_penalty: Finished captions are ranked by score / length ** length_penalty.
+        repeat_penalty: Taken off a finished caption's sum for each repeat of a long word.
         n_best: Captions returned for each target, at most `beam`.
         known_words: A character speaker may only spell words of its vocabulary.
         cutoff: Only symbols with at least this fraction of S0's top probability may be said.
@@ -56,12 +53,14 @@ class Options:
 
     method: str | Method = "rsa"
     alpha: float = 1.0
+    final_alpha: float = 0.0
     beam: int = 5
     prior: float | tuple[float, ...] | None = None
     belief: str = "carried"
     max_length: int = 100
     prefix: str = ""
     length_penalty: float = 1.0
+    repeat_penalty: float = 0.0
     n_best: int = 1
     known_words: bool = True
     cutoff: float = 0.0
@@ -75,9 +74,11 @@ class Options:
             check_choice("method", self.method, METHOD_NAMES)
         check_choice("belief", self.belief, BELIEF_RULES)
         check_range("alpha", self.alpha, 0, MAX_ALPHA)
+        check_range("final_alpha", self.final_alpha, 0, MAX_ALPHA)
         check_range("beam", self.beam, 1, MAX_BEAM, whole=True)
         check_range("max_length", self.max_length, 1, MAX_LENGTH, whole=True)
         check_range("length_penalty", self.length_penalty, 0, 10)
+        check_range("repeat_penalty", self.repeat_penalty, 0, 1_000)
         check_range("n_best", self.n_best, 1, MAX_BEAM, whole=True)
         check_range("cutoff", self.cutoff, 0, 1)
         check_range("listener_rationality", self.listener_rationality, 0.001, 1_000)
@@ -94,8 +95,9 @@ class Options:
     @property
     def listens_while_searching(self) -> bool:
         """Whether a step needs the distractors."""
-        literal = self.method == "literal" or (self.method == "rsa" and self.alpha == 0)
-        return not literal and self.method not in RERANKING
+        if self.method == "rsa":
+            return self.alpha > 0
+        return self.method not in ("literal", *RERANKING)
 
     def baseline(self) -> "Options":
         """The literal method with the same beam, guards and length rule."""

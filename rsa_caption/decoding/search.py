@@ -30,7 +30,8 @@ class Beams(NamedTuple):
     score: Tensor  # [target, beam]; -inf marks an empty place
     ended: Tensor  # [target, beam]
     spelling: Tensor  # [target, beam], the guards' state
-    belief: Tensor  # [target, beam, image]
+    posterior: Tensor  # [target, beam, image], log L0 given all of the symbols
+    prior: Tensor  # [target, 1, image]
     is_target: Tensor  # [target, 1, image]
     is_distractor: Tensor  # [target, 1, image]
 
@@ -52,7 +53,8 @@ class Search:
             score=batch.prior.new_zeros(shape),
             ended=batch.is_target.new_zeros(shape),
             spelling=batch.images.new_full(shape, guards.first),
-            belief=batch.prior.unsqueeze(1),
+            posterior=batch.prior.unsqueeze(1),
+            prior=batch.prior.unsqueeze(1),
             is_target=batch.is_target.unsqueeze(1),
             is_distractor=(~batch.is_target & batch.prior.isfinite()).unsqueeze(1),
         )
@@ -85,7 +87,9 @@ class Search:
             members = beams.is_target.unsqueeze(-1)
             own = s0.where(members, 0).sum(dim=2) / members.sum(dim=2)
         own, word_start = self.guards.apply(beams.spelling, own)
-        return Step(s0, own, beams.belief, beams.is_target, beams.is_distractor, word_start)
+        belief = beams.posterior if self.options.belief == "carried" else beams.prior
+        belief = belief.expand_as(beams.posterior)
+        return Step(s0, own, belief, beams.is_target, beams.is_distractor, word_start)
 
     def gains(self, step: Step) -> Tensor:
         """What each symbol would add to each hypothesis's score, [target, beam, symbol]."""
@@ -110,11 +114,10 @@ class Search:
         beams, device = self.beams, parent.device
         target = torch.arange(len(parent), device=device).unsqueeze(1)
         self.length += 1
-        symbols, belief = beams.symbols[target, parent], beams.belief[target, parent]
+        symbols, before = beams.symbols[target, parent], beams.posterior[target, parent]
         symbols[..., self.length] = symbol
-        if self.options.belief == "carried":
-            heard = step.s0[target, parent, :, symbol].unsqueeze(-1)  # [target, beam, image, 1]
-            belief = literal_listener(heard, belief, self.options.listener_rationality).squeeze(-1)
+        heard = step.s0[target, parent, :, symbol].unsqueeze(-1)  # [target, beam, image, 1]
+        after = literal_listener(heard, before, self.options.listener_rationality).squeeze(-1)
         self.rows = torch.arange(self.rows.numel(), device=device).view_as(self.rows)[
             target, parent
         ]
@@ -123,17 +126,19 @@ class Search:
             score=score,
             ended=(symbol == self.end) & (score > -math.inf),
             spelling=self.guards.advance(beams.spelling[target, parent], symbol),
-            belief=belief,
+            posterior=before.where(beams.ended[target, parent].unsqueeze(-1), after),
         )
 
     def take(self, done: Tensor) -> list[list[Hypothesis]]:
         """Remove these targets from the batch, and give their captions."""
-        symbols, scores = self.beams.symbols[done, :, 1:].tolist(), self.beams.score[done].tolist()
+        taken = Beams(*(part[done] for part in self.beams))
         self.beams, self.rows = Beams(*(part[~done] for part in self.beams)), self.rows[~done]
+        l0 = taken.posterior.where(taken.is_target, -math.inf).logsumexp(dim=-1)
+        parts = taken.symbols[..., 1:].tolist(), taken.score.tolist(), l0.tolist()
         vocabulary, forced = self.speaker.vocabulary, len(self.guards.prefix)
         return [
-            rank_hypotheses(rows, sums, vocabulary, self.options, forced)
-            for rows, sums in zip(symbols, scores, strict=True)
+            rank_hypotheses(zip(*beam, strict=True), vocabulary, self.options, forced)
+            for beam in zip(*parts, strict=True)
         ]
 
 

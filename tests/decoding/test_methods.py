@@ -35,6 +35,14 @@ def test_listener_rationality():
     assert found == pytest.approx({"bus": 1 / 6, "red bus": 5 / 6})
 
 
+@pytest.mark.parametrize("belief", ["carried", "reset"])
+def test_final_alpha_weighs_the_listener_of_the_whole_caption(belief):
+    speaker = words({"a": 0.3, "a b": 0.5, "b a a": 0.2}, {"a": 0.9, "a b": 0.05, "b a a": 0.05})
+    found = weights(speaker, alpha=1e-9, final_alpha=2, belief=belief)
+    l0 = {"a": 0.3 / 1.2, "a b": 0.5 / 0.55, "b a a": 0.2 / 0.25}
+    assert found == pytest.approx({c: p * l0[c] ** 2 for c, p in speaker.tables[0].items()}, 1e-4)
+
+
 def test_s2():
     # S1 says "bus" 1/4 of the time for B1 and always for B2, so L1(B1 | bus) = 1/5.
     assert weights(words(B1, B2), method="s2") == pytest.approx({"bus": 1 / 6, "red bus": 5 / 6})

@@ -207,6 +207,14 @@ def test_a_whole_caption_beats_a_likelier_one_that_was_cut():
     assert [(h.text, h.truncated) for h in found] == [("b", False), ("a a", True)]
 
 
+def test_the_repeat_penalty_counts_long_words_only():
+    table = {"a hat and a coat": 0.2, "a coat and a coat": 0.8}
+    speaker = TableSpeaker(WordVocabulary(["a", "hat", "and", "coat"]), table)
+    (found,) = decode(speaker, speaker.features, options=Options(repeat_penalty=2, n_best=2))
+    assert [h.text for h in found] == list(table)
+    assert [h.score for h in found] == pytest.approx([math.log(0.2) / 6, (math.log(0.8) - 2) / 6])
+
+
 def test_a_prefix_is_whole_words_in_any_case_and_need_not_be_known():
     speaker = TableSpeaker(CharVocabulary(" fo", ["a", "off"]), {"of a": 0.1, "off": 0.9})
     ((found,),) = decode(speaker, speaker.features, options=Options(prefix=" Of "))
@@ -245,4 +253,4 @@ def test_a_step_reads_nothing_back_from_the_device():
     for _ in range(2):
         step = search.look_ahead()
         search.advance(step, *search.choose(search.gains(step)))
-    assert search.beams.belief.shape == (2, options.beam, 3)
+    assert search.beams.posterior.shape == (2, options.beam, 3)
