@@ -30,7 +30,10 @@ class Hypothesis:
 
 
 def rank_hypotheses(
-    beam: Iterable[tuple[list[int], float, float]], vocabulary: Vocabulary, options: Options, forced: int
+    beam: Iterable[tuple[list[int], float, float]],
+    vocabulary: Vocabulary,
+    options: Options,
+    forced: int,
 ) -> list[Hypothesis]:
     """Captions, best first, from each hypothesis's symbols, summed score and log L0(target)."""
     hypotheses = []

@@ -14,7 +14,7 @@ from rsa_caption.decoding.trials import Trial, batch_trials
 from rsa_caption.rsa import literal_listener
 from rsa_caption.speakers.protocol import Speaker
 
-RULED_OUT = math.log(10)  # the caption so far is ten times as likely of the target
+RULED_OUT = math.log(10)  # the caption so far has moved the listener's odds tenfold
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def trace(
         belief.append(l0[0, 0, :, symbol].exp().tolist())
         heard.append(step.s0[0, 0, :, symbol])
         search.advance(step, first, first + symbol, search.beams.score)
-    evidence = torch.stack(heard, dim=1).cumsum(dim=1)  # [image, position]
+    evidence = options.listener_rationality * torch.stack(heard, dim=1).cumsum(dim=1)
     ruled_out = []
     for beaten in (evidence[0] - evidence[1:] >= RULED_OUT).tolist():
         ruled_out.append(next((n for n in range(len(ids)) if all(beaten[n:])), None))
