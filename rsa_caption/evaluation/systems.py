@@ -104,7 +104,7 @@ def _captions(
     """Decode, unless an earlier run left captions for the same signature, clusters and features."""
     features = encode_all(captioner.speaker.encoder, test.images, captioner.cache_dir, True)
     key = hashlib.sha256(f"{test.digest}|{signature}".encode())
-    key.update(features.numpy(force=True))
+    key.update(features.numpy(force=True).data)
     path = folder and folder / f"{key.hexdigest()[:16]}.json"
     if path and (captions := read_kept_captions(path)):
         return captions
