@@ -6,7 +6,6 @@ from pathlib import Path
 import torch
 from PIL.Image import Image
 from torch import Tensor
-from torch.nn.functional import embedding
 
 from rsa_caption.errors import InputError
 from rsa_caption.speakers.checkpoint import Checkpoint
@@ -36,11 +35,11 @@ class LSTMSpeaker:
                 f"features must have the shape [image, {self.decoder.sizes.features}], "
                 f"not {list(features.shape)}"
             )
-        return self.decoder.start(features)
+        return self.decoder.start(features, self._symbol_gates)
 
     @torch.no_grad()
     def step(self, state: LSTMState, symbols: Tensor) -> tuple[Tensor, LSTMState]:
-        logits, state = self.decoder.step(state, embedding(symbols, self._symbol_gates))
+        logits, state = self.decoder.step(state, symbols)
         return logits.log_softmax(dim=-1, dtype=torch.float32), state
 
     def reorder(self, state: LSTMState, rows: Tensor) -> LSTMState:

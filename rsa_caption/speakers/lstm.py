@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, embedding, layer_norm, linear
+from torch.nn.functional import dropout, embedding, embedding_bag, layer_norm, linear
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class LSTMState(NamedTuple):
 
     hidden: Tensor  # [row, hidden]
     cell: Tensor  # [row, hidden]
-    image: Tensor  # [row], into the two image tables
-    image_gates: Tensor  # [image, 4 * hidden]
+    image: Tensor  # [row], into the two tables
+    gate_shares: Tensor  # [image + symbol, 4 * hidden]
     image_readout: Tensor  # [image, embedding]
 
 
@@ -75,15 +75,15 @@ class LSTMDecoder(nn.Module):
         hidden, _ = self.lstm(torch.cat([embedded, summary.expand(-1, symbols.size(1), -1)], -1))
         return self._logits(dropout(hidden, drop, self.training), self.image_readout(summary))
 
-    def start(self, features: Tensor) -> LSTMState:
-        """An empty memory for each image [image, feature]."""
+    def start(self, features: Tensor, symbol_gates: Tensor) -> LSTMState:
+        """An empty memory for each image [image, feature], given `symbol_gates()`."""
         summary = self.summarise(features)
         to_gates = self._lstm_weight("weight_ih")[:, self.sizes.embedding :]
         bias = self._lstm_weight("bias_ih") + self._lstm_weight("bias_hh")
-        image_gates = linear(summary, to_gates, bias)
+        shares = torch.cat([linear(summary, to_gates, bias), symbol_gates])
         empty = summary.new_zeros(len(summary), self.sizes.hidden)
         image = torch.arange(len(summary), device=summary.device)
-        return LSTMState(empty, empty, image, image_gates, self.image_readout(summary))
+        return LSTMState(empty, empty, image, shares, self.image_readout(summary))
 
     def symbol_gates(self) -> Tensor:
         """Each symbol's share of the gates, [symbol, 4 * hidden]."""
@@ -91,13 +91,17 @@ class LSTMDecoder(nn.Module):
         to_gates = self._lstm_weight("weight_ih")[:, : self.sizes.embedding]
         return linear(self._inputs(symbols), to_gates)
 
-    def step(self, state: LSTMState, symbol_gates: Tensor) -> tuple[Tensor, LSTMState]:
-        """Next-symbol logits [row, symbol], given each row's latest symbol's share of the gates."""
-        gates = embedding(state.image, state.image_gates).add_(symbol_gates)
+    def step(self, state: LSTMState, symbols: Tensor) -> tuple[Tensor, LSTMState]:
+        """Next-symbol logits [row, symbol] after each row's latest symbol. Not differentiable."""
+        both = torch.stack([state.image, symbols + len(state.image_readout)], dim=1)
+        gates = embedding_bag(both, state.gate_shares, mode="sum")
         gates.addmm_(state.hidden, self._lstm_weight("weight_hh").T)
         write, keep, update, show = gates.chunk(4, dim=-1)  # in torch.nn.LSTM's order
-        cell = (keep.sigmoid() * state.cell).addcmul_(write.sigmoid(), update.tanh())
-        hidden = show.sigmoid() * cell.tanh()
+        # tanh(x) = 2 sigmoid(2x) - 1, and one sigmoid in place is much the faster on a CPU.
+        update.mul_(2)
+        gates.sigmoid_()
+        cell = (keep * state.cell).addcmul_(write, update.sub_(0.5), value=2)
+        hidden = (2 * cell).sigmoid_().mul_(2).sub_(1).mul_(show)
         logits = self._logits(hidden, embedding(state.image, state.image_readout))
         return logits, state._replace(hidden=hidden, cell=cell)
 
