@@ -94,7 +94,7 @@ def main(
         Path | None, typer.Option(help="Take the first ten here, not random features.")
     ] = None,
     device: str = "cpu",
-    repeats: int = 7,
+    repeats: int = 15,
 ) -> None:
     """Print a Markdown table of median seconds, and their ratios."""
     torch.manual_seed(0)

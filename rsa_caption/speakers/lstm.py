@@ -23,7 +23,7 @@ class LSTMState(NamedTuple):
     """What changes from row to row, then tables that all rows share."""
 
     hidden: Tensor  # [row, hidden]
-    cell: Tensor  # [row, hidden]
+    cell: Tensor  # [row, hidden], doubled, ready for the sigmoid that stands for its tanh
     image: Tensor  # [row], into the two tables
     gate_shares: Tensor  # [image + symbol, 4 * hidden]
     image_readout: Tensor  # [image, embedding]
@@ -100,8 +100,8 @@ class LSTMDecoder(nn.Module):
         # tanh(x) = 2 sigmoid(2x) - 1, and one sigmoid in place is much the faster on a CPU.
         update.mul_(2)
         gates.sigmoid_()
-        cell = (keep * state.cell).addcmul_(write, update.sub_(0.5), value=2)
-        hidden = (2 * cell).sigmoid_().mul_(2).sub_(1).mul_(show)
+        cell = (keep * state.cell).addcmul_(write, update.sub_(0.5), value=4)
+        hidden = cell.sigmoid().sub_(0.5).mul_(show).mul_(2)
         logits = self._logits(hidden, embedding(state.image, state.image_readout))
         return logits, state._replace(hidden=hidden, cell=cell)
 
