@@ -118,9 +118,8 @@ class Search:
         symbols[..., self.length] = symbol
         heard = step.s0[target, parent, :, symbol].unsqueeze(-1)  # [target, beam, image, 1]
         after = literal_listener(heard, before, self.options.listener_rationality).squeeze(-1)
-        self.rows = torch.arange(self.rows.numel(), device=device).view_as(self.rows)[
-            target, parent
-        ]
+        stepped = torch.arange(self.rows.numel(), device=device).view_as(self.rows)
+        self.rows = stepped[target, parent]
         self.beams = beams._replace(
             symbols=symbols,
             score=score,

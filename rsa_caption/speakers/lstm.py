@@ -66,7 +66,7 @@ class LSTMDecoder(nn.Module):
     def summarise(self, features: Tensor, drop: float = 0.0) -> Tensor:
         """All that the LSTM knows of each image, [image, summary]."""
         summary = self.project(dropout(self.standardise(features), drop, self.training))
-        return 0.5 * layer_norm(summary, summary.shape[-1:])
+        return 0.5 * layer_norm(summary, summary.shape[-1:])  # halved, not to drown the symbol
 
     def forward(self, summary: Tensor, symbols: Tensor, drop: float = 0.0) -> Tensor:
         """Next-symbol logits [caption, position, symbol] after symbols [caption, position]."""
