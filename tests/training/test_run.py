@@ -121,3 +121,14 @@ def test_adapting_learns_new_words_and_accents(level, train, trained, encoder_fo
     assert adapted.caption([drawing("red", "ball")])[0].text == "a piñata"
     assert "blue" in adapted.speaker.vocabulary.words
     assert adapted.options.alpha == 4
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_mixed_precision_learns_and_resumes(dtype, train, write_config, monkeypatch):
+    """Emulated, so that any processor runs it."""
+    monkeypatch.setattr(trainer, "mixed_precision", lambda device: dtype)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    config = write_config(Path("c.toml"), training="epochs = 15\npatience = 15")
+    assert train(config, "run").status == 0
+    assert history("run")[-1]["dev_loss"] < 0.3
+    assert "resuming at step 60" in train(config, "run").err
