@@ -4,7 +4,7 @@ import io
 
 from matplotlib.figure import Figure
 
-from rsa_caption.evaluation.report import Report, Row
+from rsa_caption.evaluation.report import Report
 from rsa_caption.evaluation.tables import label
 
 
@@ -14,12 +14,12 @@ def plot_tradeoff(report: Report) -> bytes:
     size = (4.5 + 5 * len(report.listeners), max(4.5, 0.22 * len(rows)))
     figure = Figure(figsize=size, layout="constrained")
     panels = figure.subplots(1, len(report.listeners), squeeze=False)[0]
-    series = list(dict.fromkeys(_series(row) for _, row in rows))
+    methods = list(dict.fromkeys(row.method for _, row in rows))
     models = list(dict.fromkeys(row.model for _, row in rows))
     for axes, listener in zip(panels, report.listeners, strict=True):
         for number, row in rows:
             cider, accuracy = row.scores["cider"].value, row.scores[f"accuracy/{listener}"]
-            colour, marker = f"C{series.index(_series(row))}", "os^Dv"[models.index(row.model) % 5]
+            colour, marker = f"C{methods.index(row.method)}", "os^Dv"[models.index(row.model) % 5]
             if accuracy.low is not None and accuracy.high is not None:
                 axes.vlines(cider, accuracy.low, accuracy.high, colour, alpha=0.35)
             name = _text(f"{number}: {row.model} {label(row)}")
@@ -32,10 +32,6 @@ def plot_tradeoff(report: Report) -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=120)
     return png.getvalue()
-
-
-def _series(row: Row) -> tuple[str, str]:
-    return row.model, row.method
 
 
 def _text(text: str) -> str:
