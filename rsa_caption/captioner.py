@@ -55,6 +55,7 @@ class Captioner:
     speaker: LSTMSpeaker
     options: Options
     cache_dir: Path | None = None
+    exact: bool = False
 
     def caption(
         self,
@@ -117,6 +118,7 @@ def load(
     device: str | torch.device | None = None,
     encoder: str | os.PathLike[str] | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
+    exact: bool = False,
 ) -> Captioner:
     """Load a model.
 
@@ -125,11 +127,13 @@ def load(
         device: By default CUDA where there is one, else the CPU.
         encoder: A folder with the encoder's model.safetensors. By default it comes from the hub.
         cache_dir: A folder in which to keep image files' features. By default none are kept.
+        exact: Use float32 throughout, and follow every distractor to the end.
     """
     checkpoint = load_checkpoint(model if isinstance(model, str) else Path(model))
-    speaker = LSTMSpeaker(checkpoint, choose_device(device), Path(encoder) if encoder else None)
-    cache = Path(cache_dir) if cache_dir else None
-    return Captioner(speaker=speaker, options=checkpoint.options, cache_dir=cache)
+    folder, cache = (Path(path) if path else None for path in (encoder, cache_dir))
+    speaker = LSTMSpeaker(checkpoint, choose_device(device), folder, exact)
+    options = replace(checkpoint.options, drop_below=0) if exact else checkpoint.options
+    return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact)
 
 
 def guide_scorer(
@@ -140,7 +144,9 @@ def guide_scorer(
     if guide is None:
         return None
     encoder = captioner.speaker.encoder
-    listener = load_listener(guide, encoder.device, encoder.folder, captioner.cache_dir)
+    listener = load_listener(
+        guide, encoder.device, encoder.folder, captioner.cache_dir, captioner.exact
+    )
     return partial(listener.score, listener.encode(images))
 
 

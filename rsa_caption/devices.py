@@ -24,3 +24,17 @@ def mixed_precision(device: torch.device) -> torch.dtype | None:
     if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return None
+
+
+def working_dtype(device: torch.device, exact: bool) -> torch.dtype:
+    """The type that pretrained networks run in: bfloat16 where it is native, unless `exact`."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = mixed_precision(device) == torch.bfloat16
+    return torch.bfloat16 if native and not exact else torch.float32
+
+
+def has_int8(device: torch.device) -> bool:
+    """Whether the device is a processor that multiplies 8-bit integers natively."""
+    return device.type == "cpu" and torch.cpu._is_vnni_supported()

@@ -12,6 +12,7 @@ from rsa_caption.cli.common import (
     Device,
     Distractors,
     EncoderFolder,
+    Exact,
     Model,
 )
 from rsa_caption.cli.decoding import decoding_flags
@@ -48,6 +49,7 @@ def caption(
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
+    exact: Exact = False,
 ) -> None:
     """Caption each image so that it stands apart from the others of its group.
 
@@ -69,7 +71,7 @@ def caption(
         writers.check_output(
             output, [*paths, find_checkpoint(model), *([groups] if groups else [])]
         )
-    captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir)
+    captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
     guide = decoding.pop("guide", None)
     options = captioner.options_with(**decoding, n_best=n_best)
     records = caption_groups(captioner, found, distractors, options, guide)

@@ -21,3 +21,7 @@ EncoderFolder = Annotated[
     Path | None,
     Option("--encoder", help="A folder with the encoder's model.safetensors, for use offline."),
 ]
+Exact = Annotated[
+    bool,
+    Option("--exact", help="Turn every approximation off: float32, and no dropped distractor."),
+]

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact
 from rsa_caption.cli.decoding import decoding_flags
 from rsa_caption.decoding.options import check_choice
 
@@ -46,6 +46,7 @@ def evaluate(
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
+    exact: Exact = False,
 ) -> None:
     """Measure how well captions single their images out, and what that costs in quality.
 
@@ -73,5 +74,6 @@ def evaluate(
         device=device,
         encoder=encoder,
         cache_dir=cache_dir,
+        exact=exact,
     )
     print(report.to_latex() if format_.lower() == "latex" else report.to_markdown(), end="")

@@ -11,6 +11,7 @@ from rsa_caption.cli.common import (
     Device,
     Distractors,
     EncoderFolder,
+    Exact,
     Inputs,
     Model,
 )
@@ -33,6 +34,7 @@ def explain(
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
+    exact: Exact = False,
 ) -> None:
     """Caption one image, and show symbol by symbol how the listener was led to it."""
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
@@ -48,7 +50,7 @@ def explain(
     members = group_of_inputs([*([target] if target else []), *inputs]).members
     if plot and str(plot.resolve()) in (member.identity for member in members):
         raise InputError(f"--plot {plot} is one of the images: choose another file")
-    captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir)
+    captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
     found = explanation.explain(captioner, members, distractors, decoding)
     print(explanation.as_text(found), end="")
     if plot:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Inputs
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact, Inputs
 from rsa_caption.collection.writers import printable
 from rsa_caption.decoding.options import check_choice
 from rsa_caption.errors import InputError
@@ -26,6 +26,7 @@ def listen(
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
+    exact: Exact = False,
 ) -> None:
     """Show which of the images a listener takes a caption to mean, likeliest first."""
     check_choice("--format", format_.lower(), ("table", "jsonl"))
@@ -38,7 +39,7 @@ def listen(
     if not (words := normalise(text).split()):
         raise InputError("the caption has no words")
     members = group_of_inputs(inputs).members
-    judge = load_listener(listener, choose_device(device), encoder, cache_dir)
+    judge = load_listener(listener, choose_device(device), encoder, cache_dir, exact)
     if isinstance(judge, CaptionerListener):
         unknown = sorted(set(words).difference(judge.speaker.vocabulary.words))
         if unknown:

@@ -13,7 +13,7 @@ from rsa_caption.decoding.hypotheses import Hypothesis, best_first
 from rsa_caption.decoding.likelihood import log_likelihoods
 from rsa_caption.decoding.options import RERANKING, Options
 from rsa_caption.decoding.search import Sampling, Search
-from rsa_caption.decoding.trials import Trial, batch_trials, log_prior, parse_trial
+from rsa_caption.decoding.trials import Trial, batch_trials, log_prior, parse_trial, rows_at_once
 from rsa_caption.errors import InputError
 from rsa_caption.rsa import literal_listener
 from rsa_caption.speakers.protocol import Speaker
@@ -44,24 +44,42 @@ def decode(
     """
     options = options or Options()
     if trials is None:
-        images = range(len(features))
-        trials = [[target, *images[:target], *images[target + 1 :]] for target in images]
+        others = range(len(features) if options.method != "literal" else 0)
+        trials = [[row, *others[:row], *others[row + 1 :]] for row in range(len(features))]
     parsed = [parse_trial(trial, len(features)) for trial in trials]
-    if options.method not in ("issue", "literal") and any(len(t.targets) > 1 for t in parsed):
+    return decode_trials(speaker, features, parsed, options, guide)
+
+
+@torch.no_grad()
+def decode_trials(
+    speaker: Speaker[Any],
+    features: Tensor,
+    trials: Sequence[Trial],
+    options: Options,
+    guide: Scorer | None = None,
+) -> list[list[Hypothesis]]:
+    """`decode`, for trials that are known to be well formed."""
+    if options.method not in ("issue", "literal") and any(len(t.targets) > 1 for t in trials):
         raise InputError("a set of targets needs the method 'issue'")
     check_guide(options, guide is not None)
 
-    searched = [t if options.listens_while_searching else Trial(t.targets) for t in parsed]
+    searched = [t if options.listens_while_searching else Trial(t.targets) for t in trials]
     unique = list(dict.fromkeys(searched))
     guards = Guards(speaker.vocabulary, options, features.device)
     search = Sampling if options.method == "sample-rerank" else Search
-    batches = batch_trials(features, unique, options.beam, options.prior)
-    beams = (beam for batch in batches for beam in search(speaker, batch, options, guards).run())
+    rows = rows_at_once(speaker, features.device)
+    # On a GPU, small rows cost less than waiting to learn which of them can be shared.
+    fixed_shapes = features.device.type != "cpu" and not hasattr(speaker, "max_rows")
+    beams = (
+        beam
+        for batch in batch_trials(features, unique, options.beam, options.prior, rows)
+        for beam in search(speaker, batch, options, guards, fixed_shapes).run()
+    )
     beam_of = dict(zip(unique, beams, strict=True))
     found = [beam_of[trial] for trial in searched]
     if options.method in RERANKING:
         found = _rerank(
-            found, parsed, options, guide or partial(log_likelihoods, speaker, features)
+            found, trials, options, guide or partial(log_likelihoods, speaker, features)
         )
     return [hypotheses[: options.n_best] for hypotheses in found]
 
@@ -73,7 +91,7 @@ def check_guide(options: Options, guided: bool) -> None:
 
 
 def _rerank(
-    found: list[list[Hypothesis]], trials: list[Trial], options: Options, guide: Scorer
+    found: list[list[Hypothesis]], trials: Sequence[Trial], options: Options, guide: Scorer
 ) -> list[list[Hypothesis]]:
     """S1 over whole captions: each one's own score, plus alpha times log L0(target | caption)."""
     pairs = [(t.images, h.text) for t, beam in zip(trials, found, strict=True) for h in beam]

@@ -26,7 +26,8 @@ class Guards:
         self.first = len(spelling) if self.prefix else BEFORE_WORD
         self._next = torch.cat([spelling, chain]).to(device)
         self._permits = self._next != FORBIDDEN
-        self._cutoff = options.cutoff
+        self._stops = torch.tensor(vocabulary.stops, device=device)
+        self._end, self._cutoff = vocabulary.end, options.cutoff
         self._whole_words = vocabulary.level == "word"
 
     def apply(self, state: Tensor, s0: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,6 +38,14 @@ class Guards:
             top = s0.amax(dim=-1, keepdim=True)
             s0 = s0.where(s0 >= top + math.log(self._cutoff), -math.inf)
         return s0, (state == BEFORE_WORD) | self._whole_words
+
+    def may_end(self, state: Tensor) -> Tensor:
+        """Whether a caption is well formed if it ends in these states."""
+        return self._permits[state, self._end]
+
+    def is_stop(self, symbol: Tensor) -> Tensor:
+        """Whether the symbols end a caption."""
+        return (symbol.unsqueeze(-1) == self._stops).any(dim=-1)
 
     def advance(self, state: Tensor, symbol: Tensor) -> Tensor:
         """The states after saying the symbols. Ended and dead hypotheses get any valid state."""

@@ -29,26 +29,43 @@ class Hypothesis:
     truncated: bool
 
 
+Path = tuple[list[int], float, float]  # symbols, their summed score, and log L0(target)
+
+
 def rank_hypotheses(
-    beam: Iterable[tuple[list[int], float, float]],
+    beam: Iterable[Path],
+    endings: Iterable[Path],
     vocabulary: Vocabulary,
     options: Options,
     forced: int,
 ) -> list[Hypothesis]:
-    """Captions, best first, from each hypothesis's symbols, summed score and log L0(target)."""
-    hypotheses = []
-    for symbols, total, l0 in beam:
-        if total > -math.inf:
-            ended = vocabulary.end in symbols
-            length = symbols.index(vocabulary.end) + 1 if ended else len(symbols)
-            text = vocabulary.decode(symbols[: length - 1]) if ended else _cut(symbols, vocabulary)
-            words = [word for word in text.split() if len(word) >= LONG_WORD]
-            total -= options.repeat_penalty * (len(words) - len(set(words)))
-            score = total / (length - forced) ** options.length_penalty + options.final_alpha * l0
-            hypotheses.append(Hypothesis(text, score, truncated=not ended))
-    if not hypotheses:
+    """Captions, best first, from the final beam.
+
+    If the best does not end within `max_characters`, the earlier `endings` compete too.
+    """
+
+    def hypotheses(paths: Iterable[Path]) -> list[Hypothesis]:
+        return [_hypothesis(p, vocabulary, options, forced) for p in paths if p[1] > -math.inf]
+
+    ranked = best_first(hypotheses(beam))
+    if ranked and (most := options.max_characters):
+        if ranked[0].truncated or len(ranked[0].text) > most:
+            ranked = best_first(ranked + hypotheses(endings))
+        ranked = [hypothesis for hypothesis in ranked if len(hypothesis.text) <= most]
+    if not ranked:
         raise InputError("no caption that the options allow has a finite score")
-    return best_first(hypotheses)
+    return ranked
+
+
+def _hypothesis(path: Path, vocabulary: Vocabulary, options: Options, forced: int) -> Hypothesis:
+    symbols, total, l0 = path
+    ended = vocabulary.end in symbols
+    length = symbols.index(vocabulary.end) + 1 if ended else len(symbols)
+    text = vocabulary.decode(symbols[: length - 1]) if ended else _cut(symbols, vocabulary)
+    words = [word for word in text.split() if len(word) >= LONG_WORD]
+    total -= options.repeat_penalty * (len(words) - len(set(words)))
+    score = total / (length - forced) ** options.length_penalty + options.final_alpha * l0
+    return Hypothesis(text, score, truncated=not ended)
 
 
 def best_first(hypotheses: list[Hypothesis]) -> list[Hypothesis]:

@@ -15,7 +15,8 @@ Method = Callable[
 RERANKING = ("sample-rerank", "beam-rerank")
 METHOD_NAMES = ("literal", "rsa", "s2", "word-starts", "emitter-suppressor", "issue", *RERANKING)
 SHARED = (  # by a method and its literal baseline
-    *("beam", "max_length", "prefix", "length_penalty", "repeat_penalty", "known_words", "cutoff"),
+    *("beam", "max_length", "max_characters", "prefix", "length_penalty", "repeat_penalty"),
+    *("known_words", "cutoff"),
 )
 BELIEF_RULES = ("carried", "reset")
 DEFAULT_DISTRACTORS = 9
@@ -23,6 +24,7 @@ MAX_DISTRACTORS = 1_000
 MAX_ALPHA = 1_000_000
 MAX_BEAM = 1_000
 MAX_LENGTH = 1_000
+MIN_CHARACTERS, MAX_CHARACTERS = 20, 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,9 @@ class Options:
         emitter_weight: The λ of "emitter-suppressor"; at 1 nothing is suppressed.
         evenness: How much "issue" cares that a caption fits all of its targets alike.
         seed: For "sample-rerank".
+        max_characters: Most characters in a caption. The search finds one that ends within them.
+        drop_below: Stop following a distractor once a carried belief in it is under this fraction
+            of that in the target. It saves time; at 0 the search is exact.
     """
 
     method: str | Method = "rsa"
@@ -68,6 +73,8 @@ class Options:
     emitter_weight: float = 0.5
     evenness: float = 0.4
     seed: int = 0
+    max_characters: int | None = None
+    drop_below: float = 0.0
 
     def __post_init__(self) -> None:
         if not callable(self.method):
@@ -85,10 +92,15 @@ class Options:
         check_range("emitter_weight", self.emitter_weight, 0, 1)
         check_range("evenness", self.evenness, 0, 1)
         check_range("seed", self.seed, 0, 2**31, whole=True)
+        check_range("drop_below", self.drop_below, 0, 1)
         if self.n_best > self.beam:
             raise InputError(f"n_best ({self.n_best}) cannot be more than beam ({self.beam})")
         if not isinstance(self.prefix, str):
             raise InputError(f"prefix must be text, not {self.prefix!r}")
+        if (most := self.max_characters) is not None:
+            check_range("max_characters", most, MIN_CHARACTERS, MAX_CHARACTERS, whole=True)
+            if len(self.prefix) > most:
+                raise InputError(f"prefix is longer than max_characters ({most})")
         if self.prior is not None:
             object.__setattr__(self, "prior", _checked_prior(self.prior))
 
@@ -98,6 +110,12 @@ class Options:
         if self.method == "rsa":
             return self.alpha > 0
         return self.method not in ("literal", *RERANKING)
+
+    @property
+    def drops_distractors(self) -> bool:
+        """Only a method that goes by a carried belief can do without the unbelieved images."""
+        believes = self.method in ("rsa", "s2", "word-starts", "issue") and self.belief == "carried"
+        return believes and self.drop_below > 0
 
     def baseline(self) -> "Options":
         """The literal method with the same beam, guards and length rule."""

@@ -1,7 +1,7 @@
 """A caption replayed through the search, to show what each symbol did."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -42,8 +42,9 @@ def trace(
 ) -> Trace:
     """Follow a caption that `decode` found with these options."""
     vocabulary, device = speaker.vocabulary, features.device
+    options = replace(options, drop_below=0)  # every distractor is shown to the end
     (batch,) = batch_trials(features, [trial], 1, options.prior)
-    search = Search(speaker, batch, options, Guards(vocabulary, options, device))
+    search = Search(speaker, batch, options, Guards(vocabulary, options, device), fixed_shapes=True)
     ids, first = [*vocabulary.encode(text), vocabulary.end], batch.images.new_zeros(1, 1)
     s0, s1, belief, heard = [], [], [], []
     for symbol in ids:

@@ -11,7 +11,7 @@ from torch import Tensor
 from rsa_caption.errors import InputError
 
 # Rows are (target, beam, image) triples. A CPU gains nothing from more than its cache holds.
-CPU_ROWS, GPU_ROWS = 1_000, 32_000
+CPU_ROWS, GPU_ROWS = 3_000, 32_000
 MAX_ROWS = 20_000  # for one target
 
 
@@ -62,15 +62,23 @@ def check_size(beam: int, images: int) -> None:
         )
 
 
+def rows_at_once(speaker: object, device: torch.device) -> int:
+    """How many rows a batch may have. A speaker whose rows are large says so itself."""
+    return getattr(speaker, "max_rows", CPU_ROWS if device.type == "cpu" else GPU_ROWS)
+
+
 def batch_trials(
-    features: Tensor, trials: Sequence[Trial], beam: int, prior: float | Sequence[float] | None
+    features: Tensor,
+    trials: Sequence[Trial],
+    beam: int,
+    prior: float | Sequence[float] | None,
+    rows: int = CPU_ROWS,
 ) -> Iterator[TrialBatch]:
-    """The trials in order, as many at a time as suits the device."""
+    """The trials in order, as many at a time as fit in `rows`, and at least one."""
     if isinstance(prior, Sequence) and len(prior) != len(features):
         raise InputError(f"prior has {len(prior)} weights for {len(features)} images")
     widest = max((len(trial.images) for trial in trials), default=1)
     check_size(beam, widest)
-    rows = CPU_ROWS if features.device.type == "cpu" else GPU_ROWS
     size = max(1, rows // (beam * widest))
     for first in range(0, len(trials), size):
         batch = trials[first : first + size]

@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 from tqdm import tqdm
 
 from rsa_caption.collection.features import FeatureCache, encode_all
+from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.images import ImageLike
 from rsa_caption.speakers.checkpoint import weights_digest
@@ -30,12 +31,19 @@ TEXT_BATCH = 16
 class ContrastiveListener:
     """Scores a caption by the scaled cosine of its embedding and the image's. Both are cached."""
 
-    def __init__(self, name: str, device: torch.device, cache_dir: Path | None) -> None:
+    def __init__(
+        self, name: str, device: torch.device, cache_dir: Path | None, exact: bool = True
+    ) -> None:
         self.device, self._cache_dir = device, cache_dir
         self._model, self._processor = _load(name)
         self.digest = weights_digest(self._model)
-        self._model.to(device).eval()
-        preparation = self._processor.image_processor.to_json_string()
+        self._scale, self._dtype = (
+            self._model.logit_scale.exp().item(),
+            working_dtype(device, exact),
+        )
+        self.precision = str(self._dtype).removeprefix("torch.")
+        self._model.to(device, self._dtype).eval()
+        preparation = self._processor.image_processor.to_json_string() + self.precision
         self.signature = hashlib.sha256((self.digest + preparation).encode()).hexdigest()[:16]
         self._texts = FeatureCache(cache_dir, f"{self.signature}-text") if cache_dir else None
 
@@ -50,17 +58,17 @@ class ContrastiveListener:
     @torch.no_grad()
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """Unit embeddings [image, feature]."""
-        inputs = self._processor(images=list(pictures), return_tensors="pt").to(self.device)
-        return normalize(self._model.get_image_features(**inputs).pooler_output, dim=-1)
+        inputs = self._processor(images=list(pictures), return_tensors="pt")
+        found = self._model.get_image_features(**inputs.to(self.device, self._dtype))
+        return normalize(found.pooler_output.float(), dim=-1)
 
     @torch.no_grad()
     def score(
         self, features: Tensor, groups: Sequence[Sequence[int]], captions: Sequence[str]
     ) -> list[Tensor]:
         embedding, features = self._embed(captions), features.cpu()
-        scale = self._model.logit_scale.exp().item()
         return [
-            scale * (features[list(group)] * embedding[caption]).sum(dim=-1)
+            self._scale * (features[list(group)] * embedding[caption]).sum(dim=-1)
             for group, caption in zip(groups, captions, strict=True)
         ]
 
@@ -78,7 +86,8 @@ class ContrastiveListener:
         ):
             batch = missing[first : first + TEXT_BATCH]
             inputs = self._processor(text=batch, return_tensors="pt", **padding).to(self.device)
-            vectors = normalize(self._model.get_text_features(**inputs).pooler_output, dim=-1).cpu()
+            vectors = self._model.get_text_features(**inputs).pooler_output
+            vectors = normalize(vectors.float(), dim=-1).cpu()
             for caption, vector in zip(batch, vectors, strict=True):
                 found[caption] = vector
                 if self._texts:

@@ -10,7 +10,7 @@ from torch import Tensor
 from rsa_caption.collection.features import encode_all
 from rsa_caption.decoding.likelihood import log_likelihoods
 from rsa_caption.images import ImageLike
-from rsa_caption.speakers.checkpoint import SHIPPED, load_checkpoint, weights_digest
+from rsa_caption.speakers.checkpoint import SHIPPED, load_checkpoint
 from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
 from rsa_caption.speakers.vocabulary import normalise
 
@@ -23,6 +23,10 @@ class Listener(Protocol):
     @property
     def digest(self) -> str:
         """Equal for two listeners or speakers with the same weights."""
+
+    @property
+    def precision(self) -> str:
+        """The number types that it computes in."""
 
     def encode(self, images: Sequence[ImageLike]) -> Tensor:
         """The listener's own features [image, feature]."""
@@ -38,7 +42,7 @@ class CaptionerListener:
 
     def __init__(self, speaker: LSTMSpeaker, cache_dir: Path | None) -> None:
         self.speaker, self._cache_dir = speaker, cache_dir
-        self.digest = weights_digest(speaker.decoder)
+        self.digest, self.precision = speaker.digest, speaker.precision
 
     def encode(self, images: Sequence[ImageLike]) -> Tensor:
         return encode_all(self.speaker.encoder, images, self._cache_dir, progress=True)
@@ -50,14 +54,19 @@ class CaptionerListener:
 
 
 def load_listener(
-    name: str, device: torch.device, encoder: Path | None, cache_dir: Path | None
+    name: str,
+    device: torch.device,
+    encoder: Path | None,
+    cache_dir: Path | None,
+    exact: bool = False,
 ) -> Listener:
     """One of our checkpoints, or a CLIP-like model by hub id, folder or the alias "siglip"."""
     path = Path(name)
     is_run = path.is_dir() and not (path / "config.json").exists()
     if name in SHIPPED or is_run or path.is_file() or path.suffix == ".safetensors":
-        return CaptionerListener(LSTMSpeaker(load_checkpoint(name), device, encoder), cache_dir)
+        speaker = LSTMSpeaker(load_checkpoint(name), device, encoder, exact)
+        return CaptionerListener(speaker, cache_dir)
 
     from rsa_caption.evaluation.contrastive import ContrastiveListener  # an optional dependency
 
-    return ContrastiveListener(ALIASES.get(name.lower(), name), device, cache_dir)
+    return ContrastiveListener(ALIASES.get(name.lower(), name), device, cache_dir, exact)

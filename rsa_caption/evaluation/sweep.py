@@ -50,6 +50,7 @@ def evaluate(
     device: str | torch.device | None = None,
     encoder: StrPath | None = None,
     cache_dir: StrPath | None = None,
+    exact: bool = False,
 ) -> Report:
     """Score each model under each of the settings, beside its literal baseline and people.
 
@@ -68,7 +69,7 @@ def evaluate(
         listeners: The judges: checkpoints, "siglip", or any CLIP-like hub id or folder.
         allow_guide_as_judge: Let a model judge captions that it wrote or guided.
         output: A folder for the clusters, captions, tables and plot. A second run resumes there.
-        device: As for `load`, like `encoder` and `cache_dir`.
+        device: As for `load`, like `encoder`, `cache_dir` and `exact`.
     """
     for name, value in [("models", models), ("captions", captions), ("listeners", listeners)]:
         if isinstance(value, str | os.PathLike):
@@ -77,16 +78,16 @@ def evaluate(
     if folder:
         _check_output(folder, [data, *captions, *([labels] if labels else [])])
     references = load_references(Path(data), split, _path(images))
-    load_speaker = partial(load, device=device, encoder=encoder, cache_dir=cache_dir)
+    load_speaker = partial(load, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
     captioners = {str(model): load_speaker(model) for model in models}
 
     def vectors(paths: Sequence[Path]) -> Tensor:
         captioner = next(iter(captioners.values()), None) or load_speaker()
-        return captioner.speaker.decoder.standardise(captioner.encode(paths))
+        return captioner.speaker.look(captioner.encode(paths))
 
     @cache
     def listener(name: str) -> Listener:
-        return load_listener(name, choose_device(device), _path(encoder), _path(cache_dir))
+        return load_listener(name, choose_device(device), _path(encoder), _path(cache_dir), exact)
 
     kind = str(clusters).lower().replace("neighbors", "neighbours")
     if labels and kind != "ts1":
@@ -138,7 +139,7 @@ def _check_independence(systems: Sequence[System], judges: Mapping[str, Listener
 def _score(systems: Sequence[System], judges: Mapping[str, Listener], test: TestSet) -> Report:
     features = {name: judge.encode(test.images) for name, judge in judges.items()}
     trials = [item.rows for item in test.items]
-    heard_by = ",".join(judge.digest for judge in judges.values()) or "none"
+    heard_by = ",".join(f"{judge.digest}/{judge.precision}" for judge in judges.values()) or "none"
     shared = f"rsa-caption={version('rsa-caption')}|{test.signature}|listeners={heard_by}"
     measured: dict[str, dict[str, Measure]] = {}
     rows = []

@@ -1,24 +1,26 @@
 """The systems that an evaluation compares: our speakers' settings, other tools, and people."""
 
 import hashlib
+import itertools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
 from tqdm import tqdm
 
 from rsa_caption.captioner import Captioner
 from rsa_caption.collection.features import encode_all
 from rsa_caption.decoding.decode import check_guide, decode
-from rsa_caption.decoding.options import METHOD_NAMES, SHARED, Options
+from rsa_caption.decoding.options import METHOD_NAMES, SHARED, Method, Options
 from rsa_caption.errors import check_version
 from rsa_caption.evaluation.listeners import Listener
 from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.files import write_atomically
-from rsa_caption.speakers.checkpoint import weights_digest
+from rsa_caption.speakers.protocol import Speaker
 
 VERSION = 1
 CHUNK = 100  # items between updates of the progress bar
@@ -54,17 +56,17 @@ def speaker_systems(
     folder: Path | None,
 ) -> Iterator[System]:
     """A system for each of the settings, each after its literal baseline."""
-    digest = weights_digest(captioner.speaker.decoder)
-    functions: dict[str, list[object]] = {}  # different functions may share a name
+    speaker, named = captioner.speaker, dict[object, str]()
+    digest, model = speaker.digest, f"{speaker.digest}/{speaker.precision}"
+
+    @cache
+    def features() -> Tensor:
+        return encode_all(speaker.encoder, test.images, captioner.cache_dir, progress=True)
 
     def system(options: Options, asked: Mapping[str, Any], guide: Listener | None) -> System:
-        values = {f.name: getattr(options, f.name) for f in fields(options)}
-        method = getattr(options.method, "__name__", str(options.method))
-        namesakes = functions.setdefault(method, [method] if method in METHOD_NAMES else [])
-        namesakes += [] if options.method in namesakes else [options.method]
-        method += f"#{n + 1}" if (n := namesakes.index(options.method)) else ""
-        signature = _signature(digest, values | {"method": method}, guide)
-        baseline = _signature(digest, vars(options.baseline()), None)
+        method = _method_name(options.method, named)
+        signature = _signature(model, vars(options) | {"method": method}, guide)
+        baseline = _signature(model, vars(options.baseline()), None)
         # A user's function may change between runs, so its captions are not kept.
         kept = folder if isinstance(options.method, str) else None
         return System(
@@ -72,10 +74,10 @@ def speaker_systems(
             method=method,
             settings={key: value for key, value in asked.items() if key != "method"},
             signature=signature,
-            captions=partial(_captions, captioner, options, guide, test, signature, kept),
+            captions=partial(_captions, speaker, features, options, guide, test, signature, kept),
             baseline=None if baseline == signature else baseline,
             guides=frozenset([digest, *([guide.digest] if guide else [])]),
-            words=captioner.speaker.vocabulary.words,
+            words=speaker.vocabulary.words,
         )
 
     for asked in settings:
@@ -87,14 +89,24 @@ def speaker_systems(
             yield system(options, asked, listener(asked["guide"]) if asked.get("guide") else None)
 
 
-def _signature(digest: str, options: Mapping[str, Any], guide: Listener | None) -> str:
+def _method_name(method: str | Method, named: dict[object, str]) -> str:
+    """A name of its own for each method, though different functions may share one."""
+    if not isinstance(method, str) and method not in named:
+        name = getattr(method, "__name__", str(method))
+        names = (name if n == 1 else f"{name}#{n}" for n in itertools.count(1))
+        named[method] = next(n for n in names if n not in (*METHOD_NAMES, *named.values()))
+    return method if isinstance(method, str) else named[method]
+
+
+def _signature(model: str, options: Mapping[str, Any], guide: Listener | None) -> str:
     shown = {k: float(v) if type(v) is int else v for k, v in options.items() if k != "n_best"}
     parts = [f"{k}={v:.10g}" if isinstance(v, float) else f"{k}={v}" for k, v in shown.items()]
-    return "|".join([f"model={digest}", *parts, *([f"guide={guide.digest}"] if guide else [])])
+    return "|".join([f"model={model}", *parts, *([f"guide={guide.digest}"] if guide else [])])
 
 
 def _captions(
-    captioner: Captioner,
+    speaker: Speaker[Any],
+    encode: Callable[[], Tensor],
     options: Options,
     guide: Listener | None,
     test: TestSet,
@@ -102,7 +114,7 @@ def _captions(
     folder: Path | None,
 ) -> list[str]:
     """Decode, unless an earlier run left captions for the same signature, clusters and features."""
-    features = encode_all(captioner.speaker.encoder, test.images, captioner.cache_dir, True)
+    features = encode()
     key = hashlib.sha256(f"{test.digest}|{signature}".encode())
     key.update(features.numpy(force=True).data)
     path = folder and folder / f"{key.hexdigest()[:16]}.json"
@@ -113,7 +125,7 @@ def _captions(
     captions = []
     for first in tqdm(range(0, len(test.items), CHUNK), "captioning", leave=False, disable=None):
         trials = [item.rows for item in test.items[first : first + CHUNK]]
-        found = decode(captioner.speaker, features, trials, options, guide=scorer)
+        found = decode(speaker, features, trials, options, guide=scorer)
         captions += [hypotheses[0].text for hypotheses in found]
     if path:
         record = {"version": VERSION, "signature": signature, "captions": captions}

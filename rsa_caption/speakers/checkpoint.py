@@ -14,7 +14,7 @@ from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
 from rsa_caption.speakers.vocabulary import CharVocabulary, Level, Vocabulary, WordVocabulary
 from rsa_caption.storage import load_tensors, save_tensors
 
-KIND, VERSION = "checkpoint", 1
+KIND, VERSION = "checkpoint", 2
 SHIPPED = ("char", "word")
 
 

@@ -1,29 +1,52 @@
 """The speaker that we train: a frozen image encoder in front of the LSTM decoder."""
 
+import copy
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from rsa_caption.devices import has_int8, working_dtype
 from rsa_caption.errors import InputError
-from rsa_caption.speakers.checkpoint import Checkpoint
+from rsa_caption.speakers.checkpoint import Checkpoint, weights_digest
 from rsa_caption.speakers.encoder import Encoder
-from rsa_caption.speakers.lstm import LSTMState
+from rsa_caption.speakers.lstm import Int8Product, LSTMState
 
 
 class LSTMSpeaker:
     """A checkpoint behind the `Speaker` protocol. Its weights must not change while in use."""
 
     def __init__(
-        self, checkpoint: Checkpoint, device: torch.device, encoder_folder: Path | None = None
+        self,
+        checkpoint: Checkpoint,
+        device: torch.device,
+        encoder_folder: Path | None = None,
+        exact: bool = True,
     ) -> None:
         self.vocabulary = checkpoint.vocabulary
-        self.encoder = Encoder(checkpoint.encoder, device, encoder_folder)
-        self.decoder = checkpoint.decoder.to(device).eval()
+        dtype = working_dtype(device, exact)
+        self.encoder = Encoder(checkpoint.encoder, device, encoder_folder, dtype)
+        self.decoder = self._starter = checkpoint.decoder.to(device).eval()
+        self._rounded = None
         with torch.no_grad():
             self._symbol_gates = self.decoder.symbol_gates()
+            if not exact and has_int8(device):
+                self._rounded = Int8Product(self.decoder.get_parameter("lstm.weight_hh_l0"))
+                # Rounding magnifies float32's last digit, which varies with the batch's size.
+                self._starter = copy.deepcopy(self.decoder).double()
+        self.precision = str(dtype).removeprefix("torch.") + ("+int8" if self._rounded else "")
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for two speakers or listeners with the same weights."""
+        return weights_digest(self.decoder)
+
+    def look(self, features: Tensor) -> Tensor:
+        """Vectors [image, feature] whose cosines say how alike the images are."""
+        return self.decoder.standardise(features)
 
     def encode(self, pictures: Sequence[Image]) -> Tensor:
         return self.encoder(pictures)
@@ -35,11 +58,11 @@ class LSTMSpeaker:
                 f"features must have the shape [image, {self.decoder.sizes.features}], "
                 f"not {list(features.shape)}"
             )
-        return self.decoder.start(features, self._symbol_gates)
+        return self._starter.start(features, self._symbol_gates)
 
     @torch.no_grad()
     def step(self, state: LSTMState, symbols: Tensor) -> tuple[Tensor, LSTMState]:
-        logits, state = self.decoder.step(state, symbols)
+        logits, state = self.decoder.step(state, symbols, self._rounded)
         return logits.log_softmax(dim=-1, dtype=torch.float32), state
 
     def reorder(self, state: LSTMState, rows: Tensor) -> LSTMState:

@@ -1,4 +1,4 @@
-"""The frozen, pretrained timm network that turns pictures into feature vectors."""
+"""The frozen, pretrained network that turns pictures into feature vectors."""
 
 import hashlib
 import logging
@@ -18,6 +18,8 @@ from torch import Tensor
 from torchvision.transforms.functional import normalize, pil_to_tensor
 
 from rsa_caption.errors import InputError
+from rsa_caption.speakers import dinov2
+from rsa_caption.speakers.colours import colour_features
 
 WEIGHTS = "model.safetensors"
 
@@ -38,23 +40,30 @@ class EncoderSpec:
     std: tuple[float, ...]
     stages: int  # the last stage's pooled output, and the means of the stages before it
     weights_sha256: str
+    colours: bool = False  # a colour histogram follows the network's features
+
+    @classmethod
+    def named(
+        cls, name: str, stages: int, size: int | None, folder: Path | None, colours: bool = False
+    ) -> "EncoderSpec":
+        """The encoder with this name, with the preprocessing that timm records for it."""
+        config = _timm_config(name)
+        digest = _sha256(_find_weights(name, folder))
+        size = size or (dinov2.SIZE if name == dinov2.NAME else config.input_size[-1])
+        return cls(name, size, config.mean, config.std, stages, digest, colours)
 
 
 class Encoder:
     """A timm network, from the Hugging Face hub or from `folder`, loaded on first use."""
 
-    def __init__(self, spec: EncoderSpec, device: torch.device, folder: Path | None = None) -> None:
-        self.spec, self.device, self.folder = spec, device, folder
-
-    @classmethod
-    def named(
-        cls, name: str, stages: int, size: int | None, device: torch.device, folder: Path | None
-    ) -> "Encoder":
-        """The encoder with this timm name, with the preprocessing that timm records for it."""
-        config = _timm_config(name)
-        digest = _sha256(_find_weights(name, folder))
-        size = size or config.input_size[-1]
-        return cls(EncoderSpec(name, size, config.mean, config.std, stages, digest), device, folder)
+    def __init__(
+        self,
+        spec: EncoderSpec,
+        device: torch.device,
+        folder: Path | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        self.spec, self.device, self.folder, self.dtype = spec, device, folder, dtype
 
     @cached_property
     def signature(self) -> str:
@@ -66,7 +75,8 @@ class Encoder:
                 "captions will be wrong unless it holds the same weights",
                 self._weights,
             )
-        return hashlib.sha256(repr((astuple(self.spec), digest)).encode()).hexdigest()[:16]
+        parts = astuple(self.spec), digest, self.dtype
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def shrink(self, picture: Image.Image) -> Image.Image:
         """The picture at the network's size; encoding it equals encoding the original."""
@@ -75,16 +85,24 @@ class Encoder:
     @torch.no_grad()
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """Float32 features [image, feature] of RGB pictures."""
-        pixels = torch.stack([pil_to_tensor(self.shrink(picture)) for picture in pictures])
+        pictures = [self.shrink(picture) for picture in pictures]
+        pixels = torch.stack([pil_to_tensor(picture) for picture in pictures])
         pixels = normalize(pixels.to(self.device) / 255, self.spec.mean, self.spec.std)
-        pixels = pixels.contiguous(memory_format=torch.channels_last)
+        parts = self._pool(pixels.to(self.dtype, memory_format=torch.channels_last))
+        if self.spec.colours:
+            parts.append(torch.stack([colour_features(p) for p in pictures]).to(self.device))
+        return torch.cat(parts, dim=1)
+
+    def _pool(self, pixels: Tensor) -> list[Tensor]:
         network = self._network
         if self.spec.stages == 1:
             last, earlier = network.forward_features(pixels), []
         else:
             last, (*earlier, _) = network.forward_intermediates(pixels, indices=self.spec.stages)
-        pooled = network.forward_head(last, pre_logits=True)
-        return torch.cat([*(stage.mean(dim=(2, 3)) for stage in earlier), pooled], dim=1)
+        means = [stage.mean(dim=(2, 3), dtype=torch.float32) for stage in earlier]
+        if self.spec.name == dinov2.NAME:  # its patches tell of the scene, beside the subject
+            means.append(last[:, 1:].mean(dim=1, dtype=torch.float32))
+        return [*means, network.forward_head(last, pre_logits=True).float()]
 
     @cached_property
     def _weights(self) -> Path:
@@ -93,25 +111,30 @@ class Encoder:
     @cached_property
     def _network(self) -> Any:
         name, stages = self.spec.name, self.spec.stages
-        config = _timm_config(name)
-        if config.fixed_input_size and self.spec.size != config.input_size[-1]:
-            raise InputError(f"the encoder {name} only takes size = {config.input_size[-1]}")
-        network: Any = timm.create_model(name)
+        build = dinov2.build if name == dinov2.NAME else self._build
+        try:
+            network = build(load_file(self._weights), self.spec.size)
+        except (SafetensorError, RuntimeError, KeyError):
+            raise InputError(f"{self._weights} does not hold the weights of {name}") from None
         most = len(network.feature_info) if hasattr(network, "forward_intermediates") else 1
         if stages > most:
             raise InputError(f"the encoder {name} offers at most {most} stages, not {stages}")
-        try:
-            state = load_file(self._weights)
-            # A folder may hold the network without its classifier, which we do not use.
-            missing = network.load_state_dict(state, strict=False).missing_keys
-        except (SafetensorError, RuntimeError):
-            missing = [""]
-        if not all(key.startswith(config.classifier or ()) for key in missing):
-            raise InputError(f"{self._weights} does not hold the weights of {name}")
-        return network.eval().to(self.device, memory_format=torch.channels_last)
+        return network.eval().to(self.device, self.dtype, memory_format=torch.channels_last)
+
+    def _build(self, weights: dict[str, Tensor], size: int) -> Any:
+        name, config = self.spec.name, _timm_config(self.spec.name)
+        if config.fixed_input_size and size != config.input_size[-1]:
+            raise InputError(f"the encoder {name} only takes size = {config.input_size[-1]}")
+        network = timm.create_model(name)
+        # A folder may hold the network without its classifier, which we do not use.
+        for key in network.load_state_dict(weights, strict=False).missing_keys:
+            if not key.startswith(config.classifier or ()):
+                raise KeyError(key)
+        return network
 
 
 def _timm_config(name: str) -> Any:
+    name = dinov2.TIMM_NAME if name == dinov2.NAME else name
     try:
         config = timm.get_pretrained_cfg(name) if timm.is_model(name) else None
     except RuntimeError:  # a known network with an unknown tag
@@ -126,7 +149,7 @@ def _find_weights(name: str, folder: Path | None) -> Path:
         if not (folder / WEIGHTS).is_file():
             raise InputError(f"the encoder folder {folder} has no {WEIGHTS}")
         return folder / WEIGHTS
-    repository = _timm_config(name).hf_hub_id or f"timm/{name}"
+    repository = name if name == dinov2.NAME else _timm_config(name).hf_hub_id or f"timm/{name}"
     cached = try_to_load_from_cache(repository, WEIGHTS)
     try:
         return Path(cached if isinstance(cached, str) else hf_hub_download(repository, WEIGHTS))

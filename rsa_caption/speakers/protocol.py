@@ -1,14 +1,41 @@
 """All that the search knows about a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+import torch
 from PIL.Image import Image
 from torch import Tensor
 
 from rsa_caption.speakers.vocabulary import Vocabulary
 
 State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class DeferredScores:
+    """Log S0 [row, symbol] over a large vocabulary, computed only in the parts that are wanted."""
+
+    hidden: Tensor  # [row, feature]
+    head: Callable[[Tensor], Tensor]  # from rows of `hidden` to their log S0
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        wanted, places = rows.unique(return_inverse=True)
+        return self.head(self.hidden[wanted])[places]
+
+    def pick(self, rows: Tensor, symbols: Tensor) -> Tensor:
+        """As `table[rows, symbols]`, with no more than a block of the table at any time."""
+        wanted, places = symbols.unique(return_inverse=True)
+        columns = torch.cat([self.head(block)[:, wanted] for block in self.hidden.split(64)])
+        return columns[rows, places]
+
+
+def pick(scores: Tensor | DeferredScores, rows: Tensor, symbols: Tensor) -> Tensor:
+    """The entries `[rows, symbols]` of a step's scores, in float32."""
+    return (
+        scores[rows, symbols].float() if isinstance(scores, Tensor) else scores.pick(rows, symbols)
+    )
 
 
 class Speaker(Protocol[State]):
@@ -29,7 +56,7 @@ class Speaker(Protocol[State]):
     def start(self, features: Tensor, /) -> State:
         """A state with one row for each image. Work that depends on the image alone goes here."""
 
-    def step(self, state: State, symbols: Tensor, /) -> tuple[Tensor, State]:
+    def step(self, state: State, symbols: Tensor, /) -> tuple[Tensor | DeferredScores, State]:
         """Feed each row its latest symbol [row]; give log S0 [row, symbol] and the new state.
 
         The first symbol fed is `vocabulary.start`.

@@ -42,6 +42,11 @@ class Vocabulary(ABC):
     def __len__(self) -> int:
         return len(self.symbols)
 
+    @property
+    def stops(self) -> tuple[int, ...]:
+        """The symbols that end a caption."""
+        return (self.end,)
+
     def encode(self, text: str) -> list[int]:
         """The ids of a text's symbols, without start and end."""
         return [self._ids.get(symbol, self.unknown) for symbol in self.split(text)]

@@ -18,6 +18,7 @@ class Batch(NamedTuple):
 
     features: Tensor  # [caption, feature]
     symbols: Tensor  # [caption, position]
+    captions: list[str]
 
 
 class Batches:
@@ -46,4 +47,5 @@ class Batches:
         """The batch of these captions."""
         features = self._split.features[self._split.image[list(indices)]]
         symbols = pad_sequence([self._symbols[i] for i in indices], True, Vocabulary.pad)
-        return Batch(features.to(device), symbols.to(device))
+        captions = [self._split.captions[index] for index in indices]
+        return Batch(features.to(device), symbols.to(device), captions)

@@ -40,12 +40,14 @@ class EncoderConfig(_Section):
     folder: Path | None = None
     stages: Positive = 1
     size: Annotated[int, Field(ge=32, le=2048)] | None = None
+    colours: bool = False
 
 
 class ModelConfig(_Section):
     """A new decoder's shape, or the checkpoint to start from."""
 
     init: str | None = None
+    teacher: str | None = None
     level: Level = "char"
     summary: Width = 128
     embedding: Width = 64
@@ -112,8 +114,9 @@ def _check_across_settings(config: Config) -> None:
         raise InputError(f"decoding.{min(unknown)}: no such setting")
     Options(**config.decoding)
     if config.model.init is not None:
+        own = {"init", "teacher", "min_count"}
         inherited = [
-            *(f"model.{name}" for name in config.model.model_fields_set - {"init", "min_count"}),
+            *(f"model.{name}" for name in config.model.model_fields_set - own),
             *(f"encoder.{name}" for name in config.encoder.model_fields_set - {"folder"}),
         ]
         if inherited:
@@ -127,5 +130,6 @@ def _anchor_paths(config: Config, folder: Path, data_root: Path | None) -> None:
         data.images = data.images and root / data.images.expanduser()
     config.output = config.output and folder / config.output.expanduser()
     config.encoder.folder = config.encoder.folder and folder / config.encoder.folder.expanduser()
-    if config.model.init is not None and config.model.init not in SHIPPED:
-        config.model.init = str(folder / Path(config.model.init).expanduser())
+    for name in ("init", "teacher"):
+        if (model := getattr(config.model, name)) not in (None, *SHIPPED):
+            setattr(config.model, name, str(folder / Path(model).expanduser()))

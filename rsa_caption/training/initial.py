@@ -13,14 +13,21 @@ from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split
 
 
-def new_model(config: Config, train: Split, encoder: EncoderSpec) -> Checkpoint:
-    """An untrained decoder, with the vocabulary and feature statistics of the training split."""
+def new_model(
+    config: Config, train: Split, encoder: EncoderSpec, teacher: Checkpoint | None
+) -> Checkpoint:
+    """An untrained decoder, with the vocabulary and feature statistics of the training split.
+
+    It starts from the teacher's summary of the image, if that has the same width.
+    """
     model = config.model
     empty = CharVocabulary() if model.level == "char" else WordVocabulary()
     vocabulary = empty.grown(train.captions, model.min_count)
     sizes = LSTMSizes(train.features.size(1), model.summary, model.embedding, model.hidden)
     decoder = LSTMDecoder(len(vocabulary), sizes)
     decoder.fit_features(train.features)
+    if teacher and teacher.decoder.sizes.summary == sizes.summary:
+        decoder.project.load_state_dict(teacher.decoder.project.state_dict())
     ids = [i for caption in train.captions for i in [*vocabulary.encode(caption), vocabulary.end]]
     counts = torch.tensor(ids).bincount(minlength=len(vocabulary)) + 1
     decoder.bias.data = (counts / counts.sum()).log()

@@ -12,15 +12,17 @@ from tqdm import tqdm
 
 from rsa_caption.decoding.decode import decode
 from rsa_caption.decoding.options import Options
+from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.files import write_atomically
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
-from rsa_caption.speakers.encoder import Encoder
+from rsa_caption.speakers.encoder import Encoder, EncoderSpec
 from rsa_caption.training.batches import Batches
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split, encode_split, gather_examples
 from rsa_caption.training.initial import adapted_model, new_model
+from rsa_caption.training.teacher import Teacher
 from rsa_caption.training.trainer import Trainer
 
 MODEL, STATE, LOG = "model.safetensors", "state.safetensors", "log.jsonl"
@@ -35,35 +37,46 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     if (output / MODEL).exists() and not (output / STATE).exists():
         raise InputError(f"{output / MODEL} exists, with no run to resume: choose another output")
     examples = gather_examples(config.data, config.training.dev_share)
-    base = None if config.model.init is None else load_checkpoint(config.model.init)
-    given = config.encoder
-    encoder = (
-        Encoder(base.encoder, device, given.folder)
-        if base
-        else Encoder.named(given.name, given.stages, given.size, device, given.folder)
+    base, teacher = (
+        None if name is None else load_checkpoint(name)
+        for name in (config.model.init, config.model.teacher)
     )
+    given = config.encoder
+    spec = base.encoder if base else EncoderSpec.named(**given.model_dump())
+    level = base.vocabulary.level if base else config.model.level
+    if teacher and (level, teacher.vocabulary.level, teacher.encoder) != ("char", "word", spec):
+        raise InputError("model.teacher must be a word model, for a char model of the same encoder")
+    dtype = working_dtype(device, exact=not config.training.mixed_precision)
+    encoder = Encoder(spec, device, given.folder, dtype)
     output.mkdir(parents=True, exist_ok=True)
     data, dev = (encode_split(examples, name, encoder, cache_dir) for name in ("train", "dev"))
     torch.manual_seed(config.training.seed)
-    model = adapted_model(config, data, base) if base else new_model(config, data, encoder.spec)
+    model = adapted_model(config, data, base) if base else new_model(config, data, spec, teacher)
     log.info(
         "%d captions of %d images, %d dev captions, %d symbols",
         *(len(data.captions), len(data.paths), len(dev.captions), len(model.vocabulary)),
     )
-    _fit(model, data, dev, config, output, device)
+    lessons = Teacher(teacher, model.vocabulary, device) if teacher else None
+    _fit(model, lessons, data, dev, config, output, device)
     # Decoding defaults play no part in training, so they may change once it is over.
     save_checkpoint(replace(load_checkpoint(output), options=model.options), output / MODEL)
     return output / MODEL
 
 
 def _fit(
-    model: Checkpoint, data: Split, dev: Split, config: Config, output: Path, device: torch.device
+    model: Checkpoint,
+    teacher: Teacher | None,
+    data: Split,
+    dev: Split,
+    config: Config,
+    output: Path,
+    device: torch.device,
 ) -> None:
     settings = config.training
     batches, dev_batches = (Batches(split, model.vocabulary) for split in (data, dev))
     per_epoch = len(batches.plan(settings.batch_size, seed=0))
     symbols = int(batches.lengths.sum())
-    trainer = Trainer(model.decoder, settings, per_epoch * settings.epochs, device)
+    trainer = Trainer(model.decoder, settings, per_epoch * settings.epochs, device, teacher)
     identity = _identity(config, model, data, dev)
     if (output / STATE).exists():
         trainer.resume(output / STATE, identity)
@@ -120,11 +133,14 @@ def _identity(config: Config, model: Checkpoint, *splits: Split) -> dict[str, An
     """What must stay the same for a run to be resumed. Paths may move."""
     content = [(split.captions, split.image.tolist()) for split in splits]
     training = config.training.model_dump(exclude={"patience", "save_every", "mixed_precision"})
+    *encoder, colours = astuple(model.encoder)
     return {
         "data": hashlib.sha256(json.dumps(content).encode()).hexdigest(),
-        "encoder": list(map(str, astuple(model.encoder))),
+        "encoder": list(map(str, encoder)),
+        "encoder.colours": colours,
         "model": [model.vocabulary.level, len(model.vocabulary), *astuple(model.decoder.sizes)],
         "model.init": config.model.init and Path(config.model.init).name,
+        "model.teacher": config.model.teacher and Path(config.model.teacher).name,
         "model.min_count": config.model.min_count,
         **{f"training.{name}": value for name, value in training.items()},
     }

@@ -16,6 +16,7 @@ from rsa_caption.speakers.vocabulary import Vocabulary
 from rsa_caption.storage import load_tensors, save_tensors
 from rsa_caption.training.batches import Batch, Batches
 from rsa_caption.training.config import TrainingConfig
+from rsa_caption.training.teacher import Teacher
 
 KIND, VERSION = "training state", 1
 WARM_UP, COOL_DOWN = 0.02, 0.6  # shares of the run
@@ -34,9 +35,14 @@ class Trainer:
     """AdamW with a learning rate that rises, holds, and falls to zero at `total_steps`."""
 
     def __init__(
-        self, decoder: LSTMDecoder, config: TrainingConfig, total_steps: int, device: torch.device
+        self,
+        decoder: LSTMDecoder,
+        config: TrainingConfig,
+        total_steps: int,
+        device: torch.device,
+        teacher: Teacher | None = None,
     ) -> None:
-        self.decoder, self.config = decoder.to(device), config
+        self.decoder, self.config, self.teacher = decoder.to(device), config, teacher
         self.total_steps, self.device = total_steps, device
         self.progress = Progress()
         parameters = list(decoder.parameters())
@@ -58,9 +64,13 @@ class Trainer:
             group["lr"] = self.config.learning_rate * self._schedule(progress.step)
         self.decoder.train()
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
-            surprise = self._surprise(batch)
+            logits = self._logits(batch)
+            loss = surprise = _surprise(logits, batch)
+            if self.teacher:
+                targets = self.teacher.targets(batch.features, batch.captions, batch.symbols[:, 1:])
+                loss = cross_entropy(logits, targets.flatten(0, 1), reduction="sum")
         self._optimiser.zero_grad()
-        self._scaler.scale(surprise / symbols_per_batch).backward()
+        self._scaler.scale(loss / symbols_per_batch).backward()
         self._scaler.unscale_(self._optimiser)
         torch.nn.utils.clip_grad_norm_(self.decoder.parameters(), 1.0)
         self._scaler.step(self._optimiser)
@@ -75,7 +85,8 @@ class Trainer:
         """Nats a symbol, the end symbol included."""
         self.decoder.eval()
         plan = batches.plan(self.config.batch_size, seed=0)
-        total = sum(self._surprise(batches.take(rows, self.device)).item() for rows in plan)
+        taken = (batches.take(rows, self.device) for rows in plan)
+        total = sum(_surprise(self._logits(batch), batch).item() for batch in taken)
         return float(total / batches.lengths.sum().item())
 
     def save(self, path: Path, identity: dict[str, Any]) -> None:
@@ -111,14 +122,18 @@ class Trainer:
             self._scaler.load_state_dict(description["scaler"])
         self.progress = Progress(**description["progress"])
 
-    def _surprise(self, batch: Batch) -> Tensor:
-        """The captions' summed negative log-likelihood."""
+    def _logits(self, batch: Batch) -> Tensor:
         summary = self.decoder.summarise(batch.features, self.config.feature_dropout)
-        logits = self.decoder(summary, batch.symbols[:, :-1], self.config.dropout).flatten(0, 1)
-        said = batch.symbols[:, 1:].flatten()
-        return cross_entropy(logits.float(), said, ignore_index=Vocabulary.pad, reduction="sum")
+        logits: Tensor = self.decoder(summary, batch.symbols[:, :-1], self.config.dropout)
+        return logits.flatten(0, 1).float()
 
     def _schedule(self, step: int) -> float:
         rising = (step + 1) / (WARM_UP * self.total_steps)
         falling = (self.total_steps - step) / (COOL_DOWN * self.total_steps)
         return min(rising, 1.0, falling)
+
+
+def _surprise(logits: Tensor, batch: Batch) -> Tensor:
+    """The captions' summed negative log-likelihood."""
+    said = batch.symbols[:, 1:].flatten()
+    return cross_entropy(logits, said, ignore_index=Vocabulary.pad, reduction="sum")

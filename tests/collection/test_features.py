@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from rsa_caption.collection.features import encode_images
-from rsa_caption.speakers.encoder import Encoder
+from rsa_caption.speakers.encoder import Encoder, EncoderSpec
 from tests.toys import TINY_ENCODER, drawing
 
 
@@ -18,7 +18,8 @@ class Counting(Encoder):
 
 @pytest.fixture
 def encoder(encoder_folder):
-    return Counting.named(TINY_ENCODER, 1, 48, torch.device("cpu"), encoder_folder)
+    spec = EncoderSpec.named(TINY_ENCODER, 1, 48, encoder_folder)
+    return Counting(spec, torch.device("cpu"), encoder_folder)
 
 
 def test_the_cache_goes_by_content_and_mends_itself(encoder, tmp_path):

@@ -249,8 +249,34 @@ def test_a_step_reads_nothing_back_from_the_device():
     speaker, options = random_speaker(device="meta"), Options(cutoff=0.1)
     features = random_features(3).to("meta")
     (batch,) = trial_batches.batch_trials(features, [Trial((0,), (1, 2)), Trial((1,))], 5, None)
-    search = Search(speaker, batch, options, Guards(speaker.vocabulary, options, features.device))
+    guards = Guards(speaker.vocabulary, options, features.device)
+    search = Search(speaker, batch, options, guards, fixed_shapes=True)
     for _ in range(2):
-        step = search.look_ahead()
-        search.advance(step, *search.choose(search.gains(step)))
+        search.step()
     assert search.beams.posterior.shape == (2, options.beam, 3)
+
+
+@pytest.mark.parametrize("level", ["char", "word"])
+@pytest.mark.parametrize(
+    ("most", "expected"),
+    [(40, "a dog runs fast in the green park"), (32, "a dog runs fast"), (20, "a dog runs fast")],
+)
+def test_a_limit_on_characters_gives_a_caption_that_ends_by_itself(level, most, expected):
+    """The short one is outside the beam and under the cutoff, and no cut would give it."""
+    table = {"a dog runs fast in the green park": 0.98, "a dog runs fast": 0.02}
+    words = next(iter(table)).split()
+    vocabulary = CharVocabulary(" ", words) if level == "char" else WordVocabulary(words)
+    speaker, options = TableSpeaker(vocabulary, table), Options(beam=1, cutoff=0.1)
+    ((found,),) = decode(speaker, speaker.features, options=replace(options, max_characters=most))
+    assert (found.text, found.truncated) == (expected, False)
+
+
+@given(st.sampled_from(["char", "word"]), st.integers(0, 999), st.integers(20, 30))
+def test_no_caption_passes_the_limit_on_characters(level, seed, most):
+    speaker = random_speaker(level, seed)
+    speaker.decoder.bias.data[speaker.vocabulary.end] = -8
+    options = Options(max_characters=most, max_length=40, n_best=5)
+    for found in itertools.chain(*decode(speaker, random_features(2, seed), options=options)):
+        assert 0 < len(found.text) <= most
+        assert set(found.text.split(" ")) <= set(WORDS)
+        assert not found.truncated

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import save_file
 
 from rsa_caption import InputError, Options
-from rsa_caption.speakers.checkpoint import KIND, load_checkpoint, save_checkpoint
+from rsa_caption.speakers.checkpoint import KIND, VERSION, load_checkpoint, save_checkpoint
 from rsa_caption.storage import load_tensors, save_tensors
 from tests.toys import random_checkpoint
 
@@ -53,7 +53,7 @@ def test_a_pickle_is_refused_unopened(path, write):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer format"),
+        ({"version": VERSION + 1}, "newer format"),
         ({"kind": "training state"}, "not an rsa-caption checkpoint"),
         ({"level": "syllable"}, "level is missing or invalid"),
         ({"options": {"beam": 0}}, "options is missing or invalid"),
@@ -61,8 +61,8 @@ def test_a_pickle_is_refused_unopened(path, write):
     ],
 )
 def test_a_description_that_does_not_fit_says_how(path, change, message):
-    weights, description = load_tensors(path, KIND, 1)
-    save_tensors(path, KIND, 1, weights, description | change)
+    weights, description = load_tensors(path, KIND, VERSION)
+    save_tensors(path, KIND, VERSION, weights, description | change)
     with pytest.raises(InputError, match=message):
         load_checkpoint(path)
 

@@ -4,16 +4,21 @@ import pytest
 import timm
 import torch
 from huggingface_hub import constants
+from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 from torchvision import transforms
 
 from rsa_caption import InputError
-from rsa_caption.speakers.encoder import Encoder
+from rsa_caption.speakers.encoder import Encoder, EncoderSpec
 from tests.toys import TINY_ENCODER, drawing
 
 CPU = torch.device("cpu")
 PICTURES = [drawing("red", "ball"), drawing("blue", "flag").resize((90, 31))]
+
+
+def named(name, stages, folder, colours=False):
+    return Encoder(EncoderSpec.named(name, stages, None, folder, colours), CPU, folder)
 
 
 @pytest.mark.parametrize("name", [TINY_ENCODER, "test_vit.r160_in1k", "test_convnext.r160_in1k"])
@@ -30,7 +35,7 @@ def test_features_end_with_timms_own_and_do_not_depend_on_the_batch(name, stages
         ]
     )
     expected = reference(torch.stack([prepare(picture) for picture in PICTURES]))
-    encoder = Encoder.named(name, stages, None, CPU, tmp_path)
+    encoder = named(name, stages, tmp_path)
     features = encoder(PICTURES)
     assert (features.size(1) > expected.size(1)) == (stages > 1)
     assert_close(features[:, -expected.size(1) :], expected, atol=1e-4, rtol=1e-4)
@@ -41,7 +46,7 @@ def test_offline_with_nothing_cached_names_the_model_and_the_way_out(monkeypatch
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match=r"resnet50\.a1_in1k.*folder.*--encoder"):
-        Encoder.named("resnet50.a1_in1k", 1, None, CPU, None)
+        named("resnet50.a1_in1k", 1, None)
 
 
 @pytest.mark.parametrize(
@@ -56,11 +61,11 @@ def test_offline_with_nothing_cached_names_the_model_and_the_way_out(monkeypatch
 )
 def test_a_wrong_encoder_is_refused(name, stages, message, encoder_folder):
     with pytest.raises(InputError, match=message):
-        Encoder.named(name, stages, None, CPU, encoder_folder)(PICTURES)
+        named(name, stages, encoder_folder)(PICTURES)
 
 
 def test_other_weights_or_preprocessing_change_the_signature(encoder_folder, tmp_path, caplog):
-    original = Encoder.named(TINY_ENCODER, 1, None, CPU, encoder_folder)
+    original = named(TINY_ENCODER, 1, encoder_folder)
     weights = load_file(encoder_folder / "model.safetensors")
     save_file(weights | {"bn1.bias": weights["bn1.bias"] + 1}, tmp_path / "model.safetensors")
     smaller = Encoder(replace(original.spec, size=64), CPU, encoder_folder)
@@ -68,3 +73,32 @@ def test_other_weights_or_preprocessing_change_the_signature(encoder_folder, tmp
     assert not caplog.text
     assert original.signature != Encoder(original.spec, CPU, tmp_path).signature
     assert "not the file that this speaker was trained with" in caplog.text
+
+
+def test_dinov2_equals_the_reference_library(tmp_path):
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14)
+    reference = Dinov2Model(config).eval()
+    reference.save_pretrained(tmp_path)
+    spec = EncoderSpec.named("facebook/dinov2-small", 1, 42, tmp_path)
+    pixels = torch.stack([transforms.ToTensor()(p.resize((42, 42))) for p in PICTURES])
+    tokens = reference(transforms.Normalize(spec.mean, spec.std)(pixels)).last_hidden_state
+    expected = torch.cat([tokens[:, 1:].mean(dim=1), tokens[:, 0]], dim=1)
+    assert_close(Encoder(spec, CPU, tmp_path)(PICTURES), expected, atol=1e-4, rtol=1e-4)
+    with pytest.raises(InputError, match="multiple of 14"):
+        Encoder(replace(spec, size=40), CPU, tmp_path)(PICTURES)
+
+
+def test_colours_are_a_histogram_that_favours_the_centre(encoder_folder):
+    def shares(*box):
+        picture = Image.new("RGB", (160, 160), "white")
+        picture.paste((255, 0, 10), box)  # a red just short of a full turn of hue
+        features = named(TINY_ENCODER, 1, encoder_folder, colours=True)([picture])
+        return (features[0, -108:] / 10) ** 4
+
+    red = 8  # the first hue, fully saturated and bright
+    assert shares(0, 0, 160, 160)[red] == pytest.approx(1)
+    assert shares(0, 0, 80, 160)[red] == pytest.approx(0.5, abs=0.03)
+    assert shares(60, 60, 100, 100)[red] > 20 * shares(0, 0, 40, 40)[red] > 0

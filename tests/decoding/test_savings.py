@@ -1,0 +1,111 @@
+"""What makes the search cheap must leave its captions alone, or change them only as it says."""
+
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rsa_caption import Options, WordVocabulary, decode
+from rsa_caption.decoding.guards import Guards
+from rsa_caption.decoding.likelihood import log_likelihoods
+from rsa_caption.decoding.options import METHOD_NAMES
+from rsa_caption.decoding.search import Sampling, Search
+from rsa_caption.decoding.trials import Trial, batch_trials
+from rsa_caption.speakers import cnn_lstm
+from rsa_caption.speakers.protocol import DeferredScores
+from tests.decoding.test_search import assert_same
+from tests.toys import TableSpeaker, random_checkpoint, random_features, random_speaker
+
+TRIALS = [Trial((0,), (1, 2, 3)), Trial((1,), (0, 3)), Trial((2,)), Trial((3,), (2, 1, 0))]
+
+
+class Wrapped:
+    def __init__(self, speaker):
+        self.speaker = speaker
+
+    def __getattr__(self, name):
+        return getattr(self.speaker, name)
+
+
+class Deferring(Wrapped):
+    def step(self, state, symbols):
+        s0, state = self.speaker.step(state, symbols)
+        return DeferredScores(s0, lambda rows: rows), state
+
+
+@settings(max_examples=100)
+@given(
+    level=st.sampled_from(["char", "word"]),
+    seed=st.integers(0, 999),
+    options=st.builds(
+        Options,
+        method=st.sampled_from(METHOD_NAMES),
+        beam=st.integers(1, 6),
+        cutoff=st.sampled_from([0, 0.05, 0.5]),
+        drop_below=st.sampled_from([0, 0.5]),
+        final_alpha=st.just(0.5),
+        max_length=st.just(9),
+    ),
+)
+def test_shared_rows_and_few_symbols_equal_fixed_shapes(level, seed, options):
+    speaker, features = random_speaker(level, seed), random_features(4, seed)
+    trials = TRIALS + [Trial((0, 1), (2,))] * (options.method == "issue")
+    (batch,) = batch_trials(features, trials, options.beam, None)
+    guards = Guards(speaker.vocabulary, options, features.device)
+    search = Sampling if options.method == "sample-rerank" else Search
+    expected = search(speaker, batch, options, guards, fixed_shapes=True).run()
+    for each in (speaker, Deferring(speaker)):
+        assert_same(search(each, batch, options, guards).run(), expected)
+
+
+def test_deferred_scores_give_the_same_likelihoods():
+    speaker, features = random_speaker(), random_features(3)
+    job = features, [[0, 1, 2], [2, 0]], ["a cab", "ab"]
+    torch.testing.assert_close(
+        log_likelihoods(Deferring(speaker), *job), log_likelihoods(speaker, *job)
+    )
+
+
+class Logged(TableSpeaker):
+    def __init__(self, *tables):
+        super().__init__(WordVocabulary("abcd"), *tables)
+        self.rows = []
+
+    def step(self, state, symbols):
+        s0, state = super().step(state, symbols)
+        self.rows += [(image, self.vocabulary.decode(said[1:])) for image, said in state]
+        return s0, state
+
+
+def test_each_caption_so_far_meets_each_image_once_and_only_while_alive():
+    speaker = Logged({"a b": 0.5, "a c d": 0.5}, {"a b": 0.9, "a c d": 0.1})
+    decode(speaker, speaker.features, options=Options(beam=4))
+    assert sorted(speaker.rows) == [
+        (image, said) for image in (0, 1) for said in ("", "a", "a b", "a c", "a c d")
+    ]
+
+
+def test_a_dropped_distractor_keeps_its_odds_and_costs_nothing():
+    speaker = Logged({"a b": 1}, {"a b": 0.01, "a c": 0.04, "d": 0.95})
+    options = Options(final_alpha=1, drop_below=0.1)
+    ((found,),) = decode(speaker, speaker.features, [[0, 1]], options)
+    assert found.score == pytest.approx(math.log(1 / 1.05))
+    assert [said for image, said in speaker.rows if image == 1] == [""]
+    for exact in (replace(options, drop_below=0.04), replace(options, belief="reset")):
+        ((found,),) = decode(speaker, speaker.features, [[0, 1]], exact)
+        assert found.score == pytest.approx(math.log(1 / 1.01))
+
+
+def test_int8_stays_close_and_does_not_depend_on_the_batch(monkeypatch):
+    monkeypatch.setattr(cnn_lstm, "has_int8", lambda device: True)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # so that any processor runs it
+    rounded = cnn_lstm.LSTMSpeaker(random_checkpoint(), torch.device("cpu"), exact=False)
+    features, groups, captions = random_features(9), [range(9)], ["ab a cab bc"]
+    (together,) = log_likelihoods(rounded, features, groups, captions)
+    (exact,) = log_likelihoods(random_speaker(), features, groups, captions)
+    assert 1e-5 < (together - exact).abs().max() < 0.1
+    alone = [log_likelihoods(rounded, features, [[row]], captions)[0] for row in range(9)]
+    torch.testing.assert_close(torch.cat(alone), together)
