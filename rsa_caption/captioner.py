@@ -11,8 +11,8 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from rsa_caption.collection.describe import describe
-from rsa_caption.collection.features import encode_all
+from rsa_caption.collection.describe import Describer
+from rsa_caption.collection.features import encode_all, encode_images
 from rsa_caption.collection.lookalikes import Task
 from rsa_caption.decoding.decode import Scorer, check_guide
 from rsa_caption.decoding.guards import encode_prefix
@@ -22,6 +22,7 @@ from rsa_caption.devices import choose_device
 from rsa_caption.errors import InputError
 from rsa_caption.evaluation.listeners import load_listener
 from rsa_caption.images import ImageLike
+from rsa_caption.regions import identity
 from rsa_caption.speakers.checkpoint import load_checkpoint
 from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
 
@@ -36,6 +37,9 @@ class Caption:
         distractors: Positions in the input of the images it was told from, most similar first.
         distinct: Whether the caption singles the image out, by the model's own judgement.
         hypotheses: The `n_best` captions with their scores, `text` first.
+        reason: Why it is not distinct: "copy", "same caption" or "fits a rival".
+        probability: The listener's, of this image among it and its rivals.
+        rival: The position of the copy, or else of the other image that the caption fits best.
     """
 
     text: str
@@ -43,6 +47,9 @@ class Caption:
     distractors: tuple[int, ...]
     distinct: bool
     hypotheses: tuple[Hypothesis, ...]
+    reason: str | None = None
+    probability: float = 1.0
+    rival: int | None = None
 
     def __str__(self) -> str:
         return self.text
@@ -80,20 +87,23 @@ class Captioner:
             check_range("each of targets", target, 0, len(images) - 1, whole=True)
         first: dict[object, int] = {}
         rows = [
-            first.setdefault(os.path.realpath(i) if isinstance(i, str | os.PathLike) else row, row)
+            first.setdefault(identity(i) if isinstance(i, str | os.PathLike) else row, row)
             for row, i in enumerate(images)
         ]
         task = Task(list(first.values()), sorted({rows[target] for target in targets}))
         scorer = guide_scorer(self, guide, images, settings)
-        features = self.encode(images)
-        (found,) = describe(self.speaker, features, [task], distractors, settings, scorer)
+        encoder = self.speaker.encoder
+        encoded = encode_images(encoder, images, self.cache_dir, fingerprints=True).check()
+        describer = Describer(self.speaker, encoded.album(encoder.device), settings, scorer)
+        (found,) = describer.describe([task], distractors)
         return [
             Caption(
                 text=d.hypotheses[0].text,
                 literal=d.literal,
                 distractors=d.distractors,
-                distinct=d.distinct,
+                distinct=d.verdict.reason is None,
                 hypotheses=tuple(d.hypotheses),
+                **d.verdict._asdict(),
             )
             for d in (found[rows[target]] for target in targets)
         ]

@@ -3,6 +3,7 @@
 import io
 import os
 import warnings
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from rsa_caption.errors import InputError
+from rsa_caption.regions import crop, split_region
 
 pillow_heif.register_heif_opener()
 
@@ -43,10 +45,13 @@ def list_images(folder: Path) -> list[Path]:
     )
 
 
-def load_picture(image: ImageLike) -> Image.Image:
-    """The picture that a viewer would show: upright, 8-bit RGB, transparency laid on white."""
+def load_picture(image: ImageLike, least: int | None = None) -> Image.Image:
+    """The picture that a viewer would show: upright, 8-bit RGB, transparency laid on white.
+
+    With `least`, a large JPEG is decoded at a reduced size, of at least so many pixels a side.
+    """
     if isinstance(image, str | os.PathLike):
-        return _open(Path(image))
+        return _open(image, least)
     if isinstance(image, np.ndarray | torch.Tensor):
         image = _from_array(image)
     if not isinstance(image, Image.Image):
@@ -56,19 +61,30 @@ def load_picture(image: ImageLike) -> Image.Image:
     return _as_shown(image)
 
 
-def _open(path: Path) -> Image.Image:
+def quiet_pillow() -> AbstractContextManager[object]:
+    """Hides Pillow's remarks on large photos and odd EXIF data.
+
+    Filters belong to the process, so code that reads on threads enters this around its pool too.
+    """
+    return warnings.catch_warnings(action="ignore")
+
+
+def _open(name: str | os.PathLike[str], least: int | None) -> Image.Image:
+    path, region = split_region(name)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow remarks on large photos and odd EXIF data
-            with Image.open(path, formats=FORMATS) as picture:
-                return _as_shown(picture)
+        with quiet_pillow(), Image.open(path, formats=FORMATS) as picture:
+            if region:
+                return crop(_as_shown(picture), region)
+            if least:
+                picture.draft(None, (least, least))
+            return _as_shown(picture)
     except UnidentifiedImageError:
         reason = "the file is empty" if path.stat().st_size == 0 else "not a picture format we read"
     except Image.DecompressionBombError:
         reason = f"more than the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels"
     except Exception as error:  # a damaged file can make a decoder raise nearly anything
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
-    raise InputError(f"cannot read {path}: {reason}")
+    raise InputError(f"cannot read {Path(name)}: {reason}")
 
 
 def _from_array(array: NDArray[Any] | torch.Tensor) -> Image.Image:

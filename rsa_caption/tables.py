@@ -4,13 +4,16 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rsa_caption.errors import InputError
+from rsa_caption.regions import image_exists
 
 SEPARATORS = ",;\t|"
 END_MARK = "\uffff"  # not a character, so in no text
+NO_CONTENT = re.compile(r"\s*(```\w*|(:?---+:?\s*)+)?\s*")  # blank, or Markdown's fence or rule
 HEADER_WITHIN = 50  # rows
 IMAGE_HEADINGS = (
     *("image", "images", "image path", "image file", "image name"),
@@ -25,6 +28,13 @@ def read_table(
     text: str, path: Path, required: Headings, optional: Headings | None = None
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each row's line number and its cells in the wanted columns, trimmed."""
+    return ((line, cells) for line, cells, _ in read_whole_table(text, path, required, optional))
+
+
+def read_whole_table(
+    text: str, path: Path, required: Headings, optional: Headings | None = None
+) -> Iterator[tuple[int, dict[str, str], list[tuple[str, str]]]]:
+    """As `read_table`, with each row's other cells too, each after its heading."""
     for separator in SEPARATORS:
         rows = _rows(text, separator, path)
         for _, header, _ in itertools.islice(rows, HEADER_WITHIN):
@@ -35,10 +45,15 @@ def read_table(
     raise InputError(f"{path} has no header row with the columns {names}")
 
 
+def heading_of(cell: str) -> str:
+    """A heading in lower case, with single spaces between its words."""
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", cell).casefold()).strip(" :.")
+
+
 def local_path(name: str, folder: Path) -> Path:
     """The file that a table means by `name`, which may have been written on Windows."""
     path = folder / name
-    return folder / name.replace("\\", "/") if "\\" in name and not path.exists() else path
+    return folder / name.replace("\\", "/") if "\\" in name and not image_exists(path) else path
 
 
 Row = tuple[int, list[str], bool]  # first line, cells, whether the file ends inside a quote
@@ -51,7 +66,7 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            if cells != [END_MARK] and any(cell.strip() for cell in cells):
+            if cells != [END_MARK] and not NO_CONTENT.fullmatch("".join(cells)):
                 yield line, [cell.strip() for cell in cells], cells[-1].endswith(END_MARK)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -59,7 +74,7 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
 
 
 def _find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
-    headings = [re.sub(r"[\s_-]+", " ", cell.casefold()) for cell in header]
+    headings = [heading_of(cell) for cell in header]
     columns = {}
     for name, aliases in wanted.items():
         found = [headings.index(alias) for alias in aliases if alias in headings]
@@ -70,7 +85,8 @@ def _find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
 
 def _body(
     rows: Iterator[Row], header: list[str], columns: dict[str, int], path: Path
-) -> Iterator[tuple[int, dict[str, str]]]:
+) -> Iterator[tuple[int, dict[str, str], list[tuple[str, str]]]]:
+    others = [n for n, heading in enumerate(header) if heading and n not in columns.values()]
     for line, cells, unclosed in rows:
         if unclosed:
             raise InputError(f"{path}, line {line}: a quote is left open")
@@ -81,4 +97,5 @@ def _body(
             )
         if cells != header:  # tables joined end to end repeat it
             cells += [""] * (len(header) - len(cells))
-            yield line, {name: cells[index] for name, index in columns.items()}
+            wanted = {name: cells[index] for name, index in columns.items()}
+            yield line, wanted, [(header[index], cells[index]) for index in others]

@@ -35,7 +35,7 @@ def plain_search(
         for said, score, belief, states in alive:
             latest = torch.tensor(said[-1:] or [speaker.vocabulary.start], device=features.device)
             stepped = [speaker.step(state, latest) for state in states]
-            s0 = [log_s0[0].double().exp().tolist() for log_s0, _ in stepped]
+            s0 = [log_s0[torch.tensor(0)].double().exp().tolist() for log_s0, _ in stepped]
             states = [state for _, state in stepped]
             l0, s1 = {}, {}
             for u in _allowed(speaker, said, s0[0], options, spellings):

@@ -41,7 +41,7 @@ def test_a_path_listed_twice_counts_once(captioner, world):
 def test_copies_get_no_invented_difference_and_are_not_distinct(captioner):
     for caption in captioner.caption([drawing("red", "ball")] * 2):
         assert caption.text == caption.literal
-        assert not caption.distinct
+        assert (caption.distinct, caption.reason, caption.probability) == (False, "copy", 0.5)
 
 
 def test_a_caption_that_two_images_share_is_not_distinct(captioner):

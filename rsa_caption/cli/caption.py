@@ -17,7 +17,7 @@ from rsa_caption.cli.common import (
 )
 from rsa_caption.cli.decoding import decoding_flags
 from rsa_caption.collection import writers
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS
+from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, Options
 from rsa_caption.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,10 @@ def caption(
         Path | None,
         Option(help="Many groups instead: JSON Lines, or a table with columns group and image."),
     ] = None,
+    recursive: Annotated[bool, Option("--recursive", help="Read subfolders too.")] = False,
+    group_by_folder: Annotated[
+        bool, Option("--group-by-folder", help="Read subfolders too, each as a group of its own.")
+    ] = False,
     target: Annotated[
         list[str] | None, Option(help="Caption only this image. May be repeated.")
     ] = None,
@@ -43,9 +47,19 @@ def caption(
     n_best: Annotated[int, Option(help="Captions to give for each image.")] = 1,
     format_: Annotated[
         str | None,
-        Option("--format", help="table, jsonl or csv. [default: by the output's name, or table]"),
+        Option("--format", help="table, jsonl, csv or coco. [default: by the output's name]"),
     ] = None,
-    output: Annotated[Path | None, Option(help="Write here, not to standard output.")] = None,
+    output: Annotated[Path | None, Option(help="Write here. The same command resumes it.")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace an output that other settings wrote.")
+    ] = False,
+    report: Annotated[Path | None, Option(help="Also write an HTML page to check by eye.")] = None,
+    sidecars: Annotated[
+        bool, Option("--sidecars", help="Also write each caption to a .txt beside its photo.")
+    ] = False,
+    replace_sidecars: Annotated[
+        bool, Option("--replace-sidecars", help="As --sidecars, replacing text files that exist.")
+    ] = False,
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
@@ -57,26 +71,48 @@ def caption(
     """
     if bool(inputs) == bool(groups):
         raise InputError("give either images and folders, or --groups FILE")
+    if groups and (recursive or group_by_folder):
+        raise InputError("--recursive and --group-by-folder read folders, not a --groups file")
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError("--report must end in .html")
     format_ = writers.choose_format(format_, output)
+    guide = decoding.pop("guide", None)
+    Options(**decoding)  # refuses a value past its limit before anything is loaded
 
     from rsa_caption.captioner import load
-    from rsa_caption.collection.groups import group_of_inputs, read_groups, select_targets
-    from rsa_caption.collection.run import caption_groups
+    from rsa_caption.collection import groups as sources
+    from rsa_caption.collection.job import Wanted, run_job
     from rsa_caption.speakers.checkpoint import find_checkpoint
 
-    found = read_groups(groups) if groups else [group_of_inputs([*(inputs or []), *(target or [])])]
-    found = select_targets(found, target) if target else found
-    if output:
-        paths = [member.path for group in found for member in group.members]
-        writers.check_output(
-            output, [*paths, find_checkpoint(model), *([groups] if groups else [])]
-        )
+    given = [*(inputs or []), *(target or [])]
+    if groups:
+        found = sources.read_groups(groups)
+    elif group_by_folder:
+        found = sources.groups_of_folders(given)
+    else:
+        found = [sources.group_of_inputs(given, recursive)]
+    paths = [member.path for group in found for member in group.members]
+    paths += [find_checkpoint(model), *([groups] if groups else [])]
+    found = sources.select_targets(found, target) if target else found
+    for flag, path in [("--output", output), ("--report", report)]:
+        if path:
+            writers.check_output(flag, path, paths)
+            paths.append(path)
     captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
-    guide = decoding.pop("guide", None)
     options = captioner.options_with(**decoding, n_best=n_best)
-    records = caption_groups(captioner, found, distractors, options, guide)
-    writers.write(records, format_, output)
-    failed = [record["error"] for record in records if "error" in record]
+    wanted = Wanted(
+        format_, output, report, sidecars or replace_sidecars, replace_sidecars, overwrite
+    )
+    try:
+        records = run_job(captioner, found, distractors, options, guide, wanted)
+    except KeyboardInterrupt:
+        log.warning("stopped%s", ": the same command goes on from here" if output else "")
+        raise Exit(130) from None
+    failed = [writers.printable(record["error"]) for record in records if "error" in record]
     if failed:
         log.error("error: %d of %d failed, first: %s", len(failed), len(records), failed[0])
-        raise Exit(1)
+    vague = sum(record.get("distinct") is False for record in records)
+    log.info(
+        "%d captioned, %d not distinct, %d failed", len(records) - len(failed), vague, len(failed)
+    )
+    raise Exit(1 if failed else 0)

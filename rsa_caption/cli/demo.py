@@ -16,7 +16,7 @@ def demo(model: Model = "char", encoder: EncoderFolder = None, device: Device = 
     from rsa_caption.collection.run import caption_groups
 
     captioner = load(model, device=device, encoder=encoder)
-    records = caption_groups(captioner, read_groups(PHOTOS / "groups.csv"))
+    records = caption_groups(captioner, read_groups(PHOTOS / "groups.csv")).records
     writers.write(records, "table", None)
     credit = (PHOTOS / "CREDITS.txt").read_text(encoding="utf-8")
     print(f"\n{credit}\nThe photos are in {PHOTOS}", file=sys.stderr)

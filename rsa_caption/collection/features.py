@@ -1,112 +1,106 @@
-"""Features for many images, each encoded once and kept in a cache folder."""
+"""Features for many images, each encoded once. Files are read while the encoder works."""
 
 import hashlib
-import logging
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 import torch
 from PIL.Image import Image
-from safetensors import SafetensorError
-from safetensors.torch import load, save
 from torch import Tensor
 from tqdm import tqdm
 
+from rsa_caption.collection.cache import FeatureCache
+from rsa_caption.collection.copies import fingerprint
 from rsa_caption.errors import InputError
-from rsa_caption.files import write_atomically
-from rsa_caption.images import ImageLike, load_picture
+from rsa_caption.images import ImageLike, load_picture, quiet_pillow
+from rsa_caption.parallel import spread, world
+from rsa_caption.regions import split_region
+from rsa_caption.speakers.protocol import Encoder
 
-VERSION = 1  # raise it when pictures are read differently, so that old entries are not found
 CPU_BATCH, GPU_BATCH = 4, 64  # small batches stay in a processor's cache
-
-log = logging.getLogger(__name__)
-
-
-class Encoder(Protocol):
-    """Anything that turns pictures into vectors: a speaker's encoder, or a listener's."""
-
-    device: torch.device
-
-    @property
-    def signature(self) -> str:
-        """Differs between two encoders whenever their features may."""
-
-    def shrink(self, picture: Image, /) -> Image:
-        """The picture as it waits for its batch."""
-
-    def __call__(self, pictures: Sequence[Image], /) -> Tensor: ...
+CPU_READERS, GPU_READERS = 2, 8  # threads, each of which holds one whole picture
+SHARE = 512  # images that one of several processes takes at a time
 
 
-class FeatureCache:
-    """One small file for each image, named by its content, in a folder for each encoder."""
+class Album(NamedTuple):
+    """Readable images, a row for each."""
 
-    def __init__(self, cache_dir: Path, signature: str) -> None:
-        self._folder = cache_dir / f"features-v{VERSION}" / signature
-        self._writable = True
-
-    def get(self, digest: str) -> Tensor | None:
-        """The stored features, or None where they are missing or damaged."""
-        try:
-            return load(self._path(digest).read_bytes())["features"]
-        except (OSError, SafetensorError, KeyError):
-            return None
-
-    def put(self, digest: str, features: Tensor) -> None:
-        """Store features. A cache that cannot be written costs time, and never the run."""
-        if self._writable:
-            try:
-                write_atomically(self._path(digest), save({"features": features}), durable=False)
-            except OSError as error:
-                self._writable = False
-                log.warning("features are not cached: %s: %s", self._folder, error.strerror)
-
-    def _path(self, digest: str) -> Path:
-        return self._folder / digest[:2] / f"{digest}.safetensors"
+    features: Tensor  # on the encoder's device
+    fingerprints: Tensor
+    keys: list[str]  # equal for equal content
 
 
-@dataclass(frozen=True)
+class _Read(NamedTuple):
+    place: int
+    digest: str | None = None
+    features: Tensor | None = None
+    fingerprint: Tensor | None = None
+    picture: Image | None = None  # if it is still to be encoded
+    error: str | None = None
+
+
+@dataclass
 class Encoded:
-    """Features on the CPU, and the reasons for failures, both by position in the input."""
+    """What was found of each image, on the CPU and by its position in the input."""
 
-    features: dict[int, Tensor]
-    errors: dict[int, str]
+    features: dict[int, Tensor] = field(default_factory=dict)
+    fingerprints: dict[int, Tensor] = field(default_factory=dict)
+    digests: dict[int, str | None] = field(default_factory=dict)
+    errors: dict[int, str] = field(default_factory=dict)
+    fresh: set[int] = field(default_factory=set)  # those that the cache did not have
+
+    def album(self, device: torch.device) -> Album:
+        """The readable images, in their order."""
+        rows = sorted(self.features)
+        features, prints = ([part[n] for n in rows] for part in (self.features, self.fingerprints))
+        keys = [self.digests[n] or _digest_of(self.features[n]) for n in rows]
+        return Album(torch.stack(features).to(device), torch.stack(prints), keys)
+
+    def check(self) -> "Encoded":
+        """Make an unreadable image an error."""
+        if self.errors:
+            raise InputError(self.errors[min(self.errors)])
+        return self
 
 
 def encode_images(
-    encoder: Encoder, images: Sequence[ImageLike], cache_dir: Path | None, progress: bool = False
+    encoder: Encoder,
+    images: Sequence[ImageLike],
+    cache_dir: Path | None,
+    progress: bool = False,
+    fingerprints: bool = False,
 ) -> Encoded:
     """Encode every image that can be read. Files are cached, unless `cache_dir` is None."""
-    signature = encoder.signature
-    cache = None if cache_dir is None else FeatureCache(cache_dir, signature)
-    batch_size = CPU_BATCH if encoder.device.type == "cpu" else GPU_BATCH
-    encoded = Encoded({}, {})
-    waiting: list[tuple[int, str | None, Image]] = []
+    cache = FeatureCache(cache_dir, encoder.signature)
+    prints = FeatureCache(cache_dir, f"{encoder.signature}-prints") if fingerprints else None
+    on_cpu, (rank, ranks) = encoder.device.type == "cpu", world()
+    batch_size, readers = (CPU_BATCH, CPU_READERS) if on_cpu else (GPU_BATCH, GPU_READERS)
+    read = partial(_read, images, encoder, cache, prints)
 
-    def encode_waiting() -> None:
-        batch = encoder([picture for _, _, picture in waiting]).cpu()
-        for (index, digest, _), features in zip(waiting, batch, strict=True):
-            encoded.features[index] = features
-            if cache and digest:
-                cache.put(digest, features)
-        waiting.clear()
+    def encode_share(indices: Sequence[int]) -> Encoded:
+        share, waiting = Encoded(), dict[int, Image]()
+        for found in _ahead(read, indices, readers, 2 * batch_size):
+            _note(found, share, waiting)
+            if waiting and (len(waiting) == batch_size or found.place == indices[-1]):
+                for index, row in zip(waiting, encoder(list(waiting.values())).cpu(), strict=True):
+                    share.features[index] = row.clone()
+                    cache.put(share.digests[index], share.features[index])
+                waiting.clear()
+            bar.update(ranks)
+        return share
 
-    bar = tqdm(images, "encoding", unit="image", leave=False, disable=None if progress else True)
-    for index, image in enumerate(bar):
-        digest = _content_digest(image) if cache else None
-        if cache and digest and (features := cache.get(digest)) is not None:
-            encoded.features[index] = features
-            continue
-        try:
-            waiting.append((index, digest, encoder.shrink(load_picture(image))))
-        except InputError as error:
-            encoded.errors[index] = str(error)
-        if len(waiting) == batch_size:
-            encode_waiting()
-    if waiting:
-        encode_waiting()
+    encoded, hidden = Encoded(), None if progress and rank == 0 else True
+    size = max(1, len(images) if ranks == 1 else min(SHARE, -(-len(images) // ranks)))
+    with tqdm(None, "encoding", len(images), leave=False, unit="image", disable=hidden) as bar:
+        for _, share in spread(encode_share, range(len(images)), size):
+            for name, part in vars(share).items():
+                getattr(encoded, name).update(part)
     return encoded
 
 
@@ -114,17 +108,70 @@ def encode_all(
     encoder: Encoder, images: Sequence[ImageLike], cache_dir: Path | None, progress: bool = False
 ) -> Tensor:
     """Features [image, feature] on the encoder's device. An unreadable image is an error."""
-    encoded = encode_images(encoder, images, cache_dir, progress)
-    if encoded.errors:
-        raise InputError(encoded.errors[min(encoded.errors)])
+    encoded = encode_images(encoder, images, cache_dir, progress).check()
     return torch.stack([encoded.features[n] for n in range(len(images))]).to(encoder.device)
+
+
+def _read(
+    images: Sequence[ImageLike],
+    encoder: Encoder,
+    cache: FeatureCache,
+    prints: FeatureCache | None,
+    index: int,
+) -> _Read:
+    digest = _content_digest(images[index])
+    found = _Read(index, digest, cache.get(digest), prints.get(digest) if prints else None)
+    if found.features is not None and (not prints or found.fingerprint is not None):
+        return found
+    try:
+        picture = load_picture(images[index], encoder.read_size)
+    except InputError as error:
+        return _Read(index, error=str(error))
+    if prints and found.fingerprint is None:
+        found = found._replace(fingerprint=(made := fingerprint(picture)))
+        prints.put(digest, made)
+    return found._replace(picture=encoder.shrink(picture)) if found.features is None else found
+
+
+def _note(found: _Read, encoded: Encoded, waiting: dict[int, Image]) -> None:
+    encoded.digests[found.place] = found.digest
+    if found.error:
+        encoded.errors[found.place] = found.error
+    if found.fingerprint is not None:
+        encoded.fingerprints[found.place] = found.fingerprint
+    if found.features is not None:
+        encoded.features[found.place] = found.features
+    if found.picture:
+        waiting[found.place] = found.picture
+        encoded.fresh.add(found.place)
+
+
+def _ahead(
+    read: Callable[[int], _Read], indices: Iterable[int], threads: int, most: int
+) -> Iterator[_Read]:
+    """`map(read, indices)` on threads, with at most `most` results waiting."""
+    with quiet_pillow(), ThreadPoolExecutor(threads) as pool:
+        pending = deque[Future[_Read]]()
+        for index in indices:
+            pending.append(pool.submit(read, index))
+            if len(pending) > most:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def _content_digest(image: ImageLike) -> str | None:
     if not isinstance(image, str | os.PathLike):
         return None
+    path, region = split_region(image)
     try:
-        with Path(image).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        if not path.is_file():  # a pipe can be read only once
+            return None
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
     except (OSError, ValueError):  # reading the picture reports it
         return None
+    return hashlib.sha256(ascii((digest, region)).encode()).hexdigest() if region else digest
+
+
+def _digest_of(features: Tensor) -> str:
+    return hashlib.sha256(features.float().numpy().data).hexdigest()

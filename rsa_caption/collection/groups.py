@@ -5,14 +5,18 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+from rsa_caption.collection.writers import FIELDS
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.files import holds_json, json_records, read_text
 from rsa_caption.images import list_images
-from rsa_caption.tables import IMAGE_HEADINGS, local_path, read_table
+from rsa_caption.regions import identity
+from rsa_caption.tables import IMAGE_HEADINGS, local_path, read_whole_table
 
 VERSION = 1
+MAX_GROUP = 500_000  # images
 GROUP_HEADINGS = ("group", "groups", "group id", "group name")
 
 log = logging.getLogger(__name__)
@@ -25,11 +29,12 @@ class Member:
     name: str  # as the user gave it
     path: Path
     is_target: bool = True
+    columns: tuple[tuple[str, str], ...] = ()  # a table's other cells, which pass through
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """Equal for two ways of writing one file's path."""
-        return os.path.realpath(self.path)
+        return identity(self.path)
 
 
 @dataclass(frozen=True)
@@ -40,29 +45,57 @@ class Group:
     members: list[Member]
 
 
-def group_of_inputs(inputs: Sequence[str]) -> Group:
+Columns = tuple[tuple[str, str], ...]
+
+
+def group_of_inputs(inputs: Sequence[str], recursive: bool = False) -> Group:
     """One group of the given files and of the pictures in the given folders."""
-    members = []
-    for name in inputs:
-        if not Path(name).is_dir():
-            members.append(Member(name, Path(name)))
-        elif paths := list_images(Path(name)):
-            members += [Member(os.path.join(name, p.name), p) for p in paths]  # noqa: PTH118
-        else:
-            raise InputError(f"the folder {name} holds no pictures (subfolders are not read)")
-    return _group("1", members)
+    return _group("1", (member for name in inputs for member in _members(name, recursive)))
+
+
+def groups_of_folders(inputs: Sequence[str]) -> list[Group]:
+    """A group for each folder that holds some of the pictures, at any depth."""
+    folders: dict[str, list[Member]] = {}
+    for member in (member for name in inputs for member in _members(name, recursive=True)):
+        folders.setdefault(os.path.realpath(member.path.parent), []).append(member)
+    return [_group(str(members[0].path.parent), members) for members in folders.values()]
+
+
+def _members(name: str, recursive: bool) -> list[Member]:
+    if not Path(name).is_dir():
+        return [Member(name, Path(name))]
+    members = [
+        Member(os.path.join(folder, path.name), path)  # noqa: PTH118, as it was typed
+        for folder in (_folders_under(name, set()) if recursive else [name])
+        for path in list_images(Path(folder))
+    ]
+    if not members:
+        hint = "" if recursive else " (add --recursive to read subfolders)"
+        raise InputError(f"the folder {name} holds no pictures{hint}")
+    return members
+
+
+def _folders_under(folder: str, seen: set[str]) -> Iterator[str]:
+    """The folder and those within it, hidden ones aside. A link's target comes only once."""
+    if (real := os.path.realpath(folder)) not in seen:
+        seen.add(real)
+        yield folder
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.is_dir() and not entry.name.startswith("."):
+                yield from _folders_under(entry.path, seen)
 
 
 def read_groups(path: Path) -> list[Group]:
     """The groups of a JSON Lines file or a table. Relative paths start from the file's folder."""
     text = read_text(path)
     members: dict[str | int, list[Member]] = {}
-    for group, name in (
+    for group, name, columns in (
         _from_json(text, path) if holds_json(text, path) else _from_table(text, path)
     ):
         if "\0" in name:
             raise InputError(f"{path}: {name!r} is not a file name")
-        members.setdefault(group, []).append(Member(name, local_path(name, path.parent)))
+        member = Member(name, local_path(name, path.parent), columns=columns)
+        members.setdefault(group, []).append(member)
     if not members:
         raise InputError(f"{path} lists no images")
     return [_group(group, listed) for group, listed in members.items()]
@@ -79,7 +112,7 @@ def select_targets(groups: Sequence[Group], targets: Sequence[str]) -> list[Grou
             known.setdefault(name, set()).add(member.identity)
     wanted = set()
     for target in targets:
-        if not (matches := known.get(target) or known.get(os.path.realpath(target))):
+        if not (matches := known.get(target) or known.get(identity(target))):
             raise InputError(f"--target {target} is not among the images")
         wanted |= matches
     marked = (
@@ -93,13 +126,16 @@ def _group(name: str | int, members: Iterable[Member]) -> Group:
     unique: dict[str, Member] = {}
     for member in members:
         unique.setdefault(member.identity, member)
+        if len(unique) > MAX_GROUP:
+            raise InputError(f"the group {name!r} has more than {MAX_GROUP:,} images: split it")
     return Group(name, list(unique.values()))
 
 
-def _from_table(text: str, path: Path) -> Iterator[tuple[str, str]]:
+def _from_table(text: str, path: Path) -> Iterator[tuple[str, str, Columns]]:
     """Tables are typed by people, so "Buses" and "buses" are one group, with a note."""
     spellings: dict[str, list[str]] = {}
-    for line, row in read_table(text, path, {"group": GROUP_HEADINGS, "image": IMAGE_HEADINGS}):
+    required = {"group": GROUP_HEADINGS, "image": IMAGE_HEADINGS}
+    for line, row, others in read_whole_table(text, path, required):
         if empty := [column for column, cell in row.items() if not cell]:
             raise InputError(f"{path}, line {line}: the {empty[0]} cell is empty")
         group = row["group"]
@@ -110,10 +146,20 @@ def _from_table(text: str, path: Path) -> Iterator[tuple[str, str]]:
             log.warning(
                 "note: %s, line %d: %r is taken as the group %r", path, line, group, seen[0]
             )
-        yield seen[0], row["image"]
+        yield seen[0], row["image"], _renamed(others)
 
 
-def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str]]:
+def _renamed(cells: Iterable[tuple[str, str]]) -> Columns:
+    """Under headings that no field of a result has, nor an earlier column."""
+    columns: dict[str, str] = {}
+    for heading, cell in cells:
+        while heading.casefold() in (*FIELDS, "note") or heading in columns:
+            heading = f"input_{heading}"
+        columns[heading] = cell
+    return tuple(columns.items())
+
+
+def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str, Columns]]:
     seen = set()
     for number, (where, record) in enumerate(json_records(text, path), start=1):
         check_version(where, record.get("version", 1), VERSION)
@@ -128,4 +174,4 @@ def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str]]:
             problem = "is listed twice" if group in seen else "has no images"
             raise InputError(f"{where}: the group {group!r} {problem}")
         seen.add(group)
-        yield from ((group, image) for image in images)
+        yield from ((group, image, ()) for image in images)

@@ -1,18 +1,19 @@
-"""Each target's most similar other images."""
+"""Each target's most similar other images. A photo and its copies count as one image."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from rsa_caption.collection.copies import find_originals
 from rsa_caption.decoding.trials import Trial, check_size
 from rsa_caption.errors import InputError
 
 BLOCK = 256  # targets at a time, which keeps memory linear in the size of the group
-SAME_PHOTO = 0.95  # the cosine from which two images count as copies
 
 
 class Task(NamedTuple):
@@ -23,42 +24,67 @@ class Task(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A trial with its distractors, most similar first."""
+    """One caption to write."""
 
-    trial: Trial
-    has_copy: bool  # another image of the group is the same photo
+    trial: Trial  # of originals, with the most similar distractor first
+    targets: list[int]  # the images that get the caption
+    copies: list[int]  # all the images of the group that show these photos, if any has a copy
 
 
-def plan_each(task: Task, vectors: Tensor, count: int) -> Iterator[Plan]:
-    """Each target against the `count` others nearest to it by the cosine of `vectors`.
+def plan(
+    task: Task,
+    vectors: Tensor,
+    fingerprints: Tensor,
+    keys: Sequence[str],
+    count: int,
+    together: bool,
+) -> list[Plan]:
+    """Each target, or all of them `together`, against the `count` nearest other photos.
 
-    `vectors` [image, feature] are in the order of `task.images`.
+    `vectors`, `fingerprints` and `keys` have a row for every image that a task may name.
     """
-    vectors = normalize(vectors, dim=1)
-    for rows in _positions(task, vectors.device).split(BLOCK):
-        similarity = (vectors[rows] @ vectors.T).scatter_(1, rows.unsqueeze(1), -math.inf)
-        for row, its_similarity in zip(rows.tolist(), similarity.cpu(), strict=True):
-            yield _plan(task, (task.images[row],), its_similarity, count)
-
-
-def plan_together(task: Task, vectors: Tensor, count: int) -> Iterator[Plan]:
-    """All the targets as one set, against the `count` others nearest to any of them."""
+    found = find_originals(fingerprints[task.images], [keys[row] for row in task.images])
+    original = {row: task.images[place] for row, place in zip(task.images, found, strict=True)}
+    copies, targets = defaultdict(list), defaultdict(list)
+    for row in task.images:
+        copies[original[row]].append(row)
+    for row in task.targets:
+        targets[original[row]].append(row)
+    photos = sorted(copies, key=keys.__getitem__)  # so that ties fall alike in any order
+    place = {row: index for index, row in enumerate(photos)}
+    units, places = normalize(vectors[photos].float(), dim=1), [place[row] for row in targets]
+    if not together:
+        return [
+            Plan(
+                Trial((row,), tuple(photos[n] for n in near)),
+                targets[row],
+                _if_several(copies[row]),
+            )
+            for row, near in zip(targets, nearest(units, places, count), strict=True)
+        ]
     if len(task.targets) == len(task.images) > 1:
         raise InputError("the method 'issue' needs some images as targets, and others to contrast")
-    if task.targets:
-        check_size(1, len(task.targets))
-        vectors, rows = normalize(vectors, dim=1), _positions(task, vectors.device)
-        nearest = [(vectors[block] @ vectors.T).amax(dim=0) for block in rows.split(BLOCK)]
-        similarity = torch.stack(nearest).amax(dim=0).index_fill(0, rows, -math.inf)
-        yield _plan(task, tuple(task.targets), similarity, count)
+    if not targets:
+        return []
+    distractors = tuple(photos[n] for n in _nearest_to_any(units, places, count))
+    outside = {row for photo in targets for row in copies[photo]}.difference(task.targets)
+    return [Plan(Trial(tuple(targets), distractors), task.targets, sorted(outside))]
 
 
-def _positions(task: Task, device: torch.device) -> Tensor:
-    position = {row: index for index, row in enumerate(task.images)}
-    return torch.tensor([position[row] for row in task.targets], dtype=torch.long, device=device)
+def nearest(units: Tensor, rows: Sequence[int], count: int) -> Iterator[list[int]]:
+    """For each of the rows, the `count` other unit vectors with the highest cosine, in order."""
+    for block in torch.tensor(rows, dtype=torch.long, device=units.device).split(BLOCK):
+        similarity = (units[block] @ units.T).scatter_(1, block.unsqueeze(1), -math.inf)
+        yield from similarity.topk(min(count, len(units) - 1)).indices.tolist()
 
 
-def _plan(task: Task, targets: tuple[int, ...], similarity: Tensor, count: int) -> Plan:
-    nearest = similarity.topk(min(count, len(task.images) - len(targets))).indices
-    distractors = tuple(task.images[index] for index in nearest.tolist())
-    return Plan(Trial(targets, distractors), has_copy=bool(similarity.max() >= SAME_PHOTO))
+def _nearest_to_any(units: Tensor, rows: Sequence[int], count: int) -> list[int]:
+    check_size(1, len(rows))
+    index = torch.tensor(rows, device=units.device)
+    best = [(units[block] @ units.T).amax(dim=0) for block in index.split(BLOCK)]
+    similarity = torch.stack(best).amax(dim=0).index_fill(0, index, -math.inf)
+    return similarity.topk(min(count, len(units) - len(rows))).indices.tolist()
+
+
+def _if_several(rows: list[int]) -> list[int]:
+    return rows if len(rows) > 1 else []

@@ -112,6 +112,11 @@ class Options:
         return self.method not in ("literal", *RERANKING)
 
     @property
+    def has_listener(self) -> bool:
+        """Whether the distractors have any say in the caption."""
+        return self.listens_while_searching or (self.method in RERANKING and self.alpha > 0)
+
+    @property
     def drops_distractors(self) -> bool:
         """Only a method that goes by a carried belief can do without the unbelieved images."""
         believes = self.method in ("rsa", "s2", "word-starts", "issue") and self.belief == "carried"

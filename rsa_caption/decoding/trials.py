@@ -67,6 +67,11 @@ def rows_at_once(speaker: object, device: torch.device) -> int:
     return getattr(speaker, "max_rows", CPU_ROWS if device.type == "cpu" else GPU_ROWS)
 
 
+def trials_at_once(speaker: object, device: torch.device) -> int:
+    """How many trials to decode between two reports of progress: about one batch."""
+    return max(10, rows_at_once(speaker, device) // 50)
+
+
 def batch_trials(
     features: Tensor,
     trials: Sequence[Trial],

@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from tqdm import tqdm
 
-from rsa_caption.collection.features import FeatureCache, encode_all
+from rsa_caption.collection.cache import FeatureCache
+from rsa_caption.collection.features import encode_all
 from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.images import ImageLike
@@ -45,7 +46,8 @@ class ContrastiveListener:
         self._model.to(device, self._dtype).eval()
         preparation = self._processor.image_processor.to_json_string() + self.precision
         self.signature = hashlib.sha256((self.digest + preparation).encode()).hexdigest()[:16]
-        self._texts = FeatureCache(cache_dir, f"{self.signature}-text") if cache_dir else None
+        self._texts = FeatureCache(cache_dir, f"{self.signature}-text")
+        self.read_size: int | None = None
 
     def encode(self, images: Sequence[ImageLike]) -> Tensor:
         return encode_all(self, images, self._cache_dir, progress=True)
@@ -74,7 +76,7 @@ class ContrastiveListener:
 
     def _embed(self, captions: Sequence[str]) -> dict[str, Tensor]:
         keys = {c: hashlib.sha256(c.encode(errors="replace")).hexdigest() for c in captions}
-        stored = {c: self._texts.get(key) for c, key in keys.items()} if self._texts else {}
+        stored = {c: self._texts.get(key) for c, key in keys.items()}
         found = {caption: vector for caption, vector in stored.items() if vector is not None}
         missing = [caption for caption in keys if caption not in found]
         # SigLIP was trained on padded text and reads its last position, so padding is not optional.
@@ -90,8 +92,7 @@ class ContrastiveListener:
             vectors = normalize(vectors.float(), dim=-1).cpu()
             for caption, vector in zip(batch, vectors, strict=True):
                 found[caption] = vector
-                if self._texts:
-                    self._texts.put(keys[caption], vector)
+                self._texts.put(keys[caption], vector)
         return found
 
 

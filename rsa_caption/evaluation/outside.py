@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
@@ -12,6 +11,7 @@ from rsa_caption.errors import InputError
 from rsa_caption.evaluation.systems import System
 from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.files import holds_json, json_records, read_text
+from rsa_caption.regions import identity
 from rsa_caption.tables import CAPTION_HEADINGS, IMAGE_HEADINGS, local_path, read_table
 
 
@@ -27,7 +27,7 @@ def outside_system(path: Path, test: TestSet, baseline: str | None) -> System:
             known[key].add(image)
     written = defaultdict[tuple[Path, str], set[str]](set)
     for where, name, group, caption in _records(path):
-        images = known[os.path.realpath(local_path(name, path.parent))]
+        images = known[identity(local_path(name, path.parent))]
         images = images or known[PureWindowsPath(name).name]
         if len(images) > 1:
             raise InputError(f"{where}: several images are called {name}: give its path")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rsa_caption.errors import InputError
+from rsa_caption.regions import identity, image_exists
 from rsa_caption.speakers.vocabulary import normalise
 from rsa_caption.training.formats import read_examples, split_named
 
@@ -30,9 +31,9 @@ def load_references(data: Path, split: str, images: Path | None = None) -> Refer
     names, missing = {}, set()
     for image, caption, its_split in examples:
         if caption and (its_split == wanted or not has_splits):
-            if image.is_file():
-                captions.setdefault(image.resolve(), []).append(caption)
-                names[image.resolve()] = image.name
+            if image_exists(image):
+                captions.setdefault(found := Path(identity(image)), []).append(caption)
+                names[found] = image.name
             else:
                 missing.add(image)
     name = f"{data.resolve().name}:{wanted}" if has_splits else data.resolve().name

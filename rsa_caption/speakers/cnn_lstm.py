@@ -9,7 +9,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from rsa_caption.devices import has_int8, working_dtype
+from rsa_caption.devices import has_int8
 from rsa_caption.errors import InputError
 from rsa_caption.speakers.checkpoint import Checkpoint, weights_digest
 from rsa_caption.speakers.encoder import Encoder
@@ -27,25 +27,24 @@ class LSTMSpeaker:
         exact: bool = True,
     ) -> None:
         self.vocabulary = checkpoint.vocabulary
-        dtype = working_dtype(device, exact)
-        self.encoder = Encoder(checkpoint.encoder, device, encoder_folder, dtype)
+        self.encoder = Encoder(checkpoint.encoder, device, encoder_folder, exact)
         self.decoder = self._starter = checkpoint.decoder.to(device).eval()
-        self._rounded = None
+        self._rounded, self.settings = None, dict[str, str]()
         with torch.no_grad():
             self._symbol_gates = self.decoder.symbol_gates()
             if not exact and has_int8(device):
                 self._rounded = Int8Product(self.decoder.get_parameter("lstm.weight_hh_l0"))
                 # Rounding magnifies float32's last digit, which varies with the batch's size.
                 self._starter = copy.deepcopy(self.decoder).double()
-        self.precision = str(dtype).removeprefix("torch.") + ("+int8" if self._rounded else "")
+        self.precision = str(self.encoder.dtype).removeprefix("torch.") + (
+            "+int8" if self._rounded else ""
+        )
 
     @cached_property
     def digest(self) -> str:
-        """Equal for two speakers or listeners with the same weights."""
         return weights_digest(self.decoder)
 
     def look(self, features: Tensor) -> Tensor:
-        """Vectors [image, feature] whose cosines say how alike the images are."""
         return self.decoder.standardise(features)
 
     def encode(self, pictures: Sequence[Image]) -> Tensor:

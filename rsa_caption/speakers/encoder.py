@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torchvision.transforms.functional import normalize, pil_to_tensor
 
+from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.speakers import dinov2
 from rsa_caption.speakers.colours import colour_features
@@ -61,9 +62,11 @@ class Encoder:
         spec: EncoderSpec,
         device: torch.device,
         folder: Path | None = None,
-        dtype: torch.dtype = torch.float32,
+        exact: bool = True,
     ) -> None:
-        self.spec, self.device, self.folder, self.dtype = spec, device, folder, dtype
+        self.spec, self.device, self.folder = spec, device, folder
+        self.dtype = working_dtype(device, exact)
+        self.read_size = None if exact else 2 * spec.size
 
     @cached_property
     def signature(self) -> str:
@@ -75,7 +78,7 @@ class Encoder:
                 "captions will be wrong unless it holds the same weights",
                 self._weights,
             )
-        parts = astuple(self.spec), digest, self.dtype
+        parts = astuple(self.spec), digest, self.dtype, self.read_size
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def shrink(self, picture: Image.Image) -> Image.Image:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from PIL.Image import Image
@@ -64,3 +64,39 @@ class Speaker(Protocol[State]):
 
     def reorder(self, state: State, rows: Tensor, /) -> State:
         """The state whose row `n` is `state`'s row `rows[n]`. Rows may repeat or be left out."""
+
+
+class Encoder(Protocol):
+    """Anything that turns pictures into features: a speaker's encoder, or a listener's."""
+
+    device: torch.device
+    read_size: int | None  # pixels a side below which a picture may not be reduced as it is read
+
+    @property
+    def signature(self) -> str:
+        """Differs between two encoders whenever their features may."""
+
+    def shrink(self, picture: Image, /) -> Image:
+        """The picture as it waits for its batch."""
+
+    def __call__(self, pictures: Sequence[Image], /) -> Tensor: ...
+
+
+class Model(Speaker[Any], Protocol):
+    """A speaker that `load` gives, with what caching, look-alikes and resuming need of it."""
+
+    precision: str  # the number types that it computes in
+
+    @property
+    def encoder(self) -> Encoder: ...
+
+    @property
+    def digest(self) -> str:
+        """Equal for two speakers or listeners with the same weights."""
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """What shapes its captions, beside its weights and the decoding options."""
+
+    def look(self, features: Tensor, /) -> Tensor:
+        """Vectors [image, feature] whose cosines say how alike the images are."""

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from rsa_caption.collection.features import encode_images
 from rsa_caption.errors import InputError
+from rsa_caption.regions import identity, image_exists
 from rsa_caption.speakers.encoder import Encoder
 from rsa_caption.speakers.vocabulary import normalise
 from rsa_caption.training.config import DataConfig
@@ -74,14 +75,14 @@ def _usable_examples(data: DataConfig) -> list[Example]:
     usable, skipped = [], Counter[str]()
     for image, written, split in read_examples(data.path, data.images):
         caption = normalise(written)
-        if not image.is_file():
+        if not image_exists(image):
             skipped["whose image is missing"] += 1
         elif not caption:
             skipped["that are empty"] += 1
         elif len(caption) > MAX_CAPTION:
             skipped[f"longer than {MAX_CAPTION:,} characters"] += 1
         elif split in (None, "train", "dev"):
-            usable.append(Example(image.resolve(), caption, data.split or split))
+            usable.append(Example(Path(identity(image)), caption, data.split or split))
     if data.half:
         images = sorted({example.image for example in usable if example.split != "dev"})
         random.Random(0).shuffle(images)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from rsa_caption.errors import InputError
 from rsa_caption.files import holds_json, parse_json, read_text
 from rsa_caption.images import list_images
-from rsa_caption.tables import CAPTION_HEADINGS, IMAGE_HEADINGS, local_path, read_table
+from rsa_caption.regions import image_exists
+from rsa_caption.tables import CAPTION_HEADINGS, IMAGE_HEADINGS, heading_of, local_path, read_table
 
 FLICKR8K_CAPTIONS = "Flickr8k.token.txt"
 FLICKR8K_LINE = re.compile(r"(.+?)#\d+\t(.*)")
@@ -57,7 +58,7 @@ def _image_folder(path: Path, names: list[str]) -> Path:
     """The usual place beside the captions file that holds most of a sample of its images."""
     sample = names[:: len(names) // 100 + 1]
     folders = [path.parent / name for name in (".", *IMAGE_FOLDERS)]
-    return max(folders, key=lambda at: sum(local_path(name, at).is_file() for name in sample))
+    return max(folders, key=lambda at: sum(image_exists(local_path(name, at)) for name in sample))
 
 
 def _sidecars(folder: Path) -> Iterator[Example]:
@@ -115,6 +116,6 @@ def _karpathy(data: Any, path: Path) -> Iterator[_Entry]:
 
 def split_named(name: str, where: str) -> str | None:
     """Train, dev or test, by any of their usual names."""
-    if name.strip().casefold() not in SPLITS:
+    if heading_of(name) not in SPLITS:
         raise InputError(f"{where}: the split {name!r} is not train, dev, val or test")
-    return SPLITS[name.strip().casefold()]
+    return SPLITS[heading_of(name)]

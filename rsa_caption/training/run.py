@@ -12,7 +12,6 @@ from tqdm import tqdm
 
 from rsa_caption.decoding.decode import decode
 from rsa_caption.decoding.options import Options
-from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.files import write_atomically
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
@@ -46,8 +45,7 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     level = base.vocabulary.level if base else config.model.level
     if teacher and (level, teacher.vocabulary.level, teacher.encoder) != ("char", "word", spec):
         raise InputError("model.teacher must be a word model, for a char model of the same encoder")
-    dtype = working_dtype(device, exact=not config.training.mixed_precision)
-    encoder = Encoder(spec, device, given.folder, dtype)
+    encoder = Encoder(spec, device, given.folder, exact=not config.training.mixed_precision)
     output.mkdir(parents=True, exist_ok=True)
     data, dev = (encode_split(examples, name, encoder, cache_dir) for name in ("train", "dev"))
     torch.manual_seed(config.training.seed)

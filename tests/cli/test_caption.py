@@ -10,15 +10,6 @@ import pytest
 from tests.toys import drawing
 
 
-@pytest.fixture
-def caption(cli, trained, encoder_folder):
-    Path("photos").mkdir()
-    for name in ("red ball", "blue ball", "blue flag"):
-        drawing(*name.split()).save(f"photos/{name}.png")
-    model = ["--model", trained["word"], "--encoder", encoder_folder, "--length-penalty", 0]
-    return lambda *args: cli("caption", *model, "--cache-dir", "cache", "--device", "cpu", *args)
-
-
 def records(text):
     return [json.loads(line) for line in text.splitlines()]
 
@@ -28,9 +19,11 @@ def test_a_folder_as_json_lines(caption):
     assert result.status == 0
     blue, flag, red = records(result.out)
     assert sorted(red.pop("distractors")) == ["photos/blue ball.png", "photos/blue flag.png"]
+    assert red.pop("probability") > 0.5
+    assert red.pop("rival") == "photos/blue ball.png"
     assert red == {
         **{"image": "photos/red ball.png", "group": "1", "caption": "a red ball"},
-        **{"literal": "a ball", "distinct": True, "truncated": False, "version": 1},
+        **{"literal": "a ball", "distinct": True, "reason": None, "truncated": False, "version": 1},
     }
     assert (blue["literal"], flag["caption"]) == ("a ball", "a flag")
 
@@ -69,10 +62,9 @@ def test_a_broken_file_does_not_stop_the_others(caption):
     result = caption("photos", "--format", "jsonl")
     assert result.status == 1
     assert [("error" in r, "caption" in r) for r in records(result.out)].count((False, True)) == 3
-    assert (
-        result.err
-        == "error: 1 of 4 failed, first: cannot read photos/empty.jpg: the file is empty\n"
-    )
+    *_, error, last = result.err.splitlines()
+    assert error == "error: 1 of 4 failed, first: cannot read photos/empty.jpg: the file is empty"
+    assert last == "3 captioned, 1 not distinct, 1 failed"  # "a ball", of the blue one
     assert "the file is empty" in caption("photos/empty.jpg").out
 
 
@@ -104,6 +96,11 @@ def test_users_text_stays_text(caption):
         (["photos", "--encoder", "photos"], "has no model.safetensors"),
         (["photos", "--output", "photos"], "is a folder"),
         (["photos", "--output", "photos/red ball.png"], "names a picture or an input"),
+        (["photos", "--report", "page.txt"], "--report must end in .html"),
+        (["photos", "--report", "a.html", "--output", "a.html"], "names a picture or an input"),
+        (["photos", "--max-characters", "5"], "max_characters"),
+        (["photos", "--max-length", "1001"], "max_length"),
+        (["--groups", "g.csv", "--recursive"], "not a --groups file"),
         (["--groups", "nope.csv"], "nope.csv: No such file"),
         (["."], "holds no pictures"),
     ],

@@ -1,9 +1,10 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
-from rsa_caption.collection.features import encode_images
+from rsa_caption.collection.features import encode_all, encode_images
 from rsa_caption.speakers.encoder import Encoder, EncoderSpec
 from tests.toys import TINY_ENCODER, drawing
 
@@ -32,10 +33,11 @@ def test_the_cache_goes_by_content_and_mends_itself(encoder, tmp_path):
     assert torch.equal(encode("b.png"), first)
     assert encoder.encoded == 1
 
-    (entry,) = tmp_path.glob("cache/**/*.safetensors")
-    entry.write_bytes(entry.read_bytes()[:-9])
-    assert torch.equal(encode("a.png"), first)
-    assert encoder.encoded == 2
+    (entry,) = tmp_path.glob("cache/*/*/*/*")
+    for damaged in (entry.read_bytes()[:-9], entry.read_bytes()[:-4] + b"flip", b""):
+        entry.write_bytes(damaged)
+        assert torch.equal(encode("a.png"), first)
+    assert encoder.encoded == 4
 
     drawing("blue", "ball").save(tmp_path / "a.png")
     assert not torch.equal(encode("a.png"), first)
@@ -46,3 +48,13 @@ def test_a_cache_that_cannot_be_written_only_warns(encoder, world, tmp_path, cap
     encoded = encode_images(encoder, sorted(world.glob("*.png")), tmp_path / "file")
     assert len(encoded.features) == 32
     assert caplog.text.count("features are not cached") == 1
+
+
+def test_two_runs_at_once_share_a_cache(encoder, world, tmp_path):
+    paths = sorted(world.glob("*.png"))
+    expected = encode_all(encoder, paths, None)
+    with ThreadPoolExecutor(2) as pool:
+        both = list(pool.map(lambda _: encode_all(encoder, paths, tmp_path), range(2)))
+    for found in (*both, encode_all(encoder, paths, tmp_path)):
+        torch.testing.assert_close(found, expected)
+    assert not list(tmp_path.rglob("*.partial"))

@@ -1,16 +1,80 @@
+import io
+
+import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw
 from torch.nn.functional import cosine_similarity
 
-from rsa_caption.collection import lookalikes
+from rsa_caption.cli.demo import PHOTOS
+from rsa_caption.collection import copies, lookalikes
+from rsa_caption.collection.verdicts import MARGIN, SHARPNESS, judge
 
 
-def test_neighbours_equal_brute_force(monkeypatch):
+def unrelated(count):
+    prints = torch.randint(256, (count, 1153), generator=torch.Generator().manual_seed(0))
+    return prints.to(torch.uint8), [f"{n:03}" for n in range(count)]
+
+
+def test_neighbours_equal_brute_force_with_copies_counted_once(monkeypatch):
     monkeypatch.setattr(lookalikes, "BLOCK", 7)
-    vectors = torch.randn(30, 50, generator=torch.Generator().manual_seed(0))
-    vectors[29] = 3 * vectors[4] + 0.01
-    task = lookalikes.Task(images=list(range(100, 130)), targets=list(range(100, 130)))
-    for target, (trial, has_copy) in enumerate(lookalikes.plan_each(task, vectors, 3)):
+    monkeypatch.setattr(copies, "BLOCK", 7)
+    vectors = torch.randn(40, 50, generator=torch.Generator().manual_seed(0))
+    prints, keys = unrelated(40)
+    vectors[20:], prints[20:] = vectors[4] + 0.01, prints[4]
+    task = lookalikes.Task(images=list(range(2, 40)), targets=list(range(2, 40)))
+    plans = lookalikes.plan(task, vectors, prints, keys, 3, together=False)
+    assert len(plans) == 18
+    for target, (trial, targets, its_copies) in enumerate(plans, start=2):
         cosines = cosine_similarity(vectors, vectors[target], dim=1).tolist()
-        others = sorted(set(range(30)) - {target}, key=lambda row: -cosines[row])
-        assert trial == ((100 + target,), tuple(100 + row for row in others[:3]))
-        assert has_copy == (target in (4, 29))
+        others = sorted(set(range(2, 20)) - {target}, key=lambda row: -cosines[row])
+        assert trial == ((target,), tuple(others[:3]))
+        assert its_copies == ([4, *range(20, 40)] if target == 4 else [])
+        assert targets == (its_copies or [target])
+
+
+def saved_again(picture, scale, format_, quality):
+    smaller = picture.resize((int(picture.width * scale), int(picture.height * scale)))
+    smaller.save(content := io.BytesIO(), format_, quality=quality)
+    return Image.open(content).convert("RGB")
+
+
+@given(st.permutations(range(9)))
+def test_copies_go_to_the_largest_in_any_order(order):
+    photos = [Image.open(path).convert("RGB") for path in sorted(PHOTOS.glob("*.jpg"))]
+    pictures = [*photos, *(saved_again(p, 0.5, "JPEG", 40) for p in photos)]
+    pictures += [saved_again(p, 0.3, "WEBP", 70) for p in photos]
+    prints = torch.stack([copies.fingerprint(pictures[n]) for n in order])
+    found = copies.find_originals(prints, [str(n) for n in order])
+    assert [order[place] for place in found] == [n % 3 for n in order]
+
+
+@pytest.mark.parametrize(
+    ("colour", "logo"), [("darkgreen", None), ("midnightblue", "white"), ("black", None)]
+)
+def test_variants_of_a_product_are_not_copies(colour, logo):
+    def shirt(colour, logo):
+        picture = Image.new("RGB", (400, 400), "white")
+        ImageDraw.Draw(picture).rectangle([120, 80, 280, 320], colour)
+        ImageDraw.Draw(picture).ellipse([230, 120, 245, 135], logo or colour)
+        return copies.fingerprint(picture)
+
+    prints = torch.stack([shirt("midnightblue", None), shirt(colour, logo)])
+    assert copies.find_originals(prints, "ab") == [0, 1]
+
+
+def test_slow_changes_do_not_chain_into_one_photo():
+    greys = [Image.new("RGB", (40, 40), (level,) * 3) for level in range(0, 250, 5)]
+    prints = torch.stack([copies.fingerprint(grey) for grey in greys])
+    found = copies.find_originals(prints, [f"{n:02}" for n in range(50)])
+    assert all(0 <= 5 * (n - its) <= copies.LUMA_TOLERANCE for n, its in enumerate(found))
+
+
+def test_verdicts():
+    third = -1.0986 / SHARPNESS  # a third as likely
+    assert judge([0], {5: -99, 7: -MARGIN}, [], None)[::2] == (None, 7)
+    assert judge([0], {7: 0.1 - MARGIN}, [], None).reason == "fits a rival"
+    assert judge([0], {7: third}, [], 9) == ("same caption", 0.75, 9)
+    assert judge([0], {7: third}, [3], 9) == ("copy", 0.429, 3)
+    assert judge([0], {}, [], None) == (None, 1, None)

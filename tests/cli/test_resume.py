@@ -1,0 +1,160 @@
+"""Stopping the `caption` command, and running it again."""
+
+import errno
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rsa_caption.collection.output import locked
+from tests.cli.test_caption import records
+from tests.toys import drawing
+
+# The real command, which sends itself a signal at its Nth wait for the disk.
+DOOMED = """
+import itertools, os, sys
+from rsa_caption.cli import main
+from rsa_caption.decoding import trials
+
+trials.CPU_ROWS, count, fsync = 500, itertools.count(1), os.fsync
+os.fsync = lambda file: os.kill(os.getpid(), {1}) if next(count) == {0} else fsync(file)
+main()
+"""
+FLAGS = ["many", "--distractors", "3"]
+
+
+@pytest.fixture
+def run(caption, world, monkeypatch):
+    monkeypatch.setattr("rsa_caption.decoding.trials.CPU_ROWS", 500)  # ten images a chunk
+    shutil.copytree(world, "many")
+    return lambda output, *more: caption(*FLAGS, "--output", output, *more)
+
+
+def test_the_real_command_killed_again_and_again(run, model_flags):
+    def stop(at, how):
+        code = DOOMED.format(at, int(how))
+        command = [
+            sys.executable,
+            "-c",
+            code,
+            "caption",
+            *model_flags,
+            *FLAGS,
+            "--output",
+            "a.jsonl",
+        ]
+        env = os.environ | {"OMP_NUM_THREADS": "1"}
+        return subprocess.run(command, capture_output=True, text=True, env=env)
+
+    run("whole.jsonl", "--cache-dir", "other cache")
+    assert stop(3, signal.SIGKILL).returncode == -signal.SIGKILL
+    assert len(records(Path("a.jsonl").read_text())) >= 10  # written as the run goes
+    interrupted = stop(2, signal.SIGINT)
+    assert (interrupted.returncode, interrupted.stderr) == (
+        130,
+        "stopped: the same command goes on from here\n",
+    )
+    assert stop(2, signal.SIGKILL).returncode == -signal.SIGKILL
+    assert "encoded 0," in run("a.jsonl").err
+    assert Path("a.jsonl").read_bytes() == Path("whole.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
+def test_a_disk_that_fills_in_mid_line_at_any_write(run, monkeypatch, suffix):
+    run(whole := Path(f"whole{suffix}"))
+    for at in itertools.count(1):
+        output, count = Path(f"{at}{suffix}"), itertools.count(1)
+
+        def fill(file, count=count, at=at):
+            if next(count) == at:
+                os.ftruncate(file, os.fstat(file).st_size - 20)
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", fill)
+            if (result := run(output)).status == 0:
+                break
+        assert result.status == 2
+        assert result.err.endswith("No space left on device\n")
+        if output.exists():
+            output.write_bytes(output.read_bytes()[:-7])
+        assert run(output).status == 0
+        assert output.read_bytes() == whole.read_bytes()
+    assert at > 6
+
+
+def test_new_photos_redo_only_those_whose_look_alikes_changed(run):
+    run("out.jsonl")
+    assert "encoded 0, searched for 0" in run("out.jsonl").err
+    before = {r["image"]: r for r in records(Path("out.jsonl").read_text())}
+    drawing("darkred", "ball", 11).save("many/new.png")
+    result = run("out.jsonl")
+    after = {r["image"]: r for r in records(Path("out.jsonl").read_text())}
+    moved = sum(
+        set(r["distractors"]) != set(after[name]["distractors"]) for name, r in before.items()
+    )
+    changed = sum(r["caption"] != after[name]["caption"] for name, r in before.items())
+    assert moved < 10
+    assert f"encoded 1, searched for {1 + moved}\n" in result.err
+    assert f"{changed} changed, 1 new, 0 gone" in result.err
+    run("fresh.jsonl")
+    assert Path("out.jsonl").read_bytes() == Path("fresh.jsonl").read_bytes()
+
+
+def test_a_finished_output_stays_whole_until_the_next_is(run, monkeypatch):
+    run("out.jsonl")
+    before = Path("out.jsonl").read_bytes()
+    drawing("darkred", "ball", 11).save("many/new.png")
+
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("rsa_caption.collection.describe.Describer._separate", interrupt)
+    assert run("out.jsonl").status == 130
+    assert Path("out.jsonl").read_bytes() == before
+
+
+def test_other_settings_are_refused_by_name(caption, trained):
+    caption("photos", "--output", "out.jsonl")
+    before = Path("out.jsonl").read_bytes()
+    for flags, name in [
+        (["--alpha", 0], "alpha (4, now 0"),
+        (["--model", trained["char"]], "model"),
+        (["--distractors", 1], "distractors"),
+        (["--format", "csv"], "format"),
+    ]:
+        result = caption("photos", "--output", "out.jsonl", *flags)
+        assert (result.status, result.err.count("\n")) == (2, 1)
+        assert name in result.err.replace("4.0", "4")
+    assert Path("out.jsonl").read_bytes() == before
+    result = caption("photos", "--output", "out.jsonl", "--alpha", 0, "--overwrite")
+    assert "1 changed, 0 new" in result.err
+
+
+def test_what_a_user_wrote_is_never_lost(caption):
+    Path("notes.txt").write_text("mine")
+    assert "add --overwrite" in caption("photos", "--output", "notes.txt").err
+    assert Path("notes.txt").read_text() == "mine"
+    caption("photos", "--output", "out.csv")
+    edited = Path("out.csv").read_bytes().replace(b"a flag", b"our flag")
+    Path("out.csv").write_bytes(edited)
+    assert "kept as out.csv.old" in caption("photos", "--output", "out.csv").err
+    assert Path("out.csv.old").read_bytes() == edited
+
+
+@pytest.mark.parametrize("format_", ["jsonl", "csv", "table", "coco"])
+def test_results_with_nothing_beside_them_are_completed(caption, format_):
+    caption("photos", "--format", format_, "--output", "whole")
+    Path("part").write_bytes(Path("whole").read_bytes()[:60])
+    assert caption("photos", "--format", format_, "--output", "part").status == 0
+    assert Path("part").read_bytes() == Path("whole").read_bytes()
+
+
+def test_two_runs_cannot_write_one_output(caption):
+    with locked(Path("out.jsonl")):
+        assert "another run is writing" in caption("photos", "--output", "out.jsonl").err
