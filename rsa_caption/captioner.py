@@ -14,17 +14,23 @@ from torch import Tensor
 from rsa_caption.collection.describe import Describer
 from rsa_caption.collection.features import encode_all, encode_images
 from rsa_caption.collection.lookalikes import Task
-from rsa_caption.decoding.decode import Scorer, check_guide
+from rsa_caption.decoding.decode import Scorer, check_guide, one_prompt_speaker
 from rsa_caption.decoding.guards import encode_prefix
 from rsa_caption.decoding.hypotheses import Hypothesis
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, MAX_DISTRACTORS, Options, check_range
+from rsa_caption.decoding.options import (
+    DEFAULT_DISTRACTORS,
+    MAX_DISTRACTORS,
+    ONE_PROMPT,
+    Options,
+    check_range,
+)
 from rsa_caption.devices import choose_device
 from rsa_caption.errors import InputError
 from rsa_caption.evaluation.listeners import load_listener
 from rsa_caption.images import ImageLike
 from rsa_caption.regions import identity
-from rsa_caption.speakers.checkpoint import load_checkpoint
-from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
+from rsa_caption.speakers.loading import load_model
+from rsa_caption.speakers.protocol import Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +65,7 @@ class Caption:
 class Captioner:
     """A loaded model, as `load` gives it: its speaker, and the options that suit it."""
 
-    speaker: LSTMSpeaker
+    speaker: Model
     options: Options
     cache_dir: Path | None = None
     exact: bool = False
@@ -109,16 +115,18 @@ class Captioner:
         ]
 
     def encode(self, images: Iterable[ImageLike]) -> Tensor:
-        """The features [image, feature] that `decode` takes, on the model's device."""
+        """The features [image, ...] that `decode` takes, on the model's device."""
         return encode_all(self.speaker.encoder, _as_list(images), self.cache_dir)
 
     def options_with(self, **changes: Any) -> Options:
-        """The model's options with some fields changed, checked against its vocabulary."""
+        """The model's options with some fields changed, checked against what it can do."""
         names = [field.name for field in fields(Options)]
         if unknown := changes.keys() - names:
             raise InputError(f"{min(unknown)} is not an option; they are {', '.join(names)}")
         options = replace(self.options, **changes)
         encode_prefix(self.speaker.vocabulary, options)
+        if options.method == ONE_PROMPT:
+            one_prompt_speaker(self.speaker, torch.empty(0), [])
         return options
 
 
@@ -129,20 +137,25 @@ def load(
     encoder: str | os.PathLike[str] | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     exact: bool = False,
+    prompt: str | None = None,
+    compile: bool = False,
 ) -> Captioner:
     """Load a model.
 
     Args:
-        model: "char", "word", or the path of a checkpoint.
+        model: "char", "word" or the path of a checkpoint; or "smolvlm", or the hub id or folder
+            of another image-to-text model.
         device: By default CUDA where there is one, else the CPU.
         encoder: A folder with the encoder's model.safetensors. By default it comes from the hub.
         cache_dir: A folder in which to keep image files' features. By default none are kept.
         exact: Use float32 throughout, and follow every distractor to the end.
+        prompt: What a chat model is asked. The default asks for one short sentence.
+        compile: Run the search through `torch.compile`. It is meant for long runs on a GPU.
     """
-    checkpoint = load_checkpoint(model if isinstance(model, str) else Path(model))
+    name = model if isinstance(model, str) else Path(model)
     folder, cache = (Path(path) if path else None for path in (encoder, cache_dir))
-    speaker = LSTMSpeaker(checkpoint, choose_device(device), folder, exact)
-    options = replace(checkpoint.options, drop_below=0) if exact else checkpoint.options
+    speaker, options = load_model(name, choose_device(device), folder, exact, prompt, compile)
+    options = replace(options, drop_below=0) if exact else options
     return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact)
 
 
@@ -154,9 +167,8 @@ def guide_scorer(
     if guide is None:
         return None
     encoder = captioner.speaker.encoder
-    listener = load_listener(
-        guide, encoder.device, encoder.folder, captioner.cache_dir, captioner.exact
-    )
+    folder = getattr(encoder, "folder", None)
+    listener = load_listener(guide, encoder.device, folder, captioner.cache_dir, captioner.exact)
     return partial(listener.score, listener.encode(images))
 
 

@@ -38,3 +38,10 @@ def working_dtype(device: torch.device, exact: bool) -> torch.dtype:
 def has_int8(device: torch.device) -> bool:
     """Whether the device is a processor that multiplies 8-bit integers natively."""
     return device.type == "cpu" and torch.cpu._is_vnni_supported()
+
+
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A host tensor on the device. Pinned memory lets a GPU go on working meanwhile."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)

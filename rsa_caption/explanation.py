@@ -37,10 +37,18 @@ def explain(
     found = trace(
         captioner.speaker, features, trial, caption.text, captioner.options_with(**changes)
     )
-    words = caption.text.split()
-    if captioner.speaker.vocabulary.level == "char":
-        words = [word for word in words for _ in f"{word} "][:-1]
-    return Explanation(images, caption, found, [*words, END])
+    spaced = captioner.speaker.vocabulary.level == "word"
+    pieces = [f" {symbol}" if spaced else symbol for symbol in found.symbols[:-1]]
+    return Explanation(images, caption, found, [*_words_of(pieces), END])
+
+
+def _words_of(pieces: Sequence[str]) -> list[str]:
+    """The word that each piece of a text ends in. A space goes with the word before it."""
+    words, said, found = "".join(pieces).split(), "", []
+    for piece in pieces:
+        said += piece
+        found.append(words[max(0, len(said.split()) - 1)])
+    return found
 
 
 def as_text(explanation: Explanation) -> str:

@@ -1,12 +1,35 @@
 """Work shared among the processes that torchrun starts. Alone, each function is trivial."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import torch
 import torch.distributed as dist
+from torch import Tensor
+
+from rsa_caption.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+@contextmanager
+def joined() -> Iterator[None]:
+    """Be one of torchrun's processes. Each takes the GPU of its rank, if there are GPUs."""
+    if on_gpus := torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+    dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo")
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+def leads() -> bool:
+    """Whether this is the one process that writes."""
+    return world()[0] == 0
 
 
 def world() -> tuple[int, int]:
@@ -22,7 +45,7 @@ def from_leader(value: Item) -> Item:
     """The first process's value."""
     box = [value]
     if world()[1] > 1:
-        dist.broadcast_object_list(box)
+        _together(dist.broadcast_object_list, box)
     return box[0]
 
 
@@ -39,5 +62,21 @@ def spread(
         turn = chunks[first : first + ranks]
         results: list[Any] = [work(turn[rank]) if rank < len(turn) else None] * ranks
         if ranks > 1:
-            dist.all_gather_object(results, results[rank])
+            _together(dist.all_gather_object, results, results[rank])
         yield from zip(turn, results, strict=False)
+
+
+def add_up(tensors: Sequence[Tensor]) -> None:
+    """Replace each tensor with its sum over the processes."""
+    if world()[1] > 1:
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        _together(dist.all_reduce, flat)
+        for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(total.view_as(tensor))
+
+
+def _together(collective: Callable[..., object], *arguments: object) -> None:
+    try:
+        collective(*arguments)
+    except RuntimeError as error:
+        raise InputError("another process has stopped: the same command goes on") from error

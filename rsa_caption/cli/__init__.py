@@ -5,10 +5,11 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, redirect_stdout
 
 import typer
 
-from rsa_caption.cli import caption, demo, evaluate, explain, listen, train
+from rsa_caption.cli import benchmark, caption, demo, evaluate, explain, listen, train
 from rsa_caption.errors import InputError
 
 app = typer.Typer(
@@ -24,6 +25,7 @@ COMMANDS = (
     explain.explain,
     evaluate.evaluate,
     train.train,
+    benchmark.benchmark,
 )
 for command in COMMANDS:
     app.command()(command)
@@ -54,7 +56,10 @@ def run(program: typer.Typer, args: Sequence[str], name: str) -> None:
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     try:
-        status = program(args, prog_name=name, standalone_mode=False)
+        with ExitStack() as stack:
+            if "TORCHELASTIC_RUN_ID" in os.environ:
+                _join_torchrun(stack, logger)
+            status = program(args, prog_name=name, standalone_mode=False)
     except typer.TyperException as error:
         status = _refuse(error.format_message())
     except InputError as error:
@@ -62,6 +67,16 @@ def run(program: typer.Typer, args: Sequence[str], name: str) -> None:
     except OSError as error:
         status = _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     sys.exit(status or 0)
+
+
+def _join_torchrun(stack: ExitStack, logger: logging.Logger) -> None:
+    """Only the first process speaks, errors aside."""
+    from rsa_caption.parallel import joined, leads
+
+    stack.enter_context(joined())
+    if not leads():
+        logger.setLevel(logging.CRITICAL)
+        stack.enter_context(redirect_stdout(io.TextIOWrapper(io.BytesIO())))
 
 
 def _refuse(reason: str) -> int:

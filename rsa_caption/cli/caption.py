@@ -9,11 +9,13 @@ from typer import Argument, Exit, Option
 from rsa_caption.cli.common import (
     DEFAULT_CACHE,
     CacheDir,
+    Compile,
     Device,
     Distractors,
     EncoderFolder,
     Exact,
     Model,
+    Prompt,
 )
 from rsa_caption.cli.decoding import decoding_flags
 from rsa_caption.collection import writers
@@ -43,6 +45,7 @@ def caption(
     ] = None,
     distractors: Distractors = DEFAULT_DISTRACTORS,
     model: Model = "char",
+    prompt: Prompt = None,
     decoding: dict[str, Any],
     n_best: Annotated[int, Option(help="Captions to give for each image.")] = 1,
     format_: Annotated[
@@ -64,6 +67,7 @@ def caption(
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
     exact: Exact = False,
+    compile_: Compile = False,
 ) -> None:
     """Caption each image so that it stands apart from the others of its group.
 
@@ -83,6 +87,7 @@ def caption(
     from rsa_caption.collection import groups as sources
     from rsa_caption.collection.job import Wanted, run_job
     from rsa_caption.speakers.checkpoint import find_checkpoint
+    from rsa_caption.speakers.hub import is_pretrained
 
     given = [*(inputs or []), *(target or [])]
     if groups:
@@ -92,13 +97,22 @@ def caption(
     else:
         found = [sources.group_of_inputs(given, recursive)]
     paths = [member.path for group in found for member in group.members]
-    paths += [find_checkpoint(model), *([groups] if groups else [])]
+    paths += [groups] if groups else []
+    paths += Path(model).glob("*") if is_pretrained(model) else [find_checkpoint(model)]
     found = sources.select_targets(found, target) if target else found
     for flag, path in [("--output", output), ("--report", report)]:
         if path:
             writers.check_output(flag, path, paths)
             paths.append(path)
-    captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
+    captioner = load(
+        model,
+        device=device,
+        encoder=encoder,
+        cache_dir=cache_dir,
+        exact=exact,
+        prompt=prompt,
+        compile=compile_,
+    )
     options = captioner.options_with(**decoding, n_best=n_best)
     wanted = Wanted(
         format_, output, report, sidecars or replace_sidecars, replace_sidecars, overwrite

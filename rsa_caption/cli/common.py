@@ -12,7 +12,10 @@ Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images and fold
 Distractors = Annotated[
     int, Option(help="How many of its most similar images to tell a target from.")
 ]
-Model = Annotated[str, Option(help="char, word, or the path of a checkpoint.")]
+Model = Annotated[str, Option(help="char, word, smolvlm, a checkpoint, or a hub id or folder.")]
+Prompt = Annotated[
+    str | None, Option(help="What a chat model is asked. [default: for one short sentence]")
+]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:1 and so on; auto takes CUDA if it is there.")]
 CacheDir = Annotated[
     Path, Option(help="Where features are kept. [default: your cache folder]", show_default=False)
@@ -24,4 +27,7 @@ EncoderFolder = Annotated[
 Exact = Annotated[
     bool,
     Option("--exact", help="Turn every approximation off: float32, and no dropped distractor."),
+]
+Compile = Annotated[
+    bool, Option("--compile", help="Run the search through torch.compile: for long GPU runs.")
 ]

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact, Prompt
 from rsa_caption.cli.decoding import decoding_flags
 from rsa_caption.decoding.options import check_choice
 
@@ -28,6 +28,7 @@ def evaluate(
     model: Annotated[
         list[str] | None, Option(help="A speaker; may be repeated. [default: char]")
     ] = None,
+    prompt: Prompt = None,
     captions: Annotated[
         list[Path] | None, Option(help="Another tool's captions, to score; may be repeated.")
     ] = None,
@@ -75,5 +76,6 @@ def evaluate(
         encoder=encoder,
         cache_dir=cache_dir,
         exact=exact,
+        prompt=prompt,
     )
     print(report.to_latex() if format_.lower() == "latex" else report.to_markdown(), end="")

@@ -14,9 +14,10 @@ from rsa_caption.cli.common import (
     Exact,
     Inputs,
     Model,
+    Prompt,
 )
 from rsa_caption.cli.decoding import decoding_flags
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, RERANKING
+from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, ONE_PROMPT, RERANKING
 from rsa_caption.errors import InputError
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -29,6 +30,7 @@ def explain(
     target: Annotated[str | None, Option(help="The image to caption. [default: the first]")] = None,
     distractors: Distractors = DEFAULT_DISTRACTORS,
     model: Model = "char",
+    prompt: Prompt = None,
     decoding: dict[str, Any],
     plot: Annotated[Path | None, Option(help="Also draw it, to a .png, .svg or .pdf.")] = None,
     encoder: EncoderFolder = None,
@@ -39,7 +41,7 @@ def explain(
     """Caption one image, and show symbol by symbol how the listener was led to it."""
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
-    if decoding.get("method") in (*RERANKING, "issue"):
+    if decoding.get("method") in (*RERANKING, "issue", ONE_PROMPT):
         raise InputError(f"explain cannot follow the method {decoding['method']} symbol by symbol")
 
     from rsa_caption import explanation
@@ -50,7 +52,9 @@ def explain(
     members = group_of_inputs([*([target] if target else []), *inputs]).members
     if plot and str(plot.resolve()) in (member.identity for member in members):
         raise InputError(f"--plot {plot} is one of the images: choose another file")
-    captioner = load(model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
+    captioner = load(
+        model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact, prompt=prompt
+    )
     found = explanation.explain(captioner, members, distractors, decoding)
     print(explanation.as_text(found), end="")
     if plot:

@@ -20,7 +20,7 @@ def listen(
     text: Annotated[str, Argument(help="A caption.")],
     inputs: Inputs,
     listener: Annotated[
-        str, Option(help="char, word, a checkpoint, siglip, or any CLIP-like model.")
+        str, Option(help="Any model that captions, siglip, or another CLIP-like model.")
     ] = "char",
     format_: Annotated[str, Option("--format", help="table or jsonl.")] = "table",
     encoder: EncoderFolder = None,
@@ -40,7 +40,7 @@ def listen(
         raise InputError("the caption has no words")
     members = group_of_inputs(inputs).members
     judge = load_listener(listener, choose_device(device), encoder, cache_dir, exact)
-    if isinstance(judge, CaptionerListener):
+    if isinstance(judge, CaptionerListener) and judge.speaker.vocabulary.words:
         unknown = sorted(set(words).difference(judge.speaker.vocabulary.words))
         if unknown:
             log.warning("note: this listener does not know %s", ", ".join(unknown))

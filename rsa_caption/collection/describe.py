@@ -23,7 +23,7 @@ from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.likelihood import log_likelihoods
 from rsa_caption.decoding.options import Options
 from rsa_caption.decoding.trials import Trial, trials_at_once
-from rsa_caption.parallel import world
+from rsa_caption.parallel import leads
 from rsa_caption.speakers.protocol import Model
 
 CAPTIONING = "captioning"
@@ -66,7 +66,7 @@ class Describer:
     ) -> None:
         self.speaker, self.album, self.options, self.guide = speaker, album, options, guide
         self._journal, self._vectors = journal or Journal(), speaker.look(album.features)
-        self._hidden = None if progress and world()[0] == 0 else True
+        self._hidden = None if progress and leads() else True
 
     def describe(
         self,
@@ -163,7 +163,7 @@ class Describer:
             for trial, text in jobs
         )
         keys = [hashlib.sha256(ascii(each).encode()).hexdigest()[:24] for each in content]
-        chunk = trials_at_once(self.speaker, self.album.features.device)
+        chunk = trials_at_once(self.speaker, self.album.features)
         results = self._journal.map(name, work, jobs, keys, chunk)
         return iter(tqdm(results, name, len(jobs), leave=False, unit="image", disable=self._hidden))
 

@@ -19,7 +19,7 @@ from rsa_caption.collection.cache import FeatureCache
 from rsa_caption.collection.copies import fingerprint
 from rsa_caption.errors import InputError
 from rsa_caption.images import ImageLike, load_picture, quiet_pillow
-from rsa_caption.parallel import spread, world
+from rsa_caption.parallel import leads, spread, world
 from rsa_caption.regions import split_region
 from rsa_caption.speakers.protocol import Encoder
 
@@ -79,7 +79,7 @@ def encode_images(
     """Encode every image that can be read. Files are cached, unless `cache_dir` is None."""
     cache = FeatureCache(cache_dir, encoder.signature)
     prints = FeatureCache(cache_dir, f"{encoder.signature}-prints") if fingerprints else None
-    on_cpu, (rank, ranks) = encoder.device.type == "cpu", world()
+    on_cpu, ranks = encoder.device.type == "cpu", world()[1]
     batch_size, readers = (CPU_BATCH, CPU_READERS) if on_cpu else (GPU_BATCH, GPU_READERS)
     read = partial(_read, images, encoder, cache, prints)
 
@@ -95,7 +95,7 @@ def encode_images(
             bar.update(ranks)
         return share
 
-    encoded, hidden = Encoded(), None if progress and rank == 0 else True
+    encoded, hidden = Encoded(), None if progress and leads() else True
     size = max(1, len(images) if ranks == 1 else min(SHARE, -(-len(images) // ranks)))
     with tqdm(None, "encoding", len(images), leave=False, unit="image", disable=hidden) as bar:
         for _, share in spread(encode_share, range(len(images)), size):

@@ -17,7 +17,7 @@ from rsa_caption.collection.sidecars import write_sidecars
 from rsa_caption.collection.writers import Record
 from rsa_caption.decoding.options import Options
 from rsa_caption.files import write_atomically
-from rsa_caption.parallel import world
+from rsa_caption.parallel import leads
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +47,9 @@ def run_job(
     members = [(group.id, member) for group in groups for member in group.members]
     columns = list(dict.fromkeys(name for _, member in members for name, _ in member.columns))
     settings = _settings(captioner, distractors, options, guide) | {"format": wanted.format}
-    leads, output = world()[0] == 0, None
+    output = None
     with ExitStack() as stack:
-        if leads and wanted.output and not writers.is_stream(wanted.output):
+        if leads() and wanted.output and not writers.is_stream(wanted.output):
             stack.enter_context(locked(wanted.output))
             output = Output(wanted.output, wanted.format, settings, columns, wanted.overwrite)
         journal = Journal(output.journal if output else None)
@@ -62,7 +62,7 @@ def run_job(
             journal,
             output.append if output else lambda record: None,
         )
-        if not leads:
+        if not leads():
             return []
         log.info("encoded %d, searched for %d", encoded, searched)
         last = output.captions if output else {}

@@ -11,9 +11,16 @@ from torch import Tensor
 from rsa_caption.decoding.guards import Guards
 from rsa_caption.decoding.hypotheses import Hypothesis, best_first
 from rsa_caption.decoding.likelihood import log_likelihoods
-from rsa_caption.decoding.options import RERANKING, Options
+from rsa_caption.decoding.options import ONE_PROMPT, RERANKING, Options
 from rsa_caption.decoding.search import Sampling, Search
-from rsa_caption.decoding.trials import Trial, batch_trials, log_prior, parse_trial, rows_at_once
+from rsa_caption.decoding.trials import (
+    Trial,
+    TrialBatch,
+    in_batches,
+    log_prior,
+    parse_trial,
+    rows_at_once,
+)
 from rsa_caption.errors import InputError
 from rsa_caption.rsa import literal_listener
 from rsa_caption.speakers.protocol import Speaker
@@ -62,19 +69,24 @@ def decode_trials(
     if options.method not in ("issue", "literal") and any(len(t.targets) > 1 for t in trials):
         raise InputError("a set of targets needs the method 'issue'")
     check_guide(options, guide is not None)
+    if options.method == ONE_PROMPT:
+        speaker = one_prompt_speaker(speaker, features, trials)
+        features = torch.arange(len(trials), device=features.device)
+        trials, options = [Trial((n,)) for n in range(len(trials))], replace(options, prior=None)
 
     searched = [t if options.listens_while_searching else Trial(t.targets) for t in trials]
     unique = list(dict.fromkeys(searched))
     guards = Guards(speaker.vocabulary, options, features.device)
     search = Sampling if options.method == "sample-rerank" else Search
-    rows = rows_at_once(speaker, features.device)
     # On a GPU, small rows cost less than waiting to learn which of them can be shared.
-    fixed_shapes = features.device.type != "cpu" and not hasattr(speaker, "max_rows")
-    beams = (
-        beam
-        for batch in batch_trials(features, unique, options.beam, options.prior, rows)
-        for beam in search(speaker, batch, options, guards, fixed_shapes).run()
-    )
+    compiled = getattr(speaker, "compiled", False) and search is Search
+    fixed_shapes = compiled or (features.device.type != "cpu" and not hasattr(speaker, "max_rows"))
+
+    def run(batch: TrialBatch, first: int) -> list[list[Hypothesis]]:
+        return search(speaker, batch, options, guards, fixed_shapes).run(compiled)
+
+    rows = rows_at_once(speaker, features)
+    beams = in_batches(run, features, unique, options.beam, options.prior, rows)
     beam_of = dict(zip(unique, beams, strict=True))
     found = [beam_of[trial] for trial in searched]
     if options.method in RERANKING:
@@ -82,6 +94,14 @@ def decode_trials(
             found, trials, options, guide or partial(log_likelihoods, speaker, features)
         )
     return [hypotheses[: options.n_best] for hypotheses in found]
+
+
+def one_prompt_speaker(speaker: Any, features: Tensor, trials: Sequence[Trial]) -> Speaker[Any]:
+    """The speaker whose image `n` is all of trial `n`'s images, if the model can take several."""
+    if not hasattr(speaker, "in_one_prompt"):
+        raise InputError(f"the method {ONE_PROMPT!r} needs a chat model, such as smolvlm")
+    shown: Speaker[Any] = speaker.in_one_prompt(features, trials)
+    return shown
 
 
 def check_guide(options: Options, guided: bool) -> None:

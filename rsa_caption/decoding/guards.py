@@ -28,7 +28,7 @@ class Guards:
         self._permits = self._next != FORBIDDEN
         self._stops = torch.tensor(vocabulary.stops, device=device)
         self._end, self._cutoff = vocabulary.end, options.cutoff
-        self._whole_words = vocabulary.level == "word"
+        self._whole_words = vocabulary.level != "char"
 
     def apply(self, state: Tensor, s0: Tensor) -> tuple[Tensor, Tensor]:
         """Log S0 [..., symbol] with -inf for what may not follow the states [...], and whether
@@ -54,14 +54,7 @@ class Guards:
 
 def encode_prefix(vocabulary: Vocabulary, options: Options) -> list[int]:
     """The ids of the prefix's symbols, all of which the vocabulary must know."""
-    ids, text = [], " ".join(options.prefix.split())
-    for symbol in vocabulary.split(text):
-        # The trained speakers write in lower case; a user's own speaker need not.
-        known = [i for i in vocabulary.encode(symbol) if i > vocabulary.unknown]
-        known = known or [i for i in vocabulary.encode(symbol.lower()) if i > vocabulary.unknown]
-        if not known:
-            raise InputError(f"prefix holds {symbol!r}, which is not in the model's vocabulary")
-        ids += known
+    ids = vocabulary.encode_known(" ".join(options.prefix.split()))
     if len(ids) > options.max_length:
         raise InputError(f"prefix has {len(ids)} symbols, but max_length is {options.max_length}")
     return ids

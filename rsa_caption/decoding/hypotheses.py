@@ -62,6 +62,7 @@ def _hypothesis(path: Path, vocabulary: Vocabulary, options: Options, forced: in
     ended = vocabulary.end in symbols
     length = symbols.index(vocabulary.end) + 1 if ended else len(symbols)
     text = vocabulary.decode(symbols[: length - 1]) if ended else _cut(symbols, vocabulary)
+    text = max(text, vocabulary.decode(symbols[:forced]), key=len)  # a prefix is never cut
     words = [word for word in text.split() if len(word) >= LONG_WORD]
     total -= options.repeat_penalty * (len(words) - len(set(words)))
     score = total / (length - forced) ** options.length_penalty + options.final_alpha * l0

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from rsa_caption.decoding.rows import shared_rows
-from rsa_caption.decoding.trials import Trial, batch_trials, rows_at_once
+from rsa_caption.decoding.trials import Trial, TrialBatch, in_batches, rows_at_once
 from rsa_caption.speakers.protocol import Speaker, pick
 
 
@@ -20,23 +20,25 @@ def log_likelihoods(
     captions: Sequence[str],
 ) -> list[Tensor]:
     """For each group of rows, log S0(its caption | image) [image], the end symbol included."""
-    vocabulary, results = speaker.vocabulary, list[Tensor]()
-    trials = [Trial((group[0],), tuple(group[1:])) for group in groups]
-    for batch in batch_trials(features, trials, 1, None, rows_at_once(speaker, features.device)):
-        texts = captions[len(results) : len(results) + len(batch.images)]
+    vocabulary, device = speaker.vocabulary, features.device
+
+    def score(batch: TrialBatch, first: int) -> list[Tensor]:
         encoded = [
             torch.tensor([vocabulary.start, *vocabulary.encode(text), vocabulary.end])
-            for text in texts
+            for text in captions[first : first + len(batch.images)]
         ]
-        symbols = pad_sequence(encoded, padding_value=vocabulary.end).to(features.device)
-        steps = torch.tensor([len(ids) - 1 for ids in encoded], device=features.device)
+        symbols = pad_sequence(encoded, padding_value=vocabulary.end).to(device)
+        steps = torch.tensor([len(ids) - 1 for ids in encoded], device=device)
         state, rows = speaker.start(batch.features), batch.images
-        total = torch.zeros(rows.shape, device=features.device)
+        total = torch.zeros(rows.shape, device=device)
         for position in range(len(symbols) - 1):
             alive = position < steps
             parents, latest, rows = shared_rows(rows, symbols[position], alive)
             scores, state = speaker.step(speaker.reorder(state, parents), latest)
             said = pick(scores, rows, symbols[position + 1].unsqueeze(1))
             total += said.where(alive.unsqueeze(1), 0)
-        results += total.cpu()
+        return list(total.cpu())
+
+    trials = [Trial((group[0],), tuple(group[1:])) for group in groups]
+    results = in_batches(score, features, trials, 1, None, rows_at_once(speaker, features))
     return [result[: len(group)] for result, group in zip(results, groups, strict=True)]

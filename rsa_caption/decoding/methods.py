@@ -85,6 +85,7 @@ METHODS: dict[str, Method] = {
     "issue": issue,
     "sample-rerank": literal,  # the listener comes in afterwards, on whole captions
     "beam-rerank": literal,
+    "one-prompt": literal,  # the model itself is shown the distractors
 }
 
 

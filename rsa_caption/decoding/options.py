@@ -8,12 +8,14 @@ from typing import Any
 
 from rsa_caption.errors import InputError
 
-Method = Callable[
-    [Any, Any], Any
-]  # from a `Step` and the `Options` to scores [target, beam, symbol]
+Method = Callable[[Any, Any], Any]  # from a `Step` and `Options` to scores [target, beam, symbol]
 
 RERANKING = ("sample-rerank", "beam-rerank")
-METHOD_NAMES = ("literal", "rsa", "s2", "word-starts", "emitter-suppressor", "issue", *RERANKING)
+ONE_PROMPT = "one-prompt"
+METHOD_NAMES = (
+    *("literal", "rsa", "s2", "word-starts", "emitter-suppressor", "issue"),
+    *(*RERANKING, ONE_PROMPT),
+)
 SHARED = (  # by a method and its literal baseline
     *("beam", "max_length", "max_characters", "prefix", "length_penalty", "repeat_penalty"),
     *("known_words", "cutoff"),
@@ -109,12 +111,12 @@ class Options:
         """Whether a step needs the distractors."""
         if self.method == "rsa":
             return self.alpha > 0
-        return self.method not in ("literal", *RERANKING)
+        return self.method not in ("literal", *RERANKING, ONE_PROMPT)
 
     @property
     def has_listener(self) -> bool:
         """Whether the distractors have any say in the caption."""
-        return self.listens_while_searching or (self.method in RERANKING and self.alpha > 0)
+        return self.alpha > 0 if self.method in ("rsa", *RERANKING) else self.method != "literal"
 
     @property
     def drops_distractors(self) -> bool:

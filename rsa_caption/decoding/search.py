@@ -6,6 +6,8 @@ left. Rivals therefore always have one length, and the length penalty only ranks
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -88,19 +90,22 @@ class Search:
         self.offered = torch.arange(len(speaker.vocabulary), device=batch.images.device)
         self.if_ended: Beams | None = None  # the beams, had they all ended at the last step
 
-    def run(self) -> list[list[Hypothesis]]:
-        """Each target's final beam, best first."""
+    def run(self, compiled: bool = False) -> list[list[Hypothesis]]:
+        """Each target's final beam, best first. Only fixed shapes can be `compiled`."""
         targets, forced = list(range(len(self.beams.score))), len(self.guards.prefix)
         found: dict[int, list[Path]] = {}
         endings: dict[int, list[Path]] = defaultdict(list)
         for length in range(1, self.options.max_length + 2):  # one more, to end a full caption
-            self.step()
+            # The first step has a beam of one, and is not worth a graph of its own.
+            (compiled_step() if compiled and length > 1 else Search.step)(self)
             if self.if_ended:
                 for target, beam in zip(targets, self.if_ended.paths(), strict=True):
                     endings[target].append(max(beam, key=lambda path: path[1]))
             at_limit = length > self.options.max_length
             if at_limit or not self.fixed_shapes or length % CHECK_EVERY == 0:
                 done = ~self.beams.alive.any(dim=1) | at_limit
+                if self.fixed_shapes:
+                    done = _down_to_a_power_of_two(done)
                 if leaving := list(compress(targets, done.tolist())):
                     found.update(zip(leaving, self.take(done).paths(), strict=True))
                     targets = [target for target in targets if target not in found]
@@ -198,6 +203,19 @@ class Search:
         taken = Beams(*(part.index_select(0, leaving) for part in self.beams))
         self.beams = Beams(*(part.index_select(0, staying) for part in self.beams))
         return taken
+
+
+@cache
+def compiled_step() -> Callable[[Search], None]:
+    """`Search.step` as one graph, for any number of targets and images."""
+    return torch.compile(Search.step, dynamic=True)
+
+
+def _down_to_a_power_of_two(done: Tensor) -> Tensor:
+    """Those of the done targets that may leave, so that a device meets few sizes of batch."""
+    searching = int((~done).sum())
+    staying = searching and 1 << (searching - 1).bit_length()
+    return done & (done.cumsum(dim=0) <= len(done) - staying)
 
 
 class Sampling(Search):

@@ -2,8 +2,8 @@
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,6 +13,8 @@ from rsa_caption.errors import InputError
 # Rows are (target, beam, image) triples. A CPU gains nothing from more than its cache holds.
 CPU_ROWS, GPU_ROWS = 3_000, 32_000
 MAX_ROWS = 20_000  # for one target
+
+Result = TypeVar("Result")
 
 
 class Trial(NamedTuple):
@@ -62,14 +64,44 @@ def check_size(beam: int, images: int) -> None:
         )
 
 
-def rows_at_once(speaker: object, device: torch.device) -> int:
+def rows_at_once(speaker: object, features: Tensor) -> int:
     """How many rows a batch may have. A speaker whose rows are large says so itself."""
-    return getattr(speaker, "max_rows", CPU_ROWS if device.type == "cpu" else GPU_ROWS)
+    if len(features) and hasattr(speaker, "max_rows"):
+        return int(speaker.max_rows(features))
+    return CPU_ROWS if features.device.type == "cpu" else GPU_ROWS
 
 
-def trials_at_once(speaker: object, device: torch.device) -> int:
+def trials_at_once(speaker: object, features: Tensor) -> int:
     """How many trials to decode between two reports of progress: about one batch."""
-    return max(10, rows_at_once(speaker, device) // 50)
+    return max(1, rows_at_once(speaker, features) // 500) * 10
+
+
+def in_batches(
+    work: Callable[[TrialBatch, int], list[Result]],
+    features: Tensor,
+    trials: Sequence[Trial],
+    beam: int,
+    prior: float | Sequence[float] | None,
+    rows: int,
+) -> list[Result]:
+    """`work`'s results for each batch and the index of its first trial, joined.
+
+    When the device runs out of memory, the batches that remain are half the size.
+    """
+    results: list[Result] = []
+    while len(results) < len(trials):
+        size = 1
+        try:
+            for batch in batch_trials(features, trials[len(results) :], beam, prior, rows):
+                size, width = batch.images.shape
+                results += work(batch, len(results))
+        except torch.OutOfMemoryError:
+            if size == 1:
+                raise InputError(
+                    "the device has too little memory: use a smaller beam or fewer distractors"
+                ) from None
+            rows = size // 2 * beam * width
+    return results
 
 
 def batch_trials(

@@ -1,4 +1,4 @@
-"""A CLIP-like model from the Hugging Face hub as a listener. It needs the extra `eval`."""
+"""A CLIP-like model from the Hugging Face hub as a listener. It needs the extra `vlm`."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,13 +17,7 @@ from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.images import ImageLike
 from rsa_caption.speakers.checkpoint import weights_digest
-
-try:
-    import transformers
-except ImportError:
-    raise InputError(
-        'a contrastive listener needs transformers: run pip install ".[eval]" in the checkout'
-    ) from None
+from rsa_caption.speakers.hub import from_pretrained
 
 LARGEST = 1_024  # pixels a side that wait in a batch; the model's processor takes it from there
 TEXT_BATCH = 16
@@ -97,16 +91,7 @@ class ContrastiveListener:
 
 
 def _load(name: str) -> tuple[Any, Any]:
-    try:
-        model = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
-        )
-        processor = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)
-    except Exception as error:  # the hub client passes on its HTTP library's errors
-        raise InputError(
-            f"cannot load the listener {name!r} ({type(error).__name__}): give char, word, siglip, "
-            "a checkpoint, or the hub id or local folder of a CLIP-like model with safetensors"
-        ) from error
+    model = from_pretrained("AutoModel", name, dtype=torch.float32)
     if not all(hasattr(model, part) for part in ("get_text_features", "logit_scale")):
         raise InputError(f"the listener {name!r} is not a CLIP-like model of text and images")
-    return model, processor
+    return model, from_pretrained("AutoProcessor", name)

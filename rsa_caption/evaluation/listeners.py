@@ -10,11 +10,10 @@ from torch import Tensor
 from rsa_caption.collection.features import encode_all
 from rsa_caption.decoding.likelihood import log_likelihoods
 from rsa_caption.images import ImageLike
-from rsa_caption.speakers.checkpoint import SHIPPED, load_checkpoint
-from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
+from rsa_caption.speakers.hub import from_pretrained, is_pretrained
+from rsa_caption.speakers.loading import load_model
+from rsa_caption.speakers.protocol import Model
 from rsa_caption.speakers.vocabulary import normalise
-
-ALIASES = {"siglip": "google/siglip-base-patch16-224"}
 
 
 class Listener(Protocol):
@@ -40,7 +39,7 @@ class Listener(Protocol):
 class CaptionerListener:
     """Bayes' rule on a captioner: the image under which the whole caption is likeliest."""
 
-    def __init__(self, speaker: LSTMSpeaker, cache_dir: Path | None) -> None:
+    def __init__(self, speaker: Model, cache_dir: Path | None) -> None:
         self.speaker, self._cache_dir = speaker, cache_dir
         self.digest, self.precision = speaker.digest, speaker.precision
 
@@ -50,7 +49,9 @@ class CaptionerListener:
     def score(
         self, features: Tensor, groups: Sequence[Sequence[int]], captions: Sequence[str]
     ) -> list[Tensor]:
-        return log_likelihoods(self.speaker, features, groups, [normalise(c) for c in captions])
+        if self.speaker.vocabulary.level != "token":
+            captions = [normalise(caption) for caption in captions]
+        return log_likelihoods(self.speaker, features, groups, captions)
 
 
 def load_listener(
@@ -60,13 +61,12 @@ def load_listener(
     cache_dir: Path | None,
     exact: bool = False,
 ) -> Listener:
-    """One of our checkpoints, or a CLIP-like model by hub id, folder or the alias "siglip"."""
-    path = Path(name)
-    is_run = path.is_dir() and not (path / "config.json").exists()
-    if name in SHIPPED or is_run or path.is_file() or path.suffix == ".safetensors":
-        speaker = LSTMSpeaker(load_checkpoint(name), device, encoder, exact)
-        return CaptionerListener(speaker, cache_dir)
+    """Any model that can speak, or a CLIP-like one by hub id, folder or the alias "siglip"."""
+    if is_pretrained(name):
+        config = from_pretrained("AutoConfig", name)
+        from rsa_caption.evaluation.contrastive import ContrastiveListener  # needs transformers
+        from rsa_caption.speakers.pretrained.loading import writes_captions
 
-    from rsa_caption.evaluation.contrastive import ContrastiveListener  # an optional dependency
-
-    return ContrastiveListener(ALIASES.get(name.lower(), name), device, cache_dir, exact)
+        if not writes_captions(config):
+            return ContrastiveListener(name, device, cache_dir, exact)
+    return CaptionerListener(load_model(name, device, encoder, exact)[0], cache_dir)

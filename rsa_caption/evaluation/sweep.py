@@ -23,10 +23,12 @@ from rsa_caption.evaluation.report import FILES, Report, Row
 from rsa_caption.evaluation.statistics import Estimate, Measure
 from rsa_caption.evaluation.systems import System, human_system, speaker_systems
 from rsa_caption.evaluation.testset import KINDS, TestSet, make_test_set, read_test_set
+from rsa_caption.parallel import leads, spread
 
 StrPath = str | os.PathLike[str]
 
 CLUSTERS = "clusters.jsonl"
+CHUNK = 200  # captions that one of several processes scores at a time
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ def evaluate(
     encoder: StrPath | None = None,
     cache_dir: StrPath | None = None,
     exact: bool = False,
+    prompt: str | None = None,
 ) -> Report:
     """Score each model under each of the settings, beside its literal baseline and people.
 
@@ -63,13 +66,13 @@ def evaluate(
         size: Images in a cluster.
         seed: For the clusters.
         labels: COCO instances or Visual Genome objects, for "ts1".
-        models: Speakers: "char", "word" or checkpoints.
+        models: Speakers, as `load` takes them.
         settings: Each holds fields of `Options` to change, and may name a `guide` for reranking.
         captions: Files of captions that other tools wrote.
         listeners: The judges: checkpoints, "siglip", or any CLIP-like hub id or folder.
         allow_guide_as_judge: Let a model judge captions that it wrote or guided.
         output: A folder for the clusters, captions, tables and plot. A second run resumes there.
-        device: As for `load`, like `encoder`, `cache_dir` and `exact`.
+        device: As for `load`, like `encoder`, `cache_dir`, `exact` and `prompt`.
     """
     for name, value in [("models", models), ("captions", captions), ("listeners", listeners)]:
         if isinstance(value, str | os.PathLike):
@@ -79,7 +82,7 @@ def evaluate(
         _check_output(folder, [data, *captions, *([labels] if labels else [])])
     references = load_references(Path(data), split, _path(images))
     load_speaker = partial(load, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
-    captioners = {str(model): load_speaker(model) for model in models}
+    captioners = {str(model): load_speaker(model, prompt=prompt) for model in models}
 
     def vectors(paths: Sequence[Path]) -> Tensor:
         captioner = next(iter(captioners.values()), None) or load_speaker()
@@ -108,6 +111,7 @@ def evaluate(
     judges = {str(name): listener(str(name)) for name in listeners}
     if not allow_guide_as_judge:
         _check_independence(systems, judges)
+    folder = folder if leads() else None
     if folder and (kind in KINDS or Path(clusters).resolve() != (folder / CLUSTERS).resolve()):
         save_clusters(test.clusters, test.ids, folder / CLUSTERS)
     report = _score(systems, judges, test)
@@ -136,6 +140,15 @@ def _check_independence(systems: Sequence[System], judges: Mapping[str, Listener
             )
 
 
+def _heard(
+    judge: Listener, features: Tensor, trials: Sequence[Sequence[int]], captions: Sequence[str]
+) -> list[Tensor]:
+    def score(items: Sequence[int]) -> list[Tensor]:
+        return judge.score(features, [trials[n] for n in items], [captions[n] for n in items])
+
+    return [scores for _, some in spread(score, range(len(trials)), CHUNK) for scores in some]
+
+
 def _score(systems: Sequence[System], judges: Mapping[str, Listener], test: TestSet) -> Report:
     features = {name: judge.encode(test.images) for name, judge in judges.items()}
     trials = [item.rows for item in test.items]
@@ -149,7 +162,7 @@ def _score(systems: Sequence[System], judges: Mapping[str, Listener], test: Test
         log.info("scoring %s %s %s", system.model, system.method, system.settings or "")
         captions, measures = system.captions(), dict[str, Measure]()
         for name, judge in judges.items():
-            found = listener_measures(test, judge.score(features[name], trials, captions))
+            found = listener_measures(test, _heard(judge, features[name], trials, captions))
             measures |= {f"{metric}/{name}": measure for metric, measure in found.items()}
         measures |= text_measures(test, captions, system.words, system.human)
         measured[system.signature] = measures

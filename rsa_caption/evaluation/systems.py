@@ -16,14 +16,15 @@ from rsa_caption.captioner import Captioner
 from rsa_caption.collection.features import encode_all
 from rsa_caption.decoding.decode import check_guide, decode
 from rsa_caption.decoding.options import METHOD_NAMES, SHARED, Method, Options
+from rsa_caption.decoding.trials import trials_at_once
 from rsa_caption.errors import check_version
 from rsa_caption.evaluation.listeners import Listener
-from rsa_caption.evaluation.testset import TestSet
+from rsa_caption.evaluation.testset import Item, TestSet
 from rsa_caption.files import write_atomically
+from rsa_caption.parallel import from_leader, leads, spread
 from rsa_caption.speakers.protocol import Speaker
 
 VERSION = 1
-CHUNK = 100  # items between updates of the progress bar
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def speaker_systems(
 ) -> Iterator[System]:
     """A system for each of the settings, each after its literal baseline."""
     speaker, named = captioner.speaker, dict[object, str]()
-    digest, model = speaker.digest, f"{speaker.digest}/{speaker.precision}"
+    digest, own = speaker.digest, [f"{k}={v}" for k, v in speaker.settings.items()]
+    model = "|".join([f"{digest}/{speaker.precision}", *own])
 
     @cache
     def features() -> Tensor:
@@ -116,18 +118,22 @@ def _captions(
     """Decode, unless an earlier run left captions for the same signature, clusters and features."""
     features = encode()
     key = hashlib.sha256(f"{test.digest}|{signature}".encode())
-    key.update(features.numpy(force=True).data)
+    key.update(features.float().numpy(force=True).data)
     path = folder and folder / f"{key.hexdigest()[:16]}.json"
-    if path and (captions := read_kept_captions(path)):
+    if path and (captions := from_leader(read_kept_captions(path))):
         return captions
 
     scorer = partial(guide.score, guide.encode(test.images)) if guide else None
-    captions = []
-    for first in tqdm(range(0, len(test.items), CHUNK), "captioning", leave=False, disable=None):
-        trials = [item.rows for item in test.items[first : first + CHUNK]]
-        found = decode(speaker, features, trials, options, guide=scorer)
-        captions += [hypotheses[0].text for hypotheses in found]
-    if path:
+
+    def write(items: Sequence[Item]) -> list[str]:
+        found = decode(speaker, features, [item.rows for item in items], options, guide=scorer)
+        return [hypotheses[0].text for hypotheses in found]
+
+    size, hidden = trials_at_once(speaker, features), None if leads() else True
+    chunks = spread(write, test.items, size)
+    bar = tqdm(chunks, "captioning", -(-len(test.items) // size), leave=False, disable=hidden)
+    captions = [caption for _, some in bar for caption in some]
+    if path and leads():
         record = {"version": VERSION, "signature": signature, "captions": captions}
         write_atomically(path, json.dumps(record, indent=0).encode())
     return captions

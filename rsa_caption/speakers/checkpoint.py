@@ -77,25 +77,23 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
     return Checkpoint(decoder.eval(), vocabulary, about.encoder, about.options)
 
 
-def weights_digest(model: torch.nn.Module) -> str:
-    """Names a model by its weights, whatever file or name they came from."""
+def weights_digest(model: torch.nn.Module, dtype: torch.dtype | None = None) -> str:
+    """Names a model by its weights, rounded to `dtype`, whatever file or name they came from."""
     digest = hashlib.sha256()
     for _, tensor in sorted(model.state_dict().items()):
-        digest.update(tensor.contiguous().numpy(force=True))
+        digest.update(tensor.to(dtype).flatten().view(torch.uint8).numpy(force=True))
     return digest.hexdigest()[:12]
 
 
 def find_checkpoint(model: str | Path) -> Path:
     """The file that a shipped model's name, or a path, stands for."""
     if model in SHIPPED:
-        package = Path(__file__).parents[
-            1
-        ]  # holds the models in a wheel; a checkout has them beside
+        package = Path(__file__).parents[1]  # a wheel has the models inside, a checkout beside
         root = package if (package / "checkpoints").is_dir() else package.parent
         model = root / "checkpoints" / f"{model}.safetensors"
     path = Path(model)
     if path.is_dir():  # the output folder of a training run
         path /= "model.safetensors"
     if not path.is_file():
-        raise InputError(f"model {str(model)!r} is not char, word or a checkpoint file")
+        raise InputError(f"model {str(model)!r} is not char, word, smolvlm, a hub id, or a file")
     return path

@@ -13,7 +13,7 @@ from rsa_caption.devices import has_int8
 from rsa_caption.errors import InputError
 from rsa_caption.speakers.checkpoint import Checkpoint, weights_digest
 from rsa_caption.speakers.encoder import Encoder
-from rsa_caption.speakers.lstm import Int8Product, LSTMState
+from rsa_caption.speakers.lstm import Int8Product, LSTMState, Product
 
 
 class LSTMSpeaker:
@@ -25,20 +25,19 @@ class LSTMSpeaker:
         device: torch.device,
         encoder_folder: Path | None = None,
         exact: bool = True,
+        compiled: bool = False,
     ) -> None:
-        self.vocabulary = checkpoint.vocabulary
+        self.vocabulary, self.compiled = checkpoint.vocabulary, compiled
         self.encoder = Encoder(checkpoint.encoder, device, encoder_folder, exact)
         self.decoder = self._starter = checkpoint.decoder.to(device).eval()
-        self._rounded, self.settings = None, dict[str, str]()
+        rounds, self.settings = not exact and has_int8(device), dict[str, str]()
         with torch.no_grad():
             self._symbol_gates = self.decoder.symbol_gates()
-            if not exact and has_int8(device):
-                self._rounded = Int8Product(self.decoder.get_parameter("lstm.weight_hh_l0"))
-                # Rounding magnifies float32's last digit, which varies with the batch's size.
-                self._starter = copy.deepcopy(self.decoder).double()
-        self.precision = str(self.encoder.dtype).removeprefix("torch.") + (
-            "+int8" if self._rounded else ""
-        )
+            weight = self.decoder.get_parameter("lstm.weight_hh_l0")
+            self._recurrent = (Int8Product if rounds else Product)(weight)
+        if rounds:  # rounding magnifies float32's last digit, which varies with the batch's size
+            self._starter = copy.deepcopy(self.decoder).double()
+        self.precision = str(self.encoder.dtype).removeprefix("torch.") + "+int8" * rounds
 
     @cached_property
     def digest(self) -> str:
@@ -61,7 +60,7 @@ class LSTMSpeaker:
 
     @torch.no_grad()
     def step(self, state: LSTMState, symbols: Tensor) -> tuple[Tensor, LSTMState]:
-        logits, state = self.decoder.step(state, symbols, self._rounded)
+        logits, state = self.decoder.step(state, symbols, self._recurrent)
         return logits.log_softmax(dim=-1, dtype=torch.float32), state
 
     def reorder(self, state: LSTMState, rows: Tensor) -> LSTMState:

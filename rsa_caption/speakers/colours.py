@@ -20,4 +20,5 @@ def colour_features(picture: Image.Image) -> Tensor:
     for channel in (saturation, brightness):
         bins = bins * LEVELS + channel * LEVELS // 256
     line = (torch.linspace(-1, 1, SIDE) / SPREAD).square().div(-2).softmax(dim=0)
-    return bins.bincount(line.outer(line).flatten(), HUES * LEVELS**2).pow(0.25).mul(SCALE)
+    shares: Tensor = bins.bincount(line.outer(line).flatten(), HUES * LEVELS**2)
+    return SCALE * shares.pow(0.25)

@@ -35,7 +35,7 @@ def build(weights: dict[str, Tensor], size: int) -> Any:
     for query in [key for key in state if ".query." in key]:
         parts = [state.pop(query.replace("query", part)) for part in ("query", "key", "value")]
         state[query.replace("query", "qkv")] = torch.cat(parts)
-    del state["embeddings.mask_token"]
+    state.pop("embeddings.mask_token", None)
     state["pos_embed"] = resample_abs_pos_embed(
         state["pos_embed"], [size // PATCH] * 2, antialias=False
     )

@@ -17,7 +17,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torchvision.transforms.functional import normalize, pil_to_tensor
 
-from rsa_caption.devices import working_dtype
+from rsa_caption.devices import send, working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.speakers import dinov2
 from rsa_caption.speakers.colours import colour_features
@@ -90,14 +90,14 @@ class Encoder:
         """Float32 features [image, feature] of RGB pictures."""
         pictures = [self.shrink(picture) for picture in pictures]
         pixels = torch.stack([pil_to_tensor(picture) for picture in pictures])
-        pixels = normalize(pixels.to(self.device) / 255, self.spec.mean, self.spec.std)
+        pixels = normalize(send(pixels, self.device) / 255, self.spec.mean, self.spec.std)
         parts = self._pool(pixels.to(self.dtype, memory_format=torch.channels_last))
         if self.spec.colours:
-            parts.append(torch.stack([colour_features(p) for p in pictures]).to(self.device))
+            parts.append(send(torch.stack([colour_features(p) for p in pictures]), self.device))
         return torch.cat(parts, dim=1)
 
     def _pool(self, pixels: Tensor) -> list[Tensor]:
-        network = self._network
+        network = self.network
         if self.spec.stages == 1:
             last, earlier = network.forward_features(pixels), []
         else:
@@ -112,7 +112,7 @@ class Encoder:
         return _find_weights(self.spec.name, self.folder)
 
     @cached_property
-    def _network(self) -> Any:
+    def network(self) -> Any:
         name, stages = self.spec.name, self.spec.stages
         build = dinov2.build if name == dinov2.NAME else self._build
         try:

@@ -1,12 +1,15 @@
 """The LSTM decoder, for characters and words alike."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, embedding, embedding_bag, layer_norm, linear
+from torch.nn.functional import embedding, embedding_bag, layer_norm, linear
+
+Dropout = Callable[[Tensor], Tensor]  # `torch.positive` drops nothing
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,17 @@ class LSTMState(NamedTuple):
     image_readout: Tensor  # [image, embedding]
 
 
-class Int8Product:
+class Product:
+    """The recurrent product, held apart from `nn.LSTM`, which `torch.compile` will not look into."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self._weight = weight.detach().T
+
+    def add_to(self, gates: Tensor, hidden: Tensor) -> None:
+        gates.addmm_(hidden, self._weight)
+
+
+class Int8Product(Product):
     """The recurrent product in whole numbers, five times as fast on a processor with VNNI.
 
     An LSTM's output lies between -1 and 1, so one scale fits all rows, and a row's result does not
@@ -79,17 +92,17 @@ class LSTMDecoder(nn.Module):
         """Features [image, feature] with zero mean and about unit spread."""
         return (features - self.feature_mean) / self.feature_scale
 
-    def summarise(self, features: Tensor, drop: float = 0.0) -> Tensor:
+    def summarise(self, features: Tensor, drop: Dropout = torch.positive) -> Tensor:
         """All that the LSTM knows of each image, [image, summary]."""
-        summary = self.project(dropout(self.standardise(features), drop, self.training))
+        summary = self.project(drop(self.standardise(features)))
         return 0.5 * layer_norm(summary, summary.shape[-1:])  # halved, not to drown the symbol
 
-    def forward(self, summary: Tensor, symbols: Tensor, drop: float = 0.0) -> Tensor:
+    def forward(self, summary: Tensor, symbols: Tensor, drop: Dropout = torch.positive) -> Tensor:
         """Next-symbol logits [caption, position, symbol] after symbols [caption, position]."""
         summary = summary.unsqueeze(1)
-        embedded = dropout(self._inputs(symbols), drop, self.training)
+        embedded = drop(self._inputs(symbols))
         hidden, _ = self.lstm(torch.cat([embedded, summary.expand(-1, symbols.size(1), -1)], -1))
-        return self._logits(dropout(hidden, drop, self.training), self.image_readout(summary))
+        return self._logits(drop(hidden), self.image_readout(summary))
 
     def start(self, features: Tensor, symbol_gates: Tensor) -> LSTMState:
         """An empty float32 memory for each image [image, feature], given `symbol_gates()`."""
@@ -108,15 +121,12 @@ class LSTMDecoder(nn.Module):
         return linear(self._inputs(symbols), to_gates)
 
     def step(
-        self, state: LSTMState, symbols: Tensor, rounded: Int8Product | None = None
+        self, state: LSTMState, symbols: Tensor, recurrent: Product
     ) -> tuple[Tensor, LSTMState]:
         """Next-symbol logits [row, symbol] after each row's latest symbol. Not differentiable."""
         both = torch.stack([state.image, symbols + len(state.image_readout)], dim=1)
         gates = embedding_bag(both, state.gate_shares, mode="sum")
-        if rounded:
-            rounded.add_to(gates, state.hidden)
-        else:
-            gates.addmm_(state.hidden, self._lstm_weight("weight_hh").T)
+        recurrent.add_to(gates, state.hidden)
         write, keep, update, show = gates.chunk(4, dim=-1)  # in torch.nn.LSTM's order
         # tanh(x) = 2 sigmoid(2x) - 1, and one sigmoid in place is much the faster on a CPU.
         update.mul_(2)

@@ -11,6 +11,8 @@ from typing import ClassVar, Literal, Self
 import torch
 from torch import Tensor
 
+from rsa_caption.errors import InputError
+
 Level = Literal["char", "word"]
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
@@ -31,7 +33,7 @@ def normalise(text: str) -> str:
 class Vocabulary(ABC):
     """The four special symbols, then the speaker's own."""
 
-    level: ClassVar[Level]
+    level: ClassVar[Level | Literal["token"]]
     pad, start, end, unknown = range(len(SPECIALS))
 
     def __init__(self, symbols: Iterable[str], words: Iterable[str]) -> None:
@@ -50,6 +52,18 @@ class Vocabulary(ABC):
     def encode(self, text: str) -> list[int]:
         """The ids of a text's symbols, without start and end."""
         return [self._ids.get(symbol, self.unknown) for symbol in self.split(text)]
+
+    def encode_known(self, text: str) -> list[int]:
+        """As `encode`, for a prefix that a user typed: an unknown symbol is an error."""
+        ids = []
+        for symbol in self.split(text):
+            # The trained speakers write in lower case; a user's own speaker need not.
+            known = [i for i in self.encode(symbol) if i > self.unknown]
+            known = known or [i for i in self.encode(symbol.lower()) if i > self.unknown]
+            if not known:
+                raise InputError(f"prefix holds {symbol!r}, which is not in the model's vocabulary")
+            ids += known
+        return ids
 
     @abstractmethod
     def split(self, text: str) -> list[str]:

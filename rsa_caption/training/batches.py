@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from rsa_caption.devices import send
 from rsa_caption.speakers.vocabulary import Vocabulary
 from rsa_caption.training.corpus import Split
 
@@ -48,4 +49,4 @@ class Batches:
         features = self._split.features[self._split.image[list(indices)]]
         symbols = pad_sequence([self._symbols[i] for i in indices], True, Vocabulary.pad)
         captions = [self._split.captions[index] for index in indices]
-        return Batch(features.to(device), symbols.to(device), captions)
+        return Batch(send(features, device), send(symbols, device), captions)

@@ -14,6 +14,7 @@ from rsa_caption.decoding.decode import decode
 from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError
 from rsa_caption.files import write_atomically
+from rsa_caption.parallel import from_leader, leads
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
 from rsa_caption.speakers.encoder import Encoder, EncoderSpec
@@ -57,7 +58,8 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     lessons = Teacher(teacher, model.vocabulary, device) if teacher else None
     _fit(model, lessons, data, dev, config, output, device)
     # Decoding defaults play no part in training, so they may change once it is over.
-    save_checkpoint(replace(load_checkpoint(output), options=model.options), output / MODEL)
+    if leads():
+        save_checkpoint(replace(load_checkpoint(output), options=model.options), output / MODEL)
     return output / MODEL
 
 
@@ -76,16 +78,17 @@ def _fit(
     symbols = int(batches.lengths.sum())
     trainer = Trainer(model.decoder, settings, per_epoch * settings.epochs, device, teacher)
     identity = _identity(config, model, data, dev)
-    if (output / STATE).exists():
+    if from_leader((output / STATE).exists()):
         trainer.resume(output / STATE, identity)
         log.info("resuming at step %d of %d", trainer.progress.step, trainer.total_steps)
     trainer.save(output / STATE, identity)
     progress, history = trainer.progress, trainer.progress.history
+    hidden = None if leads() else True
 
     while len(history) < settings.epochs and _since_best(history) < settings.patience:
         epoch, done = len(history) + 1, progress.step - len(history) * per_epoch
         plan = batches.plan(settings.batch_size, seed=settings.seed * 1_009 + epoch)
-        bar = tqdm(plan[done:], f"epoch {epoch}", per_epoch, False, initial=done, disable=None)
+        bar = tqdm(plan[done:], f"epoch {epoch}", per_epoch, False, initial=done, disable=hidden)
         for rows in bar:
             trainer.step(batches.take(rows, device), symbols / per_epoch)
             if progress.step % settings.save_every == 0:
@@ -100,9 +103,10 @@ def _fit(
         history.append(record)
         progress.surprise = 0.0
         # The state goes last: a kill in between only repeats this epoch's end.
-        if _since_best(history) == 0:
-            save_checkpoint(model, output / MODEL)
-        _write_log(history, output / LOG)
+        if leads():
+            if _since_best(history) == 0:
+                save_checkpoint(model, output / MODEL)
+            _write_log(history, output / LOG)
         trainer.save(output / STATE, identity)
 
 

@@ -1,7 +1,9 @@
 """The optimiser's steps, and the state that lets a killed run go on exactly where it stopped."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from rsa_caption.devices import mixed_precision
 from rsa_caption.errors import InputError
+from rsa_caption.parallel import add_up, from_leader, leads, world
 from rsa_caption.speakers.lstm import LSTMDecoder
 from rsa_caption.speakers.vocabulary import Vocabulary
 from rsa_caption.storage import load_tensors, save_tensors
@@ -57,20 +60,37 @@ class Trainer:
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
 
     def step(self, batch: Batch, symbols_per_batch: float) -> None:
-        """Learn from one batch. The fixed divisor weighs short and long captions' symbols alike."""
+        """Learn from one batch, of which each process takes a share.
+
+        The fixed divisor weighs short and long captions' symbols alike.
+        """
         progress = self.progress
         torch.manual_seed((self.config.seed * 1_000_003 + progress.step) % 2**32)  # for dropout
         for group in self._optimiser.param_groups:
             group["lr"] = self.config.learning_rate * self._schedule(progress.step)
         self.decoder.train()
+        rank, ranks = world()
+        size, rows = len(batch.captions), slice(min(rank, len(batch.captions) - 1), None, ranks)
+        batch = Batch(batch.features[rows], batch.symbols[rows], batch.captions[rows])
+
+        def drop(share: float, values: Tensor) -> Tensor:
+            """Masks are drawn for the whole batch, so that sharing it out changes nothing."""
+            if not share:
+                return values
+            kept = torch.rand(size, *values.shape[1:], device=self.device)[rows] >= share
+            return values * kept / (1 - share)
+
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
-            logits = self._logits(batch)
+            logits = self._logits(batch, drop)
             loss = surprise = _surprise(logits, batch)
             if self.teacher:
                 targets = self.teacher.targets(batch.features, batch.captions, batch.symbols[:, 1:])
                 loss = cross_entropy(logits, targets.flatten(0, 1), reduction="sum")
+        counts = rank < size  # a process with no caption of its own adds nothing
         self._optimiser.zero_grad()
-        self._scaler.scale(loss / symbols_per_batch).backward()
+        self._scaler.scale(loss * counts / symbols_per_batch).backward()
+        surprise = surprise.detach() * counts
+        add_up([surprise, *(p.grad for p in self.decoder.parameters() if p.grad is not None)])
         self._scaler.unscale_(self._optimiser)
         torch.nn.utils.clip_grad_norm_(self.decoder.parameters(), 1.0)
         self._scaler.step(self._optimiser)
@@ -87,7 +107,7 @@ class Trainer:
         plan = batches.plan(self.config.batch_size, seed=0)
         taken = (batches.take(rows, self.device) for rows in plan)
         total = sum(_surprise(self._logits(batch), batch).item() for batch in taken)
-        return float(total / batches.lengths.sum().item())
+        return from_leader(float(total / batches.lengths.sum().item()))
 
     def save(self, path: Path, identity: dict[str, Any]) -> None:
         """Store everything that the next step depends on."""
@@ -99,7 +119,8 @@ class Trainer:
             "progress": asdict(self.progress),
             "scaler": self._scaler.state_dict(),
         }
-        save_tensors(path, KIND, VERSION, tensors, description)
+        if leads():
+            save_tensors(path, KIND, VERSION, tensors, description)
 
     def resume(self, path: Path, identity: dict[str, Any]) -> None:
         """Go on from a saved state, if the same settings and data wrote it."""
@@ -122,9 +143,12 @@ class Trainer:
             self._scaler.load_state_dict(description["scaler"])
         self.progress = Progress(**description["progress"])
 
-    def _logits(self, batch: Batch) -> Tensor:
-        summary = self.decoder.summarise(batch.features, self.config.feature_dropout)
-        logits: Tensor = self.decoder(summary, batch.symbols[:, :-1], self.config.dropout)
+    def _logits(
+        self, batch: Batch, drop: Callable[[float, Tensor], Tensor] = lambda share, values: values
+    ) -> Tensor:
+        summary = self.decoder.summarise(batch.features, partial(drop, self.config.feature_dropout))
+        symbols = batch.symbols[:, :-1]
+        logits: Tensor = self.decoder(summary, symbols, partial(drop, self.config.dropout))
         return logits.flatten(0, 1).float()
 
     def _schedule(self, step: int) -> float:

@@ -45,9 +45,9 @@ def test_other_columns_pass_through_as_text(caption):
 
 
 def test_copies_share_a_caption_and_leave_room_for_look_alikes(caption):
+    (large := drawing("red", "ball").resize((400, 400))).save("photos/red ball.png")
     for n in range(3):
-        small = drawing("red", "ball").resize((44 - n, 44))
-        small.save(f"photos/small {n}.jpg", quality=95, subsampling=0)
+        large.resize((100 + 50 * n,) * 2).save(f"photos/small {n}.jpg")
     shutil.copy("photos/red ball.png", "photos/same.png")
     blue, _, *reds = records(caption("photos", "--distractors", 2, "--format", "jsonl").out)
     assert "photos/blue flag.png" in blue["distractors"]

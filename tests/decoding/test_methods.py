@@ -161,7 +161,7 @@ def test_a_method_of_ones_own_stays_within_the_guards():
 
 
 @LEVELS
-@pytest.mark.parametrize("method", METHOD_NAMES)
+@pytest.mark.parametrize("method", [name for name in METHOD_NAMES if name != "one-prompt"])
 def test_every_method_gives_in_a_batch_what_it_gives_alone(level, method):
     speaker, features = random_speaker(level, seed=2), random_features(6)
     trials = [[0, 1, 2, 3], [4], [[5, 1], 0] if method == "issue" else [5, 0], [3, 5, 4]]

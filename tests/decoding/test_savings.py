@@ -42,7 +42,7 @@ class Deferring(Wrapped):
     seed=st.integers(0, 999),
     options=st.builds(
         Options,
-        method=st.sampled_from(METHOD_NAMES),
+        method=st.sampled_from([name for name in METHOD_NAMES if name != "one-prompt"]),
         beam=st.integers(1, 6),
         cutoff=st.sampled_from([0, 0.05, 0.5]),
         drop_below=st.sampled_from([0, 0.5]),

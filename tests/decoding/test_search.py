@@ -9,12 +9,12 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plain_search import plain_search
 from rsa_caption import CharVocabulary, InputError, Options, WordVocabulary, decode
 from rsa_caption.decoding import trials as trial_batches
 from rsa_caption.decoding.guards import Guards
 from rsa_caption.decoding.search import Search
 from rsa_caption.decoding.trials import Trial
+from tests.plain_search import plain_search
 from tests.toys import WORDS, AttentionSpeaker, TableSpeaker, random_features, random_speaker
 
 LEVELS = pytest.mark.parametrize("level", ["char", "word"])

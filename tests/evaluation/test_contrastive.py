@@ -47,12 +47,14 @@ def test_scores_are_the_models_own_cached_or_not(family, tmp_path):
     inputs = processor(text=captions, images=pictures, return_tensors="pt", **padding)
     expected = model(**inputs).logits_per_text.log_softmax(dim=1)
     for _ in range(2):
-        listener = load_listener(str(tmp_path / "model"), torch.device("cpu"), None, tmp_path / "c")
+        listener = load_listener(
+            str(tmp_path / "model"), torch.device("cpu"), None, tmp_path / "c", exact=True
+        )
         scores = listener.score(listener.encode(pictures), [[0, 1]] * 2, captions)
         assert_close(torch.stack(scores).log_softmax(dim=1), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_folder_with_no_model_is_refused(tmp_path):
     (tmp_path / "config.json").write_text("{}")
-    with pytest.raises(InputError, match="cannot load the listener"):
-        load_listener(str(tmp_path), torch.device("cpu"), None, None)
+    with pytest.raises(InputError, match="give a hub id, or a folder with"):
+        load_listener(str(tmp_path), torch.device("cpu"), None, None, exact=True)

@@ -74,7 +74,7 @@ def test_other_files_are_told_apart(path):
     path.write_text("some notes on the model")
     with pytest.raises(InputError, match="not a safetensors file"):
         load_checkpoint(path)
-    with pytest.raises(InputError, match="not char, word or a checkpoint"):
+    with pytest.raises(InputError, match="not char, word, smolvlm, a hub id, or a file"):
         load_checkpoint("chars")
 
 

@@ -1,9 +1,10 @@
 """The beam search as plain loops, written from the equations.
 
-It is the reference that the tests hold the batched search to, and the benchmark's baseline. It
+It is the reference that the tests hold the batched search to. It
 shares no arithmetic with the package: one hypothesis and one image at a time, in Python floats.
 """
 
+import copy
 import math
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ def plain_search(
         candidates = []
         for said, score, belief, states in alive:
             latest = torch.tensor(said[-1:] or [speaker.vocabulary.start], device=features.device)
-            stepped = [speaker.step(state, latest) for state in states]
+            stepped = [speaker.step(copy.deepcopy(state), latest) for state in states]
             s0 = [log_s0[torch.tensor(0)].double().exp().tolist() for log_s0, _ in stepped]
             states = [state for _, state in stepped]
             l0, s1 = {}, {}

@@ -1,0 +1,44 @@
+"""`rsa-caption benchmark`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rsa_caption.cli.common import Compile, Device
+from rsa_caption.decoding.options import check_choice, check_range
+
+PARTS = ("stages", "goals", "growth")
+
+
+def benchmark(
+    model: Annotated[
+        list[str] | None, Option(help="May be repeated. [default: char and word]")
+    ] = None,
+    photos: Annotated[
+        Path | None, Option(help="A folder of photos. [default: random crops of the demo's]")
+    ] = None,
+    count: Annotated[int, Option(help="Photos to caption; a pretrained model takes ten.")] = 300,
+    part: Annotated[
+        list[str] | None, Option(help="stages, goals or growth; may be repeated. [default: all]")
+    ] = None,
+    random: Annotated[
+        bool, Option("--random", help="Use random weights for all that would be downloaded.")
+    ] = False,
+    repeats: Annotated[int, Option(help="Each time is the median of so many runs.")] = 3,
+    device: Device = "auto",
+    compile_: Compile = False,
+) -> None:
+    """Time each stage of captioning beside its floor. Run it on an otherwise idle machine."""
+    parts = [name.lower() for name in part or PARTS]
+    for name in parts:
+        check_choice("--part", name, PARTS)
+    check_range("--count", count, 10, 100_000, whole=True)
+    check_range("--repeats", repeats, 1, 1_000, whole=True)
+
+    from rsa_caption.benchmark.run import report
+
+    for text in report(
+        model or ["char", "word"], photos, count, parts, random, repeats, device, compile_
+    ):
+        print(text, flush=True)

@@ -1,0 +1,55 @@
+"""Loading from the Hugging Face hub with transformers: safetensors only, and no remote code."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rsa_caption.errors import InputError
+
+ALIASES = {
+    "smolvlm": "HuggingFaceTB/SmolVLM-256M-Instruct",
+    "siglip": "google/siglip-base-patch16-224",
+}
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def is_pretrained(name: str | Path) -> bool:
+    """Whether the name stands for a transformers model, not for one of our checkpoints."""
+    path = Path(name)
+    if str(name).lower() in ALIASES or (path / "config.json").is_file():
+        return True
+    is_local = path.suffix == ".safetensors" or Path(*path.parts[:1]).exists()
+    return isinstance(name, str) and bool(HUB_ID.fullmatch(name)) and not is_local
+
+
+def require_transformers(name: str | Path) -> Any:
+    """The library, which is an optional dependency."""
+    try:
+        import transformers
+    except ImportError:
+        raise InputError(
+            f'the model {str(name)!r} needs transformers: run pip install ".[vlm]" in the checkout'
+        ) from None
+    return transformers
+
+
+def from_pretrained(kind: str, name: str | Path, **arguments: Any) -> Any:
+    """What the transformers class `kind` loads. A cached model causes no request."""
+    loader = getattr(require_transformers(name), kind).from_pretrained
+    source = ALIASES.get(str(name).lower(), str(name))
+    arguments |= {"trust_remote_code": False}
+    if kind.startswith("AutoModel"):
+        arguments |= {"use_safetensors": True}
+    with suppress(Exception):
+        return loader(source, local_files_only=True, **arguments)
+    try:
+        return loader(source, **arguments)
+    except Exception as error:  # the hub client passes on its HTTP library's errors
+        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        if "trust_remote_code" in str(error):
+            cause = "it needs code of its own, which is never run"
+        raise InputError(
+            f"cannot load {str(name)!r}: give a hub id, or a folder with its config and "
+            f"safetensors ({cause})"
+        ) from error

@@ -1,0 +1,34 @@
+"""Any model by name: one of our checkpoints, or a pretrained one."""
+
+from pathlib import Path
+
+import torch
+
+from rsa_caption.decoding.options import Options
+from rsa_caption.errors import InputError
+from rsa_caption.speakers.checkpoint import load_checkpoint
+from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
+from rsa_caption.speakers.hub import is_pretrained, require_transformers
+from rsa_caption.speakers.protocol import Model
+
+
+def load_model(
+    name: str | Path,
+    device: torch.device,
+    encoder: Path | None,
+    exact: bool,
+    prompt: str | None = None,
+    compiled: bool = False,
+) -> tuple[Model, Options]:
+    """The speaker, and the options that suit it."""
+    if is_pretrained(name):
+        if compiled:
+            raise InputError("compile is for char, word and other checkpoints")
+        require_transformers(name)
+        from rsa_caption.speakers.pretrained.loading import OPTIONS, load_speaker
+
+        return load_speaker(name, device, exact, prompt), OPTIONS
+    checkpoint = load_checkpoint(name)
+    if prompt is not None:
+        raise InputError("prompt is for chat models, such as smolvlm; this model takes a prefix")
+    return LSTMSpeaker(checkpoint, device, encoder, exact, compiled), checkpoint.options

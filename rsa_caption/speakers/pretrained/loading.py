@@ -1,0 +1,103 @@
+"""From a hub id or folder to a speaker that is known to compute what the model does."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from rsa_caption.decoding.options import Options
+from rsa_caption.devices import working_dtype
+from rsa_caption.errors import InputError
+from rsa_caption.speakers.hub import from_pretrained
+from rsa_caption.speakers.pretrained.families import Chat, EncoderDecoder, Family
+from rsa_caption.speakers.pretrained.speaker import PretrainedSpeaker
+
+OPTIONS = Options(alpha=20, beam=3, cutoff=0.1, max_length=30, drop_below=0.01)
+ENCODER_DECODERS = ("blip", "vision-encoder-decoder")
+TRUSTED = ("idefics3",)  # the tests hold these to `generate`, so loading does not
+TOLERANCE = 0.1  # total variation between next-token distributions; bfloat16 gives up to half that
+
+
+def load_speaker(
+    name: str | Path, device: torch.device, exact: bool, prompt: str | None
+) -> PretrainedSpeaker:
+    """The model as a speaker, or an error that says why it cannot be one."""
+    family, tokenizer, preparation = load_family(name, device, exact, prompt)
+    kind = family.model.config.model_type
+    if kind in TRUSTED:
+        return PretrainedSpeaker(family, tokenizer, preparation)
+    picture = Image.radial_gradient("L").convert("RGB").resize((family.side,) * 2)
+    try:
+        symbols, expected = _generated(family, picture)
+        speaker = PretrainedSpeaker(family, tokenizer, preparation)
+        found = _stepped(speaker, picture, symbols)
+    except Exception as error:  # whatever an unknown architecture makes of our calls
+        raise InputError(
+            f"the model {str(name)!r} is of a kind ({kind}) that cannot be run a token at a time "
+            f"({type(error).__name__})"
+        ) from error
+    if not (found - expected).abs().sum(dim=-1).max() / 2 <= TOLERANCE:
+        raise InputError(
+            f"the model {str(name)!r} is of a kind ({kind}) that gives other scores here than in "
+            "transformers' own generate"
+        )
+    return speaker
+
+
+def load_family(
+    name: str | Path, device: torch.device, exact: bool, prompt: str | None
+) -> tuple[Family, Any, str]:
+    """The untouched model, its tokenizer, and its preprocessing as text."""
+    config = from_pretrained("AutoConfig", name)
+    if not writes_captions(config):
+        raise InputError(f"the model {str(name)!r} ({config.model_type}) does not write captions")
+    is_chat = config.model_type not in ENCODER_DECODERS
+    if prompt is not None and not (is_chat and prompt.strip()):
+        raise InputError("prompt must be some text, for a chat model; others take a prefix")
+    dtype = working_dtype(device, exact)
+    model = from_pretrained("AutoModelForImageTextToText", name, dtype=dtype).to(device).eval()
+    if not is_chat:
+        processor = from_pretrained("AutoImageProcessor", name)
+        tokenizer = from_pretrained("AutoTokenizer", name)
+        return EncoderDecoder(model, processor), tokenizer, processor.to_json_string()
+    processor = from_pretrained("AutoProcessor", name)
+    if not getattr(processor, "chat_template", None):
+        raise InputError(
+            f"the model {str(name)!r} ({config.model_type}) has no chat template, and is neither "
+            "BLIP nor a VisionEncoderDecoder"
+        )
+    family = Chat(model, processor, prompt)
+    return family, processor.tokenizer, processor.image_processor.to_json_string()
+
+
+def writes_captions(config: Any) -> bool:
+    """Whether a transformers config is that of an image-to-text model."""
+    from transformers.models.auto import modeling_auto
+
+    ours = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.get(config.model_type)
+    return bool(ours) and (config.model_type != "blip" or ours in (config.architectures or [ours]))
+
+
+def _generated(family: Family, picture: Image.Image) -> tuple[list[int], Tensor]:
+    """Three greedy tokens by transformers, and the distributions that they came from."""
+    found = family.model.generate(
+        **family.inputs(picture),
+        max_new_tokens=3,
+        num_beams=1,
+        do_sample=False,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    logits = torch.cat(found.logits)
+    return found.sequences[0, -len(logits) :].tolist(), logits.float().softmax(dim=-1)
+
+
+def _stepped(speaker: PretrainedSpeaker, picture: Image.Image, symbols: list[int]) -> Tensor:
+    state, found = speaker.start(speaker.encode([picture])), []
+    row = torch.zeros(1, dtype=torch.long, device=speaker.encoder.device)
+    for symbol in [speaker.vocabulary.start, *symbols[:-1]]:
+        scores, state = speaker.step(speaker.reorder(state, row), row + symbol)
+        found.append(scores[row].exp())
+    return torch.cat(found)

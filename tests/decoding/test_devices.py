@@ -1,0 +1,77 @@
+"""What a GPU needs of the search, shown without one."""
+
+import pytest
+import torch
+
+from rsa_caption import InputError, Options, WordVocabulary, decode
+from rsa_caption.decoding import search
+from rsa_caption.decoding.guards import Guards
+from rsa_caption.decoding.likelihood import log_likelihoods
+from rsa_caption.decoding.trials import Trial, batch_trials
+from tests.decoding.test_savings import Wrapped
+from tests.decoding.test_search import assert_same
+from tests.toys import TableSpeaker, random_features, random_speaker
+
+OPTIONS = Options(alpha=2, beam=3, n_best=2, cutoff=0.05, drop_below=0.1, max_length=24)
+
+
+@pytest.mark.parametrize("method", ["literal", "rsa", "s2", "word-starts", "emitter-suppressor"])
+def test_a_step_runs_on_the_meta_device_which_has_no_values_to_read(method):
+    speaker, features = random_speaker(device="meta"), random_features(3).to("meta")
+    options = Options(**vars(OPTIONS) | {"method": method, "max_characters": 20})
+    (batch,) = batch_trials(features, [Trial((0,), (1, 2)), Trial((1,))], 3, None)
+    guards = Guards(speaker.vocabulary, options, features.device)
+    running = search.Search(speaker, batch, options, guards, fixed_shapes=True)
+    with torch.no_grad():
+        running.step()
+        running.step()
+    assert running.beams.posterior.shape == (2, 3, 3)
+
+
+def test_the_step_compiles_as_one_graph_and_gives_the_same_captions(monkeypatch):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    step = torch.compile(search.Search.step, backend=backend, fullgraph=True, dynamic=True)
+    monkeypatch.setattr(search, "compiled_step", lambda: step)
+    speaker, features = random_speaker(), random_features(7)
+    expected = decode(speaker, features, options=OPTIONS)
+    speaker.compiled = True
+    assert_same(decode(speaker, features, options=OPTIONS), expected)
+    assert 1 <= len(graphs) <= 4
+
+
+def test_a_batch_shrinks_only_to_powers_of_two():
+    lengths = [1] * 3 + [5] * 5 + [9] * 2 + [13]
+    tables = [{" ".join("a" * length): 1} for length in lengths]
+    speaker, sizes = Wrapped(TableSpeaker(WordVocabulary("a"), *tables)), []
+    speaker.step = lambda state, u: sizes.append(len(u)) or speaker.speaker.step(state, u)
+    (batch,) = batch_trials(speaker.features, [Trial((n,)) for n in range(11)], 1, None)
+    guards = Guards(speaker.vocabulary, Options(), torch.device("cpu"))
+    found = search.Search(speaker, batch, Options(beam=1), guards, fixed_shapes=True).run()
+    assert [len(best.text.split()) for (best,) in found] == lengths
+    assert sizes == [11] * 4 + [8] * 4 + [4] * 4 + [1] * 4
+
+
+class Cramped(Wrapped):
+    most = 30
+
+    def step(self, state, symbols):
+        if len(symbols) > self.most:
+            raise torch.OutOfMemoryError
+        return self.speaker.step(state, symbols)
+
+
+def test_batches_shrink_when_memory_runs_out():
+    speaker, features = random_speaker(), random_features(9)
+    cramped = Cramped(speaker)
+    expected = decode(speaker, features, options=OPTIONS)
+    assert_same(decode(cramped, features, options=OPTIONS), expected)
+    job = features, [range(9)] * 4, ["a", "bc", "cab", " a"]
+    torch.testing.assert_close(log_likelihoods(cramped, *job), log_likelihoods(speaker, *job))
+    cramped.most = 8
+    with pytest.raises(InputError, match="too little memory"):
+        decode(cramped, features, options=OPTIONS)

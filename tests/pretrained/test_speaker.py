@@ -1,0 +1,161 @@
+"""Pretrained speakers, held to transformers' own generation and forward pass."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+import rsa_caption
+from rsa_caption import InputError, Options, decode
+from rsa_caption.decoding.likelihood import log_likelihoods
+from rsa_caption.decoding.options import METHOD_NAMES
+from rsa_caption.speakers.pretrained import families
+from rsa_caption.speakers.pretrained import speaker as speakers
+from rsa_caption.speakers.pretrained.loading import load_family
+from tests.decoding.test_savings import Wrapped
+from tests.decoding.test_search import assert_same
+from tests.plain_search import plain_search
+from tests.tiny_models import BUILDERS, CHATS, SPECIAL
+from tests.toys import drawing
+
+CPU = torch.device("cpu")
+PICTURES = [drawing(colour, shape) for colour in ("red", "blue") for shape in ("ball", "flag")]
+SHORT = Options(alpha=3, beam=3, n_best=2, max_length=6, cutoff=0.05, final_alpha=1)
+
+
+def load(folder):
+    return rsa_caption.load(folder, device="cpu", exact=True).speaker
+
+
+class Fed(Wrapped):
+    def start(self, features):
+        self.symbols = []
+        return self.speaker.start(features)
+
+    def step(self, state, symbols):
+        self.symbols += symbols.tolist()
+        return self.speaker.step(state, symbols)
+
+
+def assert_greedy_is_generate(name, pictures, length, **settings):
+    speaker, (family, *_) = Fed(load(name)), load_family(name, CPU, True, None)
+    for picture in map(speaker.encoder.shrink, pictures):
+        greedy = Options(method="literal", beam=1, max_length=length)
+        decode(speaker, speaker.encode([picture]), options=greedy)
+        generated = family.model.generate(
+            **family.inputs(picture),
+            max_new_tokens=length,
+            return_dict_in_generate=True,
+            output_scores=True,
+            **settings,
+        )
+        expected = generated.sequences[0, -len(generated.scores) :].tolist()
+        assert speaker.symbols[1:] == [n for n in expected if n not in family.stops]
+
+
+@pytest.mark.parametrize("kind", BUILDERS)
+def test_greedy_equals_generate(kind, tiny, monkeypatch):
+    """Random weights write broken bytes and control tokens, so both sides are kept to text."""
+    vocabulary = load(tiny(kind)).vocabulary
+    text = [s.isascii() and s.isprintable() and s.strip() for s in vocabulary.symbols]
+    banned = [n for n, is_text in enumerate(text) if n < len(SPECIAL) or not is_text]
+    table = vocabulary.transitions(True).index_fill(1, torch.tensor(banned), -1)
+    monkeypatch.setattr(type(vocabulary), "transitions", lambda self, known_words: table)
+    assert_greedy_is_generate(tiny(kind), PICTURES, 12, suppress_tokens=banned)
+
+
+@pytest.mark.parametrize("kind", BUILDERS)
+def test_cached_equals_uncached(kind, tiny):
+    speaker, (family, *_) = load(tiny(kind)), load_family(tiny(kind), CPU, True, None)
+    captions = ["a red ball, a blue flag", "日本"]
+    found = log_likelihoods(speaker, speaker.encode(PICTURES), [range(4)] * 2, captions)
+    for caption, scores in zip(captions, found, strict=True):
+        said = torch.tensor([[*speaker.vocabulary.encode(caption), speaker.vocabulary.end]])
+        for picture, score in zip(PICTURES, scores, strict=True):
+            inputs = family.inputs(speaker.encoder.shrink(picture))
+            prompt = inputs.pop("input_ids", torch.tensor([[family.start]]))
+            for name in {"attention_mask", "mm_token_type_ids"} & inputs.keys():
+                inputs[name] = torch.cat([inputs[name], inputs[name][:, -1:].expand_as(said)], 1)
+            key = "decoder_input_ids" if kind == "vit-gpt2" else "input_ids"
+            logits = family.model(**inputs, **{key: torch.cat([prompt, said], 1)}).logits
+            expected = logits[0, -said.size(1) - 1 : -1].log_softmax(-1).gather(1, said.T).sum()
+            assert score.item() == pytest.approx(expected.item(), abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [
+        *((kind, "rsa") for kind in BUILDERS if kind != "idefics3"),
+        *((kind, "one-prompt") for kind in CHATS if kind != "idefics3"),
+        *(("idefics3", method) for method in METHOD_NAMES),
+    ],
+)
+def test_batched_equals_single(kind, method, tiny):
+    speaker, options = load(tiny(kind)), replace(SHORT, method=method)
+    features, trials = speaker.encode(PICTURES), [[0, 1, 2, 3], [1], [2, 0], [3, 2, 1]]
+    alone = [decode(speaker, features, [trial], options)[0] for trial in trials]
+    assert_same(decode(speaker, features, trials, options), alone)
+
+
+@pytest.mark.parametrize("kind", ["idefics3", "blip"])
+def test_the_cache_and_belief_follow_the_beams(kind, tiny, monkeypatch):
+    speaker = load(tiny(kind))
+    monkeypatch.setattr("tests.plain_search._allowed", lambda *_: range(4, 40))
+    table = torch.full((2, len(speaker.vocabulary)), -1).index_fill(1, torch.arange(4, 40), 1)
+    monkeypatch.setattr(speaker.vocabulary, "transitions", lambda known_words: table)
+    features = speaker.encode(PICTURES[:3])
+    options = Options(alpha=3, beam=4, n_best=4, max_length=4, length_penalty=0)
+    expected = max(score for _, score in plain_search(speaker, features, options))
+    assert decode(speaker, features, [[0, 1, 2]], options)[0][0].score == pytest.approx(
+        expected, abs=1e-3
+    )
+
+
+def test_one_prompt_shows_the_target_last(tiny):
+    speaker, (family, *_) = load(tiny("llava")), load_family(tiny("llava"), CPU, True, None)
+    pictures = [speaker.encoder.shrink(picture) for picture in PICTURES]
+    inputs = family.inputs(pictures[0], 3)
+    inputs["pixel_values"] = torch.cat([family.inputs(p)["pixel_values"] for p in pictures[:3]])
+    trial = rsa_caption.decoding.trials.Trial((2,), (0, 1))
+    shown, row = speaker.in_one_prompt(speaker.encode(pictures), [trial]), torch.tensor([0])
+    scores, _ = shown.step(shown.start(row), row + speaker.vocabulary.start)
+    expected = family.model(**inputs).logits[:, -1].log_softmax(dim=-1)
+    torch.testing.assert_close(scores[row], expected, atol=1e-4, rtol=0)
+
+
+def test_each_image_is_seen_and_prefilled_once(tiny, monkeypatch):
+    captioner, calls = rsa_caption.load(tiny("idefics3"), device="cpu"), []
+    for name in ("see", "prefill"):
+        real = getattr(families.Chat, name)
+        monkeypatch.setattr(
+            families.Chat, name, lambda *a, real=real: calls.append(real.__name__) or real(*a)
+        )
+    captioner.caption(PICTURES, max_length=5)
+    assert sorted(calls) == ["prefill"] * 4 + ["see"] * 4
+
+
+def test_little_memory_gives_the_same_captions(tiny, monkeypatch):
+    speaker = load(tiny("llava"))
+    features = speaker.encode(PICTURES)
+    monkeypatch.setattr(speakers, "CPU_MEMORY", 1_000)
+    small = load(tiny("llava"))
+    assert_same(decode(small, features, options=SHORT), decode(speaker, features, options=SHORT))
+    assert small.max_rows(features) == 1
+
+
+def test_an_architecture_that_steps_differently_is_refused(tiny, monkeypatch):
+    real = families.Chat.prefill
+    monkeypatch.setattr(families.Chat, "prefill", lambda self, images: real(self, -images))
+    with pytest.raises(InputError, match=r"kind \(llava\) that gives other scores"):
+        load(tiny("llava"))
+
+
+def test_smolvlm_itself_equals_generate():
+    from rsa_caption.cli.demo import PHOTOS
+    from rsa_caption.images import load_picture
+
+    try:
+        load_family("smolvlm", CPU, True, None)
+    except InputError:
+        pytest.skip("needs the model from the hub")
+    assert_greedy_is_generate("smolvlm", [load_picture(PHOTOS / "cat.jpg")], 30)
