@@ -6,6 +6,8 @@ With `p` the caption so far, `u` a symbol, `i` an image and `t` the target:
     S1(u | p, t) ∝ S0(u | p, t) · L0(t | p, u)^alpha normalised over symbols
 
 A "symbol" may as well be a whole utterance; its prior P(c) then takes the place of S0 in S1.
+`rsa_caption.attributes` uses them so: its images are referents, its symbols are messages, and a
+message that costs C has the prior exp(-C).
 """
 
 import math

@@ -9,7 +9,18 @@ from contextlib import ExitStack, redirect_stdout
 
 import typer
 
-from rsa_caption.cli import benchmark, caption, demo, evaluate, explain, listen, train
+from rsa_caption.cli import (
+    benchmark,
+    caption,
+    catalogue,
+    demo,
+    evaluate,
+    explain,
+    game,
+    listen,
+    train,
+    tuna,
+)
 from rsa_caption.errors import InputError
 
 app = typer.Typer(
@@ -26,6 +37,10 @@ COMMANDS = (
     evaluate.evaluate,
     train.train,
     benchmark.benchmark,
+    game.game,
+    catalogue.select,
+    catalogue.fit,
+    tuna.tuna,
 )
 for command in COMMANDS:
     app.command()(command)

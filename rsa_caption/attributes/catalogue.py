@@ -1,0 +1,127 @@
+"""The user's own objects, and examples of how people describe them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from rsa_caption.attributes.grids import Spellings, folded, read_grid
+from rsa_caption.attributes.messages import Truths
+from rsa_caption.attributes.trials import Referent, Trial, as_referent, type_of
+from rsa_caption.errors import InputError
+from rsa_caption.files import read_text
+from rsa_caption.tables import read_table
+
+IDENTIFIERS = ("name", "id", "sku")  # never attributes, since any of them singles an object out
+NAME_HEADINGS = (*IDENTIFIERS, "object", "item", "product", "product name", "title", "referent")
+SAID_HEADINGS = ("attributes", "description", "message", "said")
+NEAREST = 9  # distractors for a learned model
+MAX_GROUP = 20_000
+
+
+class Catalogue:
+    """Named objects, each a set of attributes. Each is told from the others of its group."""
+
+    def __init__(
+        self, objects: Mapping[str, Iterable[str]], groups: Mapping[str, str] | None = None
+    ) -> None:
+        self.objects = {name: as_referent(attributes) for name, attributes in objects.items()}
+        self.groups = {name: (groups or {}).get(name, "") for name in self.objects}
+        self._members: dict[str, list[str]] = defaultdict(list)
+        holders: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._places = {}
+        for name, group in self.groups.items():
+            self._places[name] = len(self._members[group])
+            self._members[group].append(name)
+            for attribute in self.objects[name]:
+                holders[group, attribute].append(self._places[name])
+        self._holders = {key: np.array(places) for key, places in holders.items()}
+        if (largest := max(map(len, self._members.values()), default=0)) > MAX_GROUP:
+            raise InputError(
+                f"a group has {largest:,} objects, and the limit is {MAX_GROUP:,}: "
+                "divide them with a column 'group'"
+            )
+
+    @classmethod
+    def read(cls, path: str | Path, ignore: Sequence[str] = ()) -> Self:
+        """From a table with a row for each object: "red" under "colour" becomes "colour:red"."""
+        grid, spell = read_grid(Path(path), NAME_HEADINGS), Spellings()
+        columns = [folded(heading) for heading in grid.headings]
+        if unknown := [name for name in ignore if folded(name) not in columns]:
+            raise InputError(f"{path} has no column of attributes {unknown[0]!r} to ignore")
+        skipped = set(map(folded, ignore))
+        objects, groups = {}, {}
+        for _, name, cells in grid.rows:
+            objects[name] = set[str]()
+            for column, heading, cell in zip(columns, grid.headings, cells, strict=True):
+                if cell and column == "group" and column not in skipped:
+                    groups[name] = spell(cell)
+                elif cell and column not in skipped and column not in IDENTIFIERS:
+                    objects[name].add(spell.attribute(f"{heading.replace(':', ' ')}:{cell}"))
+        return cls(objects, groups)
+
+    def trial(
+        self, name: str, description: Iterable[str] | None = None, speaker: str | None = None
+    ) -> Trial:
+        """The object among the nine of its group that share most attributes with it."""
+        if name not in self.objects:
+            raise InputError(f"the catalogue has no object {name!r}")
+        shared = self._overlap(name).sum(axis=1)
+        shared[self._places[name]] = -1
+        nearest = np.argsort(-shared.astype(np.int16), kind="stable")[:-1][:NEAREST]
+        members = self._members[self.groups[name]]
+        others = [self.objects[members[place]] for place in nearest]
+        return Trial(self.objects[name], others, description, speaker)
+
+    def read_examples(self, path: str | Path) -> list[Trial]:
+        """Trials from a table with the columns name, attributes and, optionally, speaker."""
+        path, names = Path(path), {folded(name): name for name in self.objects}
+        required = {"name": NAME_HEADINGS, "attributes": SAID_HEADINGS}
+        trials, spell = [], Spellings()
+        for line, row in read_table(read_text(path), path, required, {"speaker": ["speaker"]}):
+            where, name = f"{path}, line {line}", names.get(folded(row["name"]))
+            if name is None:
+                raise InputError(f"{where}: the catalogue has no object {row['name']!r}")
+            said = _attributes_meant(row["attributes"], self.objects[name], where)
+            trials.append(self.trial(name, said, spell(row.get("speaker", "")) or None))
+        if not trials:
+            raise InputError(f"{path} has no rows under its header")
+        return trials
+
+    def _overlap(self, name: str) -> Truths:
+        """[member, attribute]: which of the object's sorted attributes each of its group has."""
+        group, own = self.groups[name], sorted(self.objects[name])
+        holds = np.zeros((len(own), len(self._members[group])), dtype=bool)
+        for row, attribute in enumerate(own):
+            holds[row, self._holders[group, attribute]] = True
+        return holds.T
+
+
+def _attributes_meant(text: str, target: Referent, where: str) -> list[str]:
+    """Each is written as its value, its column, or both. The longest known phrase is taken."""
+    meanings = defaultdict(set)
+    for attribute in target:
+        for form in (attribute, type_of(attribute), attribute.partition(":")[2]):
+            meanings[_tokens(form)].add(attribute)
+    said, rest = [], _tokens(text)
+    if not rest:
+        raise InputError(f"{where}: no attributes are given")
+    while rest:
+        phrases = [phrase for phrase in meanings if phrase and rest[: len(phrase)] == phrase]
+        if not phrases:
+            listed = ", ".join(map(repr, sorted(target)))
+            raise InputError(f"{where}: {rest[0]!r} is none of this object's attributes: {listed}")
+        phrase = max(phrases, key=len)
+        if len(options := sorted(meanings[phrase])) > 1:
+            either = " or ".join(map(repr, options))
+            raise InputError(f"{where}: {' '.join(phrase)!r} is ambiguous; write {either}")
+        said += options
+        rest = rest[len(phrase) :]
+    return said
+
+
+def _tokens(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\s,;|:=]+", folded(text)))

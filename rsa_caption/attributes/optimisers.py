@@ -1,0 +1,85 @@
+"""Two ways to maximise the mean log-likelihood less an L2 penalty, both by autograd."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from torch import Tensor
+
+from rsa_caption.attributes.encoding import Encoder, Placed
+from rsa_caption.attributes.trials import Trial
+
+MAX_ITERATIONS = 300
+TOLERANCE = 1e-4  # L-BFGS stops when a step improves the objective by less than this fraction
+
+
+class Problem(NamedTuple):
+    """What an optimiser needs of a model."""
+
+    encoder: Encoder
+    likelihood: Callable[[Placed, Tensor], Tensor]  # log-probabilities, given weights
+    start: Tensor
+    l2: float
+
+
+def padded(values: Tensor, length: int) -> Tensor:
+    """With zeros for the features that have turned up since."""
+    return torch.nn.functional.pad(values, (0, length - len(values)))
+
+
+def lbfgs(problem: Problem, trials: Sequence[Trial]) -> Tensor:
+    """All trials at each step."""
+    batches = list(problem.encoder.encode(trials, described=True))
+    start = padded(problem.start, len(problem.encoder.names))
+    if not len(start):
+        return start
+
+    def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        weights = torch.tensor(point).to(start).requires_grad_()
+        value, slope = problem.l2 / 2 * float(point @ point), problem.l2 * point
+        for placed in batches:
+            loss = problem.likelihood(placed, weights).sum() / -len(trials)
+            value += loss.item()
+            slope += torch.autograd.grad(loss, weights)[0].numpy(force=True)
+        return value, slope
+
+    options = {"maxiter": MAX_ITERATIONS, "ftol": TOLERANCE}
+    first = start.double().numpy(force=True)
+    found = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
+    return torch.tensor(found.x).to(start)
+
+
+def adagrad(problem: Problem, steps: Iterable[Trial], learning_rate: float) -> Tensor:
+    """One trial at each step, as in the paper."""
+    weights, squares = problem.start.clone(), torch.zeros_like(problem.start)
+    for trial in steps:
+        (placed,) = problem.encoder.encode([trial], described=True)
+        if (length := len(problem.encoder.names)) > len(weights):
+            weights, squares = padded(weights, length), padded(squares, length)
+        now = weights.detach().requires_grad_()
+        (slope,) = torch.autograd.grad(problem.likelihood(placed, now), now)
+        slope.sub_(weights, alpha=problem.l2)
+        squares.addcmul_(slope, slope)
+        # Without a floor, a slope that is only rounding error would earn a whole step.
+        weights.addcdiv_(slope, squares.sqrt().add_(1e-6), value=learning_rate)
+    return weights
+
+
+def examples(trials: Sequence[Trial], epochs: int, resample: int, seed: int) -> Iterator[Trial]:
+    """The trials in a new order each epoch, and if asked with new distractors each time."""
+    rng = random.Random(seed)
+    for _ in range(epochs):
+        for trial in rng.sample(trials, len(trials)):
+            yield among_targets(trial, trials, resample, rng) if resample else trial
+
+
+def among_targets(trial: Trial, pool: Sequence[Trial], count: int, rng: random.Random) -> Trial:
+    """The trial with `count` of the pool's targets as its distractors, less its own if drawn."""
+    drawn = [other.target for other in rng.sample(pool, min(count, len(pool)))]
+    if trial.target in drawn:
+        drawn.remove(trial.target)
+    return Trial(trial.target, drawn, trial.description, trial.speaker, trial.words)

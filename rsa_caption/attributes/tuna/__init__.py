@@ -1,0 +1,1 @@
+"""The TUNA experiments: reading the corpus, cross-validating models, and the report."""

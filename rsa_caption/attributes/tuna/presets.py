@@ -1,0 +1,118 @@
+"""Which systems each preset runs on each split."""
+
+import math
+import random
+from functools import partial
+from typing import NamedTuple
+
+import torch
+
+from rsa_caption.attributes.learned import LearnedRSA
+from rsa_caption.attributes.optimisers import among_targets
+from rsa_caption.attributes.trials import Trial
+from rsa_caption.attributes.tuna import baselines
+from rsa_caption.attributes.tuna.corpus import Item
+from rsa_caption.attributes.tuna.folds import Fold, Outcome, System, Unavailable, partitions
+
+BOTH = ("basic", "generation")
+FEATURE_SETS = {"basic": ("basic",), "generation": ("generation",), "both": BOTH}
+PERCEPTRON_EPOCHS = {"basic": 50, "generation": 10, "both": 50}  # as in the authors' runs
+SAMPLED = 10  # targets that stand in for the distractors
+PENALTIES = (10, 3, 1, 0.3)  # l2 times the number of trials, which carries over to more trials
+INNER_FOLDS = 2
+AIMS = {"accuracy": "likeliest", "dice": "for Dice", "sum": "for Dice + accuracy"}
+
+
+def trials_of(items: list[Item]) -> list[Trial]:
+    """Without their places in the corpus."""
+    return [item.trial for item in items]
+
+
+def authors_s0(fold: Fold, features: str) -> Outcome:
+    """The perceptron."""
+    train = trials_of(fold.train)
+    model = baselines.perceptron(train, FEATURE_SETS[features], PERCEPTRON_EPOCHS[features])
+    return Outcome([model.predict([Trial(item.trial.target) for item in fold.test])])
+
+
+def authors_s1(fold: Fold, features: str) -> Outcome:
+    """Per-example AdaGrad. Training targets stand in for the distractors, in testing too."""
+    train, rng = trials_of(fold.train), random.Random(0)
+    model = LearnedRSA(FEATURE_SETS[features]).fit(train, optimiser="adagrad", resample=SAMPLED)
+    return Outcome(
+        [model.predict([among_targets(i.trial, train, SAMPLED, rng) for i in fold.test])]
+    )
+
+
+def batched_s1(fold: Fold) -> Outcome:
+    """The paper's features and penalty, with L-BFGS and the real distractors."""
+    return Outcome([LearnedRSA(BOTH).fit(trials_of(fold.train)).predict(trials_of(fold.test))])
+
+
+def tuned_s1(fold: Fold, features: tuple[str, ...]) -> Outcome:
+    """With learned costs and a tuned penalty. Each way to choose a message gives a row."""
+    penalty, test = choose_penalty(fold.train, fold.split, features), trials_of(fold.test)
+    model = LearnedRSA(features, learn_costs=True)
+    model.fit(trials_of(fold.train), l2=penalty / len(fold.train))
+    return Outcome([model.predict(test, maximise=aim) for aim in AIMS], f"penalty {penalty:g}")
+
+
+def choose_penalty(items: list[Item], split: str, features: tuple[str, ...]) -> float:
+    """Weaken the penalty while held-out likelihood rises, dividing the items as `split` does."""
+    try:
+        inner = [tuple(map(trials_of, pair)) for pair in partitions(items, split, INNER_FOLDS)]
+    except Unavailable:
+        return PENALTIES[len(PENALTIES) // 2]
+    models = [LearnedRSA(features, learn_costs=True) for _ in inner]
+    best, highest = PENALTIES[0], -math.inf
+    for penalty in PENALTIES:
+        with torch.no_grad():
+            likelihood = sum(
+                float(model.fit(train, l2=penalty / len(train))(held).sum())
+                for model, (train, held) in zip(models, inner, strict=True)
+            )
+        if likelihood <= highest:
+            break
+        best, highest = penalty, likelihood
+    return best
+
+
+class Preset(NamedTuple):
+    """The systems of each split, whose last row is the one that the others are tested against."""
+
+    splits: dict[str, list[System]]
+    analysed: tuple[str, ...]  # the rows whose errors are counted by attribute
+
+
+def _tuned(*more: str) -> System:
+    """Pooled, so that what a person said of furniture tells how they will describe people."""
+    names = tuple(f"{' + '.join(('S1', *more))}, {aim}" for aim in AIMS.values())
+    return System(names, partial(tuned_s1, features=(*BOTH, *more)), pooled=True)
+
+
+COMMON = System(("most common description",), baselines.most_common)
+BATCHED = System(("S1 both, batched",), batched_s1)
+CONTEXT, SPEAKER = _tuned("context"), _tuned("context", "speaker")
+PUBLISHED = [
+    *(System((f"s{depth}",), partial(baselines.tabular_speaker, depth=depth)) for depth in (0, 1)),
+    *(System((f"S0 {name}",), partial(authors_s0, features=name)) for name in FEATURE_SETS),
+    *(System((f"S1 {name}",), partial(authors_s1, features=name)) for name in FEATURE_SETS),
+]
+PRESETS = {
+    "paper": Preset(
+        {
+            "random": [COMMON, BATCHED, *PUBLISHED],
+            "scenes": [COMMON, BATCHED],
+            "speakers": [COMMON, BATCHED],
+        },
+        ("s1", "S0 both", "S1 both"),
+    ),
+    "best": Preset(
+        {
+            "random": [COMMON, BATCHED, CONTEXT, SPEAKER],
+            "scenes": [COMMON, BATCHED, CONTEXT, SPEAKER],
+            "speakers": [COMMON, BATCHED, CONTEXT],  # a new speaker's features have no weights
+        },
+        (CONTEXT.names[-1], SPEAKER.names[-1]),
+    ),
+}

@@ -1,0 +1,120 @@
+"""Running a preset's systems on one split, and the tables that come of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from tqdm import tqdm
+
+from rsa_caption.attributes.printing import aligned
+from rsa_caption.attributes.trials import Message, type_of
+from rsa_caption.attributes.tuna.corpus import Item
+from rsa_caption.attributes.tuna.folds import System, Unavailable, cross_validate
+from rsa_caption.attributes.tuna.metrics import dice, errors_by_type, exact, signed_rank_p
+from rsa_caption.collection.writers import Record, printable
+from rsa_caption.errors import InputError
+
+TITLES = {"random": "Random folds", "scenes": "Unseen scenes", "speakers": "Unseen speakers"}
+
+
+@dataclass
+class Results:
+    """Each row's held-out messages, by the trial's id. A domain that gives none is missing."""
+
+    split: str
+    items: Sequence[Item]
+    rows: dict[str, dict[str, Message]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def domains(self) -> dict[str, list[Item]]:
+        """The items of each domain."""
+        domains = defaultdict(list)
+        for item in self.items:
+            domains[item.domain].append(item)
+        return dict(sorted(domains.items()))
+
+    def scores(
+        self, row: str, metric: Callable[[Message, Message], float], items: Sequence[Item]
+    ) -> list[float]:
+        """One for each item."""
+        return [metric(self.rows[row][item.id], item.trial.description or ()) for item in items]
+
+    def covers(self, row: str, items: Sequence[Item]) -> bool:
+        """Whether the row has a message for each item."""
+        return all(item.id in self.rows[row] for item in items)
+
+
+def run(systems: Sequence[System], items: Sequence[Item], split: str) -> Results:
+    """Cross-validate each system."""
+    results = Results(split, items, {name: {} for system in systems for name in system.names})
+    jobs = [
+        (system, *part)
+        for system in systems
+        for part in ({"all": list(items)} if system.pooled else results.domains).items()
+    ]
+    for system, domain, members in tqdm(jobs, TITLES[split], leave=False, disable=None):
+        about = f"{system.names[0].removesuffix(', likeliest')} ({domain})"
+        try:
+            predictions, chosen = cross_validate(system, members, split)
+        except Unavailable as reason:
+            results.notes.append(f"{about}: n/a, since {reason}")
+            continue
+        for name, messages in predictions.items():
+            results.rows[name].update(messages)
+        if chosen:
+            counts = ", ".join(f"{text} in {n}" for text, n in Counter(chosen).most_common())
+            results.notes.append(f"{about}: chose {counts} of {len(chosen)} folds")
+    return results
+
+
+def score_table(results: Results) -> str:
+    """Accuracy and Dice, with Wilcoxon tests against the last row."""
+    columns, last = [*results.domains.items()], list(results.rows)[-1]
+    if len(columns) > 1:
+        columns.append(("all", list(results.items)))
+    lines = [["", *(f"{name} ({len(items)})" for name, items in columns), "p accuracy", "p Dice"]]
+    for row, messages in results.rows.items():
+        cells = [row]
+        for _, items in columns:
+            if results.covers(row, items):
+                accuracy, overlap = (fmean(results.scores(row, m, items)) for m in (exact, dice))
+                cells.append(f"{100 * accuracy:.1f} / {overlap:.3f}")
+            else:
+                cells.append("n/a")
+        paired = [i for i in results.items if i.id in messages and i.id in results.rows[last]]
+        for metric in (exact, dice):
+            scores = (results.scores(name, metric, paired) for name in (row, last))
+            cells.append(f"{signed_rank_p(*scores):.2g}" if paired and row != last else "")
+        lines.append(cells)
+    title = f"{TITLES[results.split]}: accuracy % / Dice, and Wilcoxon's p against the last row"
+    return "\n".join([title, aligned(lines), *(f"  {printable(n)}" for n in results.notes)])
+
+
+def error_table(results: Results, rows: Sequence[str]) -> str:
+    """How often people used each type, and how often each row left it out or added it."""
+    lines = [["domain", "type", "used", *rows]]
+    for domain, items in results.domains.items():
+        said = [item.trial.description or () for item in items]
+        used = Counter(type_of(word) for message in said for word in set(message))
+        errors = {
+            row: errors_by_type(zip((results.rows[row][i.id] for i in items), said, strict=True))
+            for row in rows
+            if results.covers(row, items)
+        }
+        for name in sorted({type_of(word) for item in items for word in item.trial.words}):
+            counts = {row: f"{out[name]} / {extra[name]}" for row, (out, extra) in errors.items()}
+            lines.append([domain, name, str(used[name]), *(counts.get(row, "n/a") for row in rows)])
+    return f"Errors by attribute, on random folds: left out / added\n{aligned(lines, 2)}"
+
+
+def prediction_records(results: Results) -> list[Record]:
+    """The last row's messages, spelt as in each trial's own file."""
+    messages = list(results.rows.values())[-1]
+    if lacking := [item.domain for item in results.items if item.id not in messages]:
+        raise InputError(f"cross-validation needs at least two trials of {lacking[0]!r}")
+    return [
+        {"id": item.id, "prediction": [item.as_written[word] for word in messages[item.id]]}
+        for item in results.items
+    ]

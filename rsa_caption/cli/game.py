@@ -1,0 +1,47 @@
+"""`rsa-caption game`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rsa_caption.collection import writers
+from rsa_caption.decoding.options import check_choice
+from rsa_caption.errors import InputError
+
+MAX_CELLS = 10**7  # over all the tables
+
+log = logging.getLogger(__name__)
+
+
+def game(
+    file: Annotated[
+        Path, Argument(help="A table with a row for each referent and a column for each message.")
+    ],
+    start: Annotated[str, Option(help="The literal agent: speaker or listener.")] = "speaker",
+    depth: Annotated[int, Option(help="Rounds of reasoning above the literal agent.")] = 1,
+    rationality: Annotated[float, Option(help="How strongly speakers prefer the best.")] = 1.0,
+    format_: Annotated[str, Option("--format", help="table or jsonl.")] = "table",
+) -> None:
+    """Solve a reference game, and show what each speaker says and each listener picks."""
+    check_choice("--format", format_.lower(), ("table", "jsonl"))
+
+    from rsa_caption.attributes.games import read_game
+    from rsa_caption.attributes.results import agent_record
+    from rsa_caption.attributes.tabular import solve
+
+    typed = read_game(file)
+    if len(typed.referents) * len(typed.messages) * (2 * depth + 1) > MAX_CELLS:
+        raise InputError(f"the tables would have over {MAX_CELLS:,} cells: lower --depth")
+    agents = solve(**typed._asdict(), rationality=rationality, depth=depth, start=start.lower())
+    for name, column in zip(typed.messages, zip(*typed.lexicon, strict=True), strict=True):
+        if not any(column):
+            log.warning("note: the message %r is true of nothing", name)
+    for name, row in zip(typed.referents, typed.lexicon, strict=True):
+        if not any(row):
+            log.warning("note: no message is true of %r", name)
+    if format_.lower() == "jsonl":
+        writers.write([agent_record(agent) for agent in agents.values()], "jsonl", None)
+    else:
+        print(*agents.values(), sep="\n\n")
