@@ -1,7 +1,8 @@
 """The user's own objects, and examples of how people describe them."""
 
+import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -20,6 +21,9 @@ NAME_HEADINGS = (*IDENTIFIERS, "object", "item", "product", "product name", "tit
 SAID_HEADINGS = ("attributes", "description", "message", "said")
 NEAREST = 9  # distractors for a learned model
 MAX_GROUP = 20_000
+MANY = 10  # objects; among fewer, an ordinary column may well differ for each
+
+log = logging.getLogger(__name__)
 
 
 class Catalogue:
@@ -61,6 +65,7 @@ class Catalogue:
                     groups[name] = spell(cell)
                 elif cell and column not in skipped and column not in IDENTIFIERS:
                     objects[name].add(spell.attribute(f"{heading.replace(':', ' ')}:{cell}"))
+        _note_oddities(objects)
         return cls(objects, groups)
 
     def trial(
@@ -100,6 +105,14 @@ class Catalogue:
         return holds.T
 
 
+def _note_oddities(objects: Mapping[str, set[str]]) -> None:
+    if bare := [name for name, attributes in objects.items() if not attributes]:
+        log.warning("note: objects with no attributes: %d, such as %r", len(bare), bare[0])
+    for name, values in sorted(Counter(map(type_of, set().union(*objects.values()))).items()):
+        if values == len(objects) >= MANY:
+            log.warning("note: %r differs for every object, so it alone singles each out", name)
+
+
 def _attributes_meant(text: str, target: Referent, where: str) -> list[str]:
     """Each is written as its value, its column, or both. The longest known phrase is taken."""
     meanings = defaultdict(set)
@@ -124,4 +137,4 @@ def _attributes_meant(text: str, target: Referent, where: str) -> list[str]:
 
 
 def _tokens(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\s,;|:=]+", folded(text)))
+    return tuple(map(folded, re.findall(r"[^\s,;|:=]+", folded(text))))

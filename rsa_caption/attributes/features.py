@@ -87,6 +87,12 @@ def singles_out(referents: Sequence[Referent], words: Message, messages: Message
     return np.asarray(left & (left.sum(axis=0) == 1) & (len(referents) > 1))
 
 
+def knows(speaker: str, feature_names: Sequence[str]) -> bool:
+    """Whether a model has learned this speaker's habits."""
+    ((name, _, _), *_) = habits(speaker, ("",))
+    return name.casefold() in map(str.casefold, feature_names)
+
+
 def habits(speaker: str, word_types: Message) -> Entries:
     """What a word, and each type, costs this speaker beyond what it costs anyone."""
     for number in range(len(word_types)):
@@ -96,10 +102,12 @@ def habits(speaker: str, word_types: Message) -> Entries:
 
 
 def costs(word_types: Message) -> Entries:
-    """What each type and each size of message costs."""
+    """What each type, each pair of types and each size of message costs."""
     terms = terms_for(word_types)
     for name, term in terms.mention.items():
         yield f"cost of {name}", term, 1
+    for pair, term in terms.pair.items():
+        yield f"cost of {' with '.join(sorted(pair, key=str.casefold))}", term, 1
     for size, term in enumerate(terms.size):
         yield f"cost of size {size}", term, 1
 

@@ -12,8 +12,8 @@ from rsa_caption.tables import HEADER_WITHIN, SEPARATORS, _body, _find_columns, 
 
 
 def folded(text: str) -> str:
-    """Equal for texts that differ only in letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """Equal for texts that differ only in letter case, spacing, Unicode form or a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 class Spellings:
@@ -65,6 +65,8 @@ def _grid(header: list[str], key: int, body: list[tuple[int, list[str]]], path: 
     for line, cells in body:
         if not cells[key]:
             raise InputError(f"{path}, line {line}: the row has no name")
+        if folded(cells[key]) in ("total", "totals", "grand total"):
+            raise InputError(f"{path}, line {line} is a row of totals: remove it, or rename it")
         if stray := [cells[n] for n in unheaded if cells[n]]:
             raise InputError(f"{path}, line {line}: {stray[0]!r} is in a column with no heading")
     if not body:

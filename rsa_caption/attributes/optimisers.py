@@ -64,7 +64,6 @@ def adagrad(problem: Problem, steps: Iterable[Trial], learning_rate: float) -> T
         (slope,) = torch.autograd.grad(problem.likelihood(placed, now), now)
         slope.sub_(weights, alpha=problem.l2)
         squares.addcmul_(slope, slope)
-        # Without a floor, a slope that is only rounding error would earn a whole step.
         weights.addcdiv_(slope, squares.sqrt().add_(1e-6), value=learning_rate)
     return weights
 

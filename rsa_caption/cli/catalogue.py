@@ -13,7 +13,6 @@ CataloguePath = Annotated[
     Path, Argument(help="A table of objects: a column 'name', and one for each attribute.")
 ]
 Ignore = Annotated[list[str] | None, Option(help="A column to leave out; may be repeated.")]
-MaxSize = Annotated[int, Option(help="Most attributes in a message.")]
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +23,9 @@ def select(
         Path | None, Option(help="A model from 'fit'. [default: tabular RSA, with no training]")
     ] = None,
     speaker: Annotated[str | None, Option(help="Whose habits the model should follow.")] = None,
-    max_size: MaxSize = 4,
+    max_size: Annotated[
+        int | None, Option(help="Most attributes for an object. [default: 4, or the model's]")
+    ] = None,
     cost: Annotated[float, Option(help="The cost of an attribute, without --model.")] = 0.1,
     ignore: Ignore = None,
     format_: Annotated[str | None, Option("--format", help="table, jsonl or csv.")] = None,
@@ -54,7 +55,7 @@ def fit(
         str, Option(help="Feature families, with commas between.")
     ] = "basic,generation,context,speaker",
     depth: Annotated[int, Option(help="0 trains S0, 1 trains S1, and so on.")] = 1,
-    max_size: MaxSize = 4,
+    max_size: Annotated[int, Option(help="Most attributes in a message.")] = 4,
     learn_costs: Annotated[bool, Option(help="Learn what types and sizes cost.")] = True,
     learn_prior: Annotated[bool, Option(help="Learn which objects are likely targets.")] = False,
     l2: Annotated[float, Option(help="The penalty on large weights.")] = 0.01,

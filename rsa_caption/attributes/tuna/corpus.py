@@ -111,11 +111,11 @@ def _item(fields: _Fields, spell: Spellings) -> Item:
 
 def _records(path: Path) -> Iterator[tuple[str, dict[str, Any] | None]]:
     """Each trial's place and fields, or None for those of a plural one."""
-    text = read_text(path).lstrip()
-    if path.suffix.lower() == ".xml" or text.startswith("<"):
-        yield str(path), _xml_record(text, path)
+    text = read_text(path)
+    if path.suffix.lower() == ".xml" or text.lstrip().startswith("<"):
+        yield str(path), _xml_record(text.lstrip(), path)
     else:
-        yield from json_records(read_text(path), path)
+        yield from json_records(text, path)
 
 
 def _xml_record(text: str, path: Path) -> dict[str, Any] | None:
