@@ -75,11 +75,11 @@ def perceptron(trials: list[Trial], features: tuple[str, ...], epochs: int) -> L
     encoder, examples = model._encoder(grow=True), []
     for trial in trials:
         (placed,) = encoder.encode([Trial(trial.target, (), trial.description)], described=True)
-        entries = (array.numpy() for array in placed.batch.by_term[:3])
-        examples.append((*entries, placed.batch.messages.terms.numpy(), int(placed.said)))
+        tensors = *placed.batch.by_term[:3], placed.batch.messages.terms
+        examples.append(([tensor.numpy() for tensor in tensors], int(placed.said)))
     weights, rng = np.zeros(len(encoder.names)), random.Random(0)
     for _ in range(epochs):
-        for ids, places, values, terms, said in rng.sample(examples, len(examples)):
+        for (ids, places, values, terms), said in rng.sample(examples, len(examples)):
             by_term = np.bincount(places, weights[ids] * values, len(terms))
             scores = by_term.astype(np.float32) @ terms
             scores[said] -= 1
