@@ -21,7 +21,7 @@ def examples(page):
 
 
 @pytest.fixture(scope="module")
-def resnet():
+def encoder():
     try:
         rsa_caption.load().encode([PHOTOS / "cat.jpg"])
     except rsa_caption.InputError as error:
@@ -54,7 +54,7 @@ def test_the_wheel_carries_models_and_photos(tmp_path):
     assert names >= {"evaluation/objects.txt", *(f"demo_photos/{p.name}" for p in PHOTOS.iterdir())}
 
 
-@pytest.mark.usefixtures("resnet")
+@pytest.mark.usefixtures("encoder")
 @pytest.mark.parametrize("model", ["char", "word"])
 def test_the_demo_sees_the_cat_and_the_camera(cli, model):
     result = cli("demo", "--model", model)
@@ -64,7 +64,7 @@ def test_the_demo_sees_the_cat_and_the_camera(cli, model):
     assert "CC0" in result.err
 
 
-@pytest.mark.usefixtures("resnet")
+@pytest.mark.usefixtures("encoder")
 @pytest.mark.parametrize(
     "code", [c for c in examples("README.md") + examples("docs/python.md") if "a.jpg" in c]
 )

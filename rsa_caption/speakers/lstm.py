@@ -33,7 +33,7 @@ class LSTMState(NamedTuple):
 
 
 class Product:
-    """The recurrent product, held apart from `nn.LSTM`, which `torch.compile` will not look into."""
+    """The recurrent product, held apart from `nn.LSTM`, which `torch.compile` refuses."""
 
     def __init__(self, weight: Tensor) -> None:
         self._weight = weight.detach().T

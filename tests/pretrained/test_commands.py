@@ -55,7 +55,7 @@ def test_listen_explain_and_evaluate(run, world):
     flags = ["--split", "dev", "--count", 1, "--size", 3, "--listener", "none", "--output", "out"]
     scored = run("evaluate", world / "captions.csv", *flags, "--method", "rsa,one-prompt")
     assert [method in scored.out for method in ("literal", "rsa", "one-prompt")] == [True] * 3
-    assert "prompt=Describe" in Path("out/results.json").read_text()
+    assert "prompt=Write" in Path("out/results.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -18,12 +18,7 @@ BOTH = ("basic", "generation")
 FEATURE_SETS = {"basic": ("basic",), "generation": ("generation",), "both": BOTH}
 PERCEPTRON_EPOCHS = {"basic": 50, "generation": 10, "both": 50}  # as in the authors' runs
 SAMPLED = 10  # targets that stand in for the distractors
-PENALTIES = (
-    10.0,
-    3.0,
-    1.0,
-    0.3,
-)  # l2 times the number of trials, which carries over to more trials
+PENALTIES = (10.0, 3.0, 1.0, 0.3)  # l2 times the number of trials, so they carry over to more
 INNER_FOLDS = 2
 AIMS = {"accuracy": "likeliest", "dice": "for Dice", "sum": "for Dice + accuracy"}
 

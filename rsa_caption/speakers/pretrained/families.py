@@ -18,7 +18,7 @@ from rsa_caption.errors import InputError
 
 Layers = list[tuple[Tensor, Tensor]]  # keys and values [row, head, position, feature]
 
-PROMPT = "Describe this image in one short sentence."
+PROMPT = "Write alt text for this image in one short sentence."
 ONE_PROMPT = "Look only at the last image, and tell it apart from the others. "
 SIDE = 448  # pixels, for a model that has no size of its own
 
@@ -49,7 +49,7 @@ class Family(Protocol):
     def open(self, layers: Layers) -> Any:
         """An attention cache that goes on from prefilled rows."""
 
-    def feed(self, cache: Any, symbols: Tensor, mask: Tensor | None, position: Tensor) -> Tensor:
+    def feed(self, cache: Any, symbols: Tensor, mask: Tensor, position: Tensor) -> Tensor:
         """Last states [row, feature]. `mask` hides padding in the prompts."""
 
 
@@ -106,7 +106,7 @@ class Chat:
     def open(self, layers: Layers) -> Any:
         return DynamicCache(layers)
 
-    def feed(self, cache: Any, symbols: Tensor, mask: Tensor | None, position: Tensor) -> Tensor:
+    def feed(self, cache: Any, symbols: Tensor, mask: Tensor, position: Tensor) -> Tensor:
         states: Tensor = self.model(
             input_ids=symbols.unsqueeze(1),
             attention_mask=mask,
@@ -156,13 +156,13 @@ class EncoderDecoder:
     def prefill(self, images: Tensor) -> Prefill:
         self._seen, cache = images, self.open([])
         start = torch.tensor([self.start], device=images.device)
-        self.feed(cache, start, None, start)
+        self.feed(cache, start, torch.empty(0), start)
         return Prefill(_layers(cache.cross_attention_cache), 0)
 
     def open(self, layers: Layers) -> Any:
         return EncoderDecoderCache(DynamicCache(), DynamicCache(layers))
 
-    def feed(self, cache: Any, symbols: Tensor, mask: Tensor | None, position: Tensor) -> Tensor:
+    def feed(self, cache: Any, symbols: Tensor, mask: Tensor, position: Tensor) -> Tensor:
         # Once the cache holds an image, the decoder asks for its features and reads only the shape.
         states: Tensor = self._decoder(
             input_ids=symbols.unsqueeze(1),

@@ -24,7 +24,7 @@ ANSWER = 32  # tokens allowed for in a row's size
 
 class Rows(NamedTuple):
     cache: Any
-    mask: Tensor | None  # [row, position], where prompts differ in length
+    mask: Tensor  # [row, position], false for padding
     position: Tensor  # [row]
 
 
@@ -85,7 +85,8 @@ class PretrainedSpeaker:
         """A row for each prompt's images [image, token, feature]. Short prompts are padded."""
         prefills, device = [self._prefill(images) for images in prompts], self.encoder.device
         lengths = [prefill.layers[0][0].size(2) for prefill in prefills]
-        longest = max(lengths)
+        # Given padding to hide, transformers packs grouped queries, four times as fast on a CPU.
+        longest = max(lengths) + isinstance(self.family, Chat)
 
         def join(parts: Sequence[Tensor]) -> Tensor:
             return torch.cat([pad(part, (0, 0, longest - part.size(2), 0)) for part in parts])
@@ -96,18 +97,17 @@ class PretrainedSpeaker:
         ]
         mask = torch.arange(longest, 0, -1) <= torch.tensor(lengths).unsqueeze(1)
         position = torch.tensor([prefill.position for prefill in prefills], device=device)
-        return Rows(self.family.open(layers), None if mask.all() else mask.to(device), position)
+        return Rows(self.family.open(layers), mask.to(device), position)
 
     @torch.no_grad()
     def step(self, state: Rows, symbols: Tensor) -> tuple[DeferredScores, Rows]:
-        mask = None if state.mask is None else pad(state.mask, (0, 1), value=True)
+        mask = pad(state.mask, (0, 1), value=True)
         hidden = self.family.feed(state.cache, symbols, mask, state.position)
         return DeferredScores(hidden, self._log_s0), Rows(state.cache, mask, state.position + 1)
 
     def reorder(self, state: Rows, rows: Tensor) -> Rows:
         state.cache.reorder_cache(rows)
-        mask = None if state.mask is None else state.mask[rows]
-        return Rows(state.cache, mask, state.position[rows])
+        return Rows(state.cache, state.mask[rows], state.position[rows])
 
     def in_one_prompt(self, features: Tensor, trials: Sequence[Trial]) -> "OnePrompt":
         """The speaker that is shown all of a trial's images."""
