@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from torch import Tensor
 from rsa_caption.collection.describe import Describer
 from rsa_caption.collection.features import encode_all, encode_images
 from rsa_caption.collection.lookalikes import Task
-from rsa_caption.decoding.decode import Scorer, check_guide, one_prompt_speaker
+from rsa_caption.decoding.decode import check_guide, one_prompt_speaker
 from rsa_caption.decoding.guards import encode_prefix
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.options import (
@@ -26,7 +25,7 @@ from rsa_caption.decoding.options import (
 )
 from rsa_caption.devices import choose_device
 from rsa_caption.errors import InputError
-from rsa_caption.evaluation.listeners import load_listener
+from rsa_caption.evaluation.listeners import Listener, load_listener
 from rsa_caption.images import ImageLike
 from rsa_caption.regions import identity
 from rsa_caption.speakers.loading import load_model
@@ -159,9 +158,20 @@ def load(
     return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact)
 
 
+@dataclass(frozen=True)
+class Guide:
+    """A listener with its features of some images: the `Scorer` of the reranking methods."""
+
+    listener: Listener
+    features: Tensor
+
+    def __call__(self, groups: Sequence[Sequence[int]], captions: Sequence[str]) -> list[Tensor]:
+        return self.listener.score(self.features, groups, captions)
+
+
 def guide_scorer(
     captioner: Captioner, guide: str | None, images: Sequence[ImageLike], options: Options
-) -> Scorer | None:
+) -> Guide | None:
     """The named listener, ready to score captions against rows of `images`."""
     check_guide(options, guide is not None)
     if guide is None:
@@ -169,7 +179,7 @@ def guide_scorer(
     encoder = captioner.speaker.encoder
     folder = getattr(encoder, "folder", None)
     listener = load_listener(guide, encoder.device, folder, captioner.cache_dir, captioner.exact)
-    return partial(listener.score, listener.encode(images))
+    return Guide(listener, listener.encode(images))
 
 
 def _as_list(images: Iterable[ImageLike]) -> list[ImageLike]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import torch
@@ -14,6 +15,9 @@ from rsa_caption.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Set by our command alone. A program with a process group of its own gives each rank its own work.
+_world = ContextVar("world", default=(0, 1))
+
 
 @contextmanager
 def joined() -> Iterator[None]:
@@ -21,9 +25,11 @@ def joined() -> Iterator[None]:
     if on_gpus := torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
     dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo")
+    alone = _world.set((dist.get_rank(), dist.get_world_size()))
     try:
         yield
     finally:
+        _world.reset(alone)
         dist.destroy_process_group()
 
 
@@ -34,11 +40,7 @@ def leads() -> bool:
 
 def world() -> tuple[int, int]:
     """This process's rank, and the number of processes."""
-    return (
-        (dist.get_rank(), dist.get_world_size())
-        if dist.is_available() and dist.is_initialized()
-        else (0, 1)
-    )
+    return _world.get()
 
 
 def from_leader(value: Item) -> Item:
@@ -56,7 +58,7 @@ def spread(
 
     The chunks do not depend on the number of processes, so neither do the results.
     """
-    rank, ranks = world()
+    (rank, ranks), size = world(), from_leader(size)  # it may go by a device's free memory
     chunks = [items[first : first + size] for first in range(0, len(items), size)]
     for first in range(0, len(chunks), ranks):
         turn = chunks[first : first + ranks]

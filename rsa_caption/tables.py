@@ -22,6 +22,7 @@ IMAGE_HEADINGS = (
 CAPTION_HEADINGS = ("caption", "captions", "alt text", "alt", "text", "description", "comment")
 
 Headings = Mapping[str, Sequence[str]]  # a column's name -> what it may be headed, best first
+Body = Iterator[tuple[int, list[str]]]  # line numbers, and a cell for each of the header's
 
 
 def read_table(
@@ -35,14 +36,28 @@ def read_whole_table(
     text: str, path: Path, required: Headings, optional: Headings | None = None
 ) -> Iterator[tuple[int, dict[str, str], list[tuple[str, str]]]]:
     """As `read_table`, with each row's other cells too, each after its heading."""
+    for header, rows in possible_headers(text, path):
+        if len(find_columns(header, required)) == len(required):
+            columns = find_columns(header, {**required, **(optional or {})})
+            others = [n for n, cell in enumerate(header) if cell and n not in columns.values()]
+            return (
+                (
+                    line,
+                    {name: cells[index] for name, index in columns.items()},
+                    [(header[index], cells[index]) for index in others],
+                )
+                for line, cells in rows
+            )
+    names = " and ".join(repr(name) for name in required)
+    raise InputError(f"{path} has no header row with the columns {names}")
+
+
+def possible_headers(text: str, path: Path) -> Iterator[tuple[list[str], Body]]:
+    """Each early row under each separator, with the rows that follow if it is the header."""
     for separator in SEPARATORS:
         rows = _rows(text, separator, path)
         for _, header, _ in itertools.islice(rows, HEADER_WITHIN):
-            if len(_find_columns(header, required)) == len(required):
-                columns = _find_columns(header, {**required, **(optional or {})})
-                return _body(rows, header, columns, path)
-    names = " and ".join(repr(name) for name in required)
-    raise InputError(f"{path} has no header row with the columns {names}")
+            yield header, _body(rows, header, path)
 
 
 def heading_of(cell: str) -> str:
@@ -73,7 +88,8 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
         raise InputError(f"{path}, line {line}: {error}; is a quote left open?") from None
 
 
-def _find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
+def find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
+    """The place of each wanted column that the header has."""
     headings = [heading_of(cell) for cell in header]
     columns = {}
     for name, aliases in wanted.items():
@@ -83,10 +99,7 @@ def _find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
     return columns
 
 
-def _body(
-    rows: Iterator[Row], header: list[str], columns: dict[str, int], path: Path
-) -> Iterator[tuple[int, dict[str, str], list[tuple[str, str]]]]:
-    others = [n for n, heading in enumerate(header) if heading and n not in columns.values()]
+def _body(rows: Iterator[Row], header: list[str], path: Path) -> Body:
     for line, cells, unclosed in rows:
         if unclosed:
             raise InputError(f"{path}, line {line}: a quote is left open")
@@ -96,6 +109,4 @@ def _body(
                 "put quotes around a value that holds the separator"
             )
         if cells != header:  # tables joined end to end repeat it
-            cells += [""] * (len(header) - len(cells))
-            wanted = {name: cells[index] for name, index in columns.items()}
-            yield line, wanted, [(header[index], cells[index]) for index in others]
+            yield line, (cells + [""] * len(header))[: len(header)]

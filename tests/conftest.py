@@ -19,6 +19,7 @@ torch.set_num_threads(1)  # the test models are too small to gain from more
 def fresh_logger():
     yield
     logging.getLogger("rsa_caption").handlers.clear()
+    logging.getLogger("rsa_caption").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

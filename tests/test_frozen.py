@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,12 @@ import torch
 
 import rsa_caption
 from rsa_caption.collection import writers
+from rsa_caption.collection.describe import Describer
+from rsa_caption.collection.features import Album
 from rsa_caption.collection.groups import read_groups
+from rsa_caption.collection.journal import Journal
+from rsa_caption.collection.lookalikes import Task
+from rsa_caption.collection.output import Output
 from rsa_caption.evaluation.systems import read_kept_captions
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
 from rsa_caption.storage import load_tensors
@@ -28,10 +34,11 @@ def lines(name):
     [
         ("char-v1", ["cab", "cab"], [-0.1203, -0.3113]),
         ("word-v1", ["cab cab cab cab", "bc"], [-0.7766, -1.1161]),
+        ("word-v2", ["bc bc", "a a bc bc bc bc bc bc"], [-1.0613, -1.1289]),
     ],
 )
 def test_checkpoints_still_say_the_same(name, texts, scores):
-    captioner = rsa_caption.load(FROZEN / f"{name}.safetensors", device="cpu")
+    captioner = rsa_caption.load(FROZEN / f"{name}.safetensors", device="cpu", exact=True)
     options = captioner.options_with(max_length=8)
     found = rsa_caption.decode(captioner.speaker, 3 * torch.eye(6)[:2], options=options)
     assert [best.text for (best,) in found] == texts
@@ -71,3 +78,28 @@ def test_evaluation_results():
     report = rsa_caption.Report.load(FROZEN / "results-v1.json")
     assert [row.scores["length"].value for row in report.rows] == [1, 1, 3]
     assert read_kept_captions(FROZEN / "sweep-v1.json") == report.rows[1].captions == ["a"] * 4
+
+
+def describe(journal):
+    captioner = rsa_caption.load(FROZEN / "word-v2.safetensors", device="cpu", exact=True)
+    prints = torch.tensor([[0], [99]], dtype=torch.uint8).expand(2, 1153)
+    album = Album(3 * torch.eye(6)[:2], prints, ["a", "b"])
+    describer = Describer(captioner.speaker, album, captioner.options, journal=journal)
+    return describer.describe([Task([0, 1], [0, 1])], 1)
+
+
+def test_a_journal_still_saves_the_work(tmp_path):
+    journal = Journal(Path(shutil.copy(FROZEN / "output-v1.journal", tmp_path)))
+    assert describe(journal)[0][0].hypotheses[0].text == "bc bc"
+    assert journal.computed.total() == 0
+
+
+def test_an_outputs_settings(tmp_path):
+    shutil.copy(FROZEN / "captions-v1.jsonl", output := tmp_path / "output-v1")
+    shutil.copy(FROZEN / "output-v1.settings.json", tmp_path)
+    with pytest.raises(rsa_caption.InputError, match=r"different alpha \(1, now 2\)"):
+        Output(output, "jsonl", {"alpha": 2}, [], False)
+    kept = Output(output, "jsonl", {"alpha": 1, "a later option": 0}, [], False).captions
+    assert list(kept.values()) == [
+        r["caption"] for r in lines("captions-v1.jsonl") if "caption" in r
+    ]

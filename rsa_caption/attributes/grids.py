@@ -1,6 +1,5 @@
 """Tables whose columns the user names, and attributes however they are capitalised or spaced."""
 
-import itertools
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from rsa_caption.errors import InputError
 from rsa_caption.files import read_text
-from rsa_caption.tables import HEADER_WITHIN, SEPARATORS, _body, _find_columns, _rows
+from rsa_caption.tables import find_columns, possible_headers
 
 
 def folded(text: str) -> str:
@@ -42,16 +41,13 @@ class Grid(NamedTuple):
 def read_grid(path: Path, corners: Sequence[str]) -> Grid:
     """`corners` are what the naming column may be headed, best first; "" allows a blank."""
     text, named = read_text(path), {"corner": [corner for corner in corners if corner]}
-    for blank, separator in itertools.product((False, True)[: 1 + ("" in corners)], SEPARATORS):
-        rows = _rows(text, separator, path)
-        for _, header, _ in itertools.islice(rows, HEADER_WITHIN):
-            key = _find_columns(header, named).get("corner")
+    for blank in (False, True)[: 1 + ("" in corners)]:
+        for header, body in possible_headers(text, path):
+            key = find_columns(header, named).get("corner")
             if blank and not header[0]:
                 key = next(n for n, heading in enumerate(header) if heading) - 1
             if key is not None and sum(map(bool, header)) > (not blank):
-                columns = {str(n): n for n in range(len(header))}
-                body = [(line, [*row.values()]) for line, row in _body(rows, header, columns, path)]
-                return _grid(header, key, body, path)
+                return _grid(header, key, list(body), path)
     raise InputError(
         f"{path} has no header row with a column {corners[0]!r} and at least one more beside it"
     )

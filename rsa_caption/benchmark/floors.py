@@ -5,6 +5,7 @@ from typing import Any
 
 import timm
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 from rsa_caption.benchmark.timing import Work
@@ -55,10 +56,9 @@ def unshared_products(
 def bare_encoder(speaker: Any, count: int) -> Work:
     """The encoder's network alone, in its own precision, on pixels that are ready."""
     if isinstance(speaker, LSTMSpeaker):
-        network, side = speaker.encoder.network, speaker.encoder.spec.size
-    else:
-        network, side = speaker.family.model.get_encoder("image"), speaker.family.side
-    return _passes(network, side, count)
+        return _passes(speaker.encoder.network, speaker.encoder.spec.size, count)
+    inputs = speaker.family.inputs(speaker.encoder.shrink(Image.new("RGB", (1, 1))))
+    return lambda: [speaker.family.see(inputs) for _ in range(count)]
 
 
 def plain_resnet(count: int, device: torch.device) -> Work:
@@ -94,5 +94,7 @@ def _step_weights(speaker: Any) -> list[Tensor]:
     if isinstance(speaker, LSTMSpeaker):
         names = ("lstm.weight_hh_l0", "readout.weight", "embed.weight")
         return [speaker.decoder.get_parameter(name) for name in names]
-    layers = [*speaker.family.model.get_decoder().modules(), speaker.head]
-    return [layer.weight for layer in layers if isinstance(layer, nn.Linear)]
+    model = speaker.family.model
+    layers = [*getattr(model, "text_decoder", model.get_decoder()).modules(), speaker.head]
+    transposed = [layer.weight.T for layer in layers if type(layer).__name__ == "Conv1D"]  # GPT-2's
+    return [*transposed, *(layer.weight for layer in layers if isinstance(layer, nn.Linear))]

@@ -96,19 +96,18 @@ def goals(subject: Subject) -> Iterator[Row]:
     floor = floors.unshared_products(exact.speaker, subject.features(count), trials, exact.options)
     ours_exact = subject.search(exact, count, exact.options)
     yield Row("the same, exact", "bare products, unshared", *watch(ours_exact, floor))
-    yield Row("ten training steps", "the bare LSTM", *watch(*_training(subject)))
+    yield Row("ten training steps, no teacher", "the bare LSTM", *watch(*_training(subject)))
 
 
 def growth(subject: Subject) -> Iterator[Row]:
-    """The search as each size grows. A pretrained model stops at a tenth of the largest."""
+    """The search as each size grows. A pretrained model searches for one target."""
     captioner, watch, is_lstm = subject.captioner, subject.watch, _is_lstm(subject)
-    options, count = captioner.options, SEARCHED if is_lstm else GROUP
-    sizes, beams = (SIZES, BEAMS) if is_lstm else (SIZES[:2], BEAMS[:2])
-    by_size = watch(*(subject.search(captioner, count, options, size) for size in sizes))
-    for size, cost in zip(sizes, by_size, strict=True):
+    options, count = captioner.options, SEARCHED if is_lstm else 1
+    by_size = watch(*(subject.search(captioner, count, options, size) for size in SIZES))
+    for size, cost in zip(SIZES, by_size, strict=True):
         yield Row(f"search, {count} in groups of {size}", "groups of 2", cost, by_size[0])
-    by_beam = watch(*(subject.search(captioner, count, replace(options, beam=k)) for k in beams))
-    for beam, cost in zip(beams, by_beam, strict=True):
+    by_beam = watch(*(subject.search(captioner, count, replace(options, beam=k)) for k in BEAMS))
+    for beam, cost in zip(BEAMS, by_beam, strict=True):
         yield Row(f"search, {count} at beam {beam}", "beam 1", cost, by_beam[0])
     if is_lstm:
         tenth = replace(subject, photos=subject.photos[: len(subject.photos) // 10])

@@ -67,7 +67,10 @@ class Subject:
 
     def search(self, captioner: Captioner, count: int, options: Options, size: int = GROUP) -> Work:
         """The search for so many photos in groups of `size`, from their features."""
-        features, trials = self.features(count), in_groups(count, size)
+        features, trials = (
+            self.features(max(count, size)),
+            in_groups(max(count, size), size)[:count],
+        )
         return lambda: decode_trials(captioner.speaker, features, trials, options)
 
     def caption(self, captioner: Captioner) -> list[Record]:

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rsa_caption.collection.writers import check_output, choose_format
+from rsa_caption.decoding.options import check_choice
 from rsa_caption.errors import InputError
 
 CataloguePath = Annotated[
@@ -32,9 +33,10 @@ def select(
     output: Annotated[Path | None, Option(help="A file for the results.")] = None,
 ) -> None:
     """Choose the attributes that single out each object of a catalogue."""
+    check_choice("--format", (format_ or "table").lower(), ("table", "jsonl", "csv"))
     format_ = choose_format(format_, output)
     if output is not None:
-        check_output(output, [catalogue, model or catalogue])
+        check_output("--output", output, [catalogue, model or catalogue])
 
     from rsa_caption import attributes
     from rsa_caption.attributes.results import write_selections
@@ -63,7 +65,7 @@ def fit(
     ignore: Ignore = None,
 ) -> None:
     """Learn which attributes people mention, and show the heaviest features."""
-    check_output(output, [catalogue, examples])
+    check_output("--output", output, [catalogue, examples])
     if output.exists() and not output.is_file():
         raise InputError(f"--output {output} must be an ordinary file")
 

@@ -39,10 +39,7 @@ def tuna(
 
     files, chosen = corpus.list_files(inputs), presets.PRESETS[preset.lower()]
     if predictions is not None:
-        try:
-            writers.check_output(predictions, files)
-        except InputError as error:
-            raise InputError(str(error).replace("--output", "--predictions", 1)) from None
+        writers.check_output("--predictions", predictions, files)
     items, gap = corpus.read_corpus(files), ""
     for name in splits:
         results = report.run(chosen.splits[name], items, name)

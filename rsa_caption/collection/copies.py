@@ -15,6 +15,8 @@ from torchvision.transforms.functional import pil_to_tensor
 
 LUMA, CHROMA = 32, 8  # cells a side
 LUMA_TOLERANCE, CHROMA_TOLERANCE = 20, 10  # of 255 levels, in the cell that differs most
+# Saving again moves a flat picture less, and two charts may differ by no more than a thin line.
+LEAST_TOLERANCE, CONTRAST_SHARE = 5, 0.5
 CANDIDATES = 4  # for each image, by a coarser grid
 BLOCK = 256  # images at a time, which keeps memory linear
 
@@ -32,7 +34,6 @@ def find_originals(fingerprints: Tensor, keys: Sequence[str]) -> list[int]:
     areas = fingerprints[:, 0].tolist()
     order = sorted(range(len(keys)), key=lambda n: (-areas[n], keys[n]))
     cells = fingerprints[order, 1:]
-    tolerance = torch.tensor([LUMA_TOLERANCE] * LUMA**2 + [CHROMA_TOLERANCE] * 2 * CHROMA**2)
     coarse = torch.cat([_coarse(block) for block in cells.split(BLOCK)])
     original = list(range(len(order)))
     for first in range(0, len(order), BLOCK):
@@ -43,13 +44,16 @@ def find_originals(fingerprints: Tensor, keys: Sequence[str]) -> list[int]:
         for row, place in (least <= LUMA_TOLERANCE * coarse.size(1) ** 0.5 / 2).nonzero().tolist():
             image, other = first + row, original[earlier[row, place]]
             # Held to the original and not to its copy, or slow changes would chain up.
-            if (
-                original[image] == image
-                and ((cells[image].int() - cells[other]).abs() <= tolerance).all()
-            ):
+            if original[image] == image and _same(cells[other].float(), cells[image].float()):
                 original[image] = other
     found = {order[n]: order[its] for n, its in enumerate(original)}
     return [found[n] for n in range(len(order))]
+
+
+def _same(original: Tensor, copy: Tensor) -> bool:
+    luma, chroma = (original - copy).abs().tensor_split([LUMA**2])
+    tolerance = (CONTRAST_SHARE * original[: LUMA**2].std()).clamp(LEAST_TOLERANCE, LUMA_TOLERANCE)
+    return bool(luma.max() <= tolerance and chroma.max() <= CHROMA_TOLERANCE)
 
 
 def _coarse(cells: Tensor) -> Tensor:

@@ -63,7 +63,10 @@ class Describer:
         guide: Scorer | None = None,
         journal: Journal | None = None,
         progress: bool = False,
+        context: str = "",
     ) -> None:
+        """`context` names what else the journal's results depend on."""
+        self._context = context
         self.speaker, self.album, self.options, self.guide = speaker, album, options, guide
         self._journal, self._vectors = journal or Journal(), speaker.look(album.features)
         self._hidden = None if progress and leads() else True
@@ -159,7 +162,7 @@ class Describer:
     ) -> Iterator[Any]:
         jobs = [(self._sorted(trial), text) for trial, text in jobs]
         content = (
-            [name, text, *([self.album.keys[r] for r in rows] for rows in trial)]
+            [self._context + name, text, *([self.album.keys[r] for r in rows] for rows in trial)]
             for trial, text in jobs
         )
         keys = [hashlib.sha256(ascii(each).encode()).hexdigest()[:24] for each in content]

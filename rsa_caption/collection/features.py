@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -88,7 +89,7 @@ def encode_images(
         for found in _ahead(read, indices, readers, 2 * batch_size):
             _note(found, share, waiting)
             if waiting and (len(waiting) == batch_size or found.place == indices[-1]):
-                for index, row in zip(waiting, encoder(list(waiting.values())).cpu(), strict=True):
+                for index, row in zip(waiting, _encode(encoder, [*waiting.values()]), strict=True):
                     share.features[index] = row.clone()
                     cache.put(share.digests[index], share.features[index])
                 waiting.clear()
@@ -110,6 +111,15 @@ def encode_all(
     """Features [image, feature] on the encoder's device. An unreadable image is an error."""
     encoded = encode_images(encoder, images, cache_dir, progress).check()
     return torch.stack([encoded.features[n] for n in range(len(images))]).to(encoder.device)
+
+
+def _encode(encoder: Encoder, pictures: Sequence[Image]) -> Tensor:
+    """Features on the host. A batch that does not fit the device is halved."""
+    with suppress(torch.OutOfMemoryError):
+        return encoder(pictures).cpu()
+    if not (half := len(pictures) // 2):
+        raise InputError("the device has too little memory to encode one picture")
+    return torch.cat([_encode(encoder, pictures[:half]), _encode(encoder, pictures[half:])])
 
 
 def _read(

@@ -81,8 +81,12 @@ def _folders_under(folder: str, seen: set[str]) -> Iterator[str]:
         seen.add(real)
         yield folder
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.is_dir() and not entry.name.startswith("."):
+            if not entry.is_dir() or entry.name.startswith("."):
+                continue
+            if os.access(entry.path, os.R_OK | os.X_OK):
                 yield from _folders_under(entry.path, seen)
+            else:
+                log.warning("note: skipped %s, which cannot be read", entry.path)
 
 
 def read_groups(path: Path) -> list[Group]:

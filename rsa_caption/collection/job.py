@@ -65,16 +65,15 @@ def run_job(
         if not leads():
             return []
         log.info("encoded %d, searched for %d", encoded, searched)
-        last = output.captions if output else {}
         if output:
-            output.finish(records)
-            journal.compact()
+            if output.finish(records):
+                journal.compact()
         else:
             writers.write(records, wanted.format, wanted.output, columns)
 
     places = {(group, member.name): member.path for group, member in members}
     if wanted.sidecars:
-        captioned = (r for r in records if "caption" in r)
+        captioned, last = (r for r in records if "caption" in r), output.sidecars if output else {}
         write_sidecars(
             [
                 (places[r["group"], r["image"]], r["caption"], last.get(key_of(r)))
@@ -82,6 +81,8 @@ def run_job(
             ],
             wanted.replace_sidecars,
         )
+        if output:
+            output.note_sidecars()
     if wanted.report:
         from rsa_caption.collection.page import render_page
 

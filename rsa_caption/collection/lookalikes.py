@@ -43,6 +43,8 @@ def plan(
 
     `vectors`, `fingerprints` and `keys` have a row for every image that a task may name.
     """
+    if not task.targets:
+        return []
     found = find_originals(fingerprints[task.images], [keys[row] for row in task.images])
     original = {row: task.images[place] for row, place in zip(task.images, found, strict=True)}
     copies, targets = defaultdict(list), defaultdict(list)
@@ -64,8 +66,6 @@ def plan(
         ]
     if len(task.targets) == len(task.images) > 1:
         raise InputError("the method 'issue' needs some images as targets, and others to contrast")
-    if not targets:
-        return []
     distractors = tuple(photos[n] for n in _nearest_to_any(units, places, count))
     outside = {row for photo in targets for row in copies[photo]}.difference(task.targets)
     return [Plan(Trial(tuple(targets), distractors), task.targets, sorted(outside))]

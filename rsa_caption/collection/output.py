@@ -67,43 +67,61 @@ class Output:
         self._overwrite = overwrite
         self.captions: dict[str, str] = stored.get("captions", {})  # of the last finished run
         self._appends = format_ in ("jsonl", "csv") and (not head or bool(stored.get("drafts")))
-        self._started = False
+        self.sidecars: dict[str, str] = stored.get("sidecars", {})  # as we last wrote them
+        self._drafts = path.read_bytes() if self._appends and head else b""  # of a stopped run
+        self._shown = 0  # bytes
         self._save_about(drafts=self._appends)
 
     def append(self, record: Record) -> None:
-        """Show a first result, unless the file holds a finished run's."""
-        if self._appends:
-            with self.path.open("ab" if self._started else "wb") as file:
-                file.write(writers.render([record], self._format, self._columns, not self._started))
-            self._started = True
+        """Show a first result, unless the file holds a finished run's.
 
-    def finish(self, records: Sequence[Record]) -> None:
-        """Replace the file with the final records. One that someone else changed is kept."""
+        A stopped run wrote the same lines in the same order. Anything else is someone's edit.
+        """
+        if self._appends:
+            line = writers.render([record], self._format, self._columns, not self._shown)
+            there = self._drafts[self._shown : self._shown + len(line)]
+            if there != line:
+                with self.path.open("ab") as file:
+                    if not line.startswith(there):
+                        self._keep(self._drafts)
+                    file.truncate(self._shown)
+                    file.write(line)
+                self._drafts = b""
+            self._shown += len(line)
+
+    def finish(self, records: Sequence[Record]) -> bool:
+        """Replace the file with the final records, and say whether they cover most of the last's.
+
+        If they do not, or someone else changed the file, it is kept under another name.
+        """
         content = writers.render(records, self._format, self._columns)
-        if not (self._appends or self._overwrite) and self.path.exists():
-            self._keep_if_edited(content)
-        write_atomically(self.path, content)
         captions = {key_of(r): r["caption"] for r in records if "caption" in r}
+        new, gone = captions.keys() - self.captions.keys(), self.captions.keys() - captions.keys()
+        covers = 2 * len(gone) <= len(self.captions)
+        old = self.path.read_bytes() if self.path.exists() else b""
+        ours = hashlib.sha256(old).hexdigest() == self._written and covers
+        ours |= self._appends and len(old) == self._shown
+        if not (ours or self._overwrite or content.startswith(old)):
+            self._keep(old)
+        write_atomically(self.path, content)
         if self.captions:
-            new, gone = (
-                captions.keys() - self.captions.keys(),
-                self.captions.keys() - captions.keys(),
-            )
             changed = sum(captions.get(key, was) != was for key, was in self.captions.items())
             log.info(
                 "since the last run: %d changed, %d new, %d gone", changed, len(new), len(gone)
             )
         self.captions, self._written = captions, hashlib.sha256(content).hexdigest()
         self._save_about(drafts=False)
+        return covers
 
-    def _keep_if_edited(self, content: bytes) -> None:
-        old = self.path.read_bytes()
-        if hashlib.sha256(old).hexdigest() != self._written and not content.startswith(old):
-            names = (self.path.with_name(f"{self.path.name}.old{n or ''}") for n in count())
-            write_atomically(kept := next(name for name in names if not name.exists()), old)
-            log.warning(
-                "note: %s is not as the last run left it, so it is kept as %s", self.path, kept.name
-            )
+    def note_sidecars(self) -> None:
+        """Record that the captions now stand in the sidecars too."""
+        self.sidecars |= self.captions
+        self._save_about(drafts=False)
+
+    def _keep(self, old: bytes) -> None:
+        names = (self.path.with_name(f"{self.path.name}.old{n or ''}") for n in count())
+        write_atomically(kept := next(name for name in names if not name.exists()), old)
+        log.warning("note: %s held what this run would lose, kept as %s", self.path, kept.name)
 
     def _read_about(self) -> dict[str, Any]:
         try:
@@ -120,6 +138,7 @@ class Output:
             "drafts": drafts,
             "output_sha256": self._written,
             "captions": self.captions,
+            "sidecars": self.sidecars,
         }
         write_atomically(self._about, json.dumps(about, indent=1).encode())
 

@@ -70,7 +70,8 @@ def caption_groups(
         album = encoded.album(encoder.device)
         del encoded  # the album holds the same features
         scorer = guide_scorer(captioner, guide, list(rows), options)
-        describer = Describer(captioner.speaker, album, options, scorer, journal, progress=True)
+        context = encoder.signature + (scorer.listener.digest if scorer else "")
+        describer = Describer(captioner.speaker, album, options, scorer, journal, True, context)
         described = describer.describe(tasks, distractors, announce)
 
     records = [

@@ -14,9 +14,9 @@ log = logging.getLogger(__name__)
 
 
 def write_sidecars(captions: Sequence[tuple[Path, str, str | None]], replace: bool) -> None:
-    """Write each (image, caption, the caption that our last run gave it).
+    """Write each (image, caption, what we last wrote in its sidecar).
 
-    A file that holds anything but that last caption is the user's, and stays unless `replace`.
+    A file that holds anything but that last text is the user's, and stays unless `replace`.
     """
 
     @cache

@@ -67,16 +67,21 @@ def check_output(flag: str, output: Path, inputs: Sequence[Path]) -> None:
 def write(
     records: Sequence[Record], format_: str, output: Path | None, columns: Sequence[str] = ()
 ) -> None:
-    """Write UTF-8 to standard output or a pipe, or replace a file in one step."""
+    """Write the records in a format, as UTF-8. A table on a terminal is wrapped to fit it."""
+    on_screen = (output is None or str(output) in STANDARD_OUTPUT) and sys.stdout.isatty()
+    width = shutil.get_terminal_size().columns if on_screen else UNWRAPPED
+    emit(render(records, format_, columns, width=width), output)
+
+
+def emit(content: bytes, output: Path | None) -> None:
+    """Write to standard output or a pipe, or replace a file in one step."""
     if output is None or str(output) in STANDARD_OUTPUT:
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else UNWRAPPED
-        content = render(records, format_, columns, width=width)
         sys.stdout.buffer.write(content if output else content.removeprefix(codecs.BOM_UTF8))
         sys.stdout.buffer.flush()
     elif is_stream(output):
-        output.write_bytes(render(records, format_, columns))
+        output.write_bytes(content)
     else:
-        write_atomically(output, render(records, format_, columns))
+        write_atomically(output, content)
 
 
 def render(
@@ -90,7 +95,7 @@ def render(
     if format_ == "table":
         text = _table(records, columns, width)
     elif format_ == "csv":
-        text = _csv(records, [*FIELDS, *columns], heading)
+        text = as_csv(records, [*FIELDS, *columns], heading)
     elif format_ == "coco":
         text = _coco(records)
     else:
@@ -104,14 +109,15 @@ def _json(value: object) -> str:
 
 def _coco(records: Sequence[Record]) -> str:
     """One result for each image. Its id is a column's, or the number that COCO names it by."""
-    results: dict[str, Record] = {}
+    results, owners = dict[str, Record](), dict[str | int, str]()
     for record in (record for record in records if "caption" in record):
         named = {heading_of(name): cell for name, cell in record.items()}
         number = re.fullmatch(r"(?:COCO_\w+_)?([0-9]+)", PureWindowsPath(record["image"]).stem)
-        given = (
-            named.get("image id") or named.get("id") or (number[1] if number else record["image"])
-        )
+        column = named.get("image id") or named.get("id")
+        given = column or (number[1] if number else record["image"])
         image_id = int(given) if re.fullmatch("[0-9]{1,18}", given) else given
+        if owners.setdefault(image_id, record["image"]) != record["image"] and not column:
+            image_id = record["image"]  # a number that another folder or region has taken
         result = {"image_id": image_id, "caption": record["caption"], "image": record["image"]}
         results.setdefault(record["image"], result)
     return "[\n" + ",\n".join(map(_json, results.values())) + "\n]\n"
@@ -151,7 +157,8 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: repr(match[0])[1:-1], text)
 
 
-def _csv(records: Sequence[Record], columns: Sequence[str], heading: bool) -> str:
+def as_csv(records: Sequence[Record], columns: Sequence[str], heading: bool = True) -> str:
+    """These columns of the records, as a spreadsheet opens them."""
     text = io.StringIO()
     rows = [[record.get(column) for column in columns] for record in records]
     csv.writer(text).writerows(map(_cell, row) for row in [*[columns] * heading, *rows])

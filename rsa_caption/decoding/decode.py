@@ -16,6 +16,7 @@ from rsa_caption.decoding.search import Sampling, Search
 from rsa_caption.decoding.trials import (
     Trial,
     TrialBatch,
+    check_size,
     in_batches,
     log_prior,
     parse_trial,
@@ -86,6 +87,9 @@ def decode_trials(
         return search(speaker, batch, options, guards, fixed_shapes).run(compiled)
 
     rows = rows_at_once(speaker, features)
+    if hasattr(speaker, "max_rows"):  # one target's rows cannot be split
+        widest = max((len(trial.images) for trial in unique), default=0)
+        check_size(options.beam, widest, max(100, 4 * rows))
     beams = in_batches(run, features, unique, options.beam, options.prior, rows)
     beam_of = dict(zip(unique, beams, strict=True))
     found = [beam_of[trial] for trial in searched]

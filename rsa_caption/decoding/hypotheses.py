@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError
@@ -21,7 +21,7 @@ class Hypothesis:
             `length ** length_penalty`. The length counts the end symbol and not the prefix.
             The listener's verdict on the whole caption is added, where the options ask for it.
         truncated: It had not ended at `max_length`, and was cut at a word boundary. Its score
-            is that of all the symbols searched.
+            is that of all the symbols searched. Or no natural ending fitted `max_characters`.
     """
 
     text: str
@@ -34,14 +34,15 @@ Path = tuple[list[int], float, float]  # symbols, their summed score, and log L0
 
 def rank_hypotheses(
     beam: Iterable[Path],
-    endings: Iterable[Path],
+    endings: Iterable[tuple[Path, bool]],
     vocabulary: Vocabulary,
     options: Options,
     forced: int,
 ) -> list[Hypothesis]:
     """Captions, best first, from the final beam.
 
-    If the best does not end within `max_characters`, the earlier `endings` compete too.
+    If the best does not end within `max_characters`, the earlier `endings` compete too. Each
+    comes with whether it is natural, and the others count as truncated.
     """
 
     def hypotheses(paths: Iterable[Path]) -> list[Hypothesis]:
@@ -50,8 +51,9 @@ def rank_hypotheses(
     ranked = best_first(hypotheses(beam))
     if ranked and (most := options.max_characters):
         if ranked[0].truncated or len(ranked[0].text) > most:
-            ranked = best_first(ranked + hypotheses(endings))
-        ranked = [hypothesis for hypothesis in ranked if len(hypothesis.text) <= most]
+            for path, natural in endings:
+                ranked += [replace(h, truncated=not natural) for h in hypotheses([path])]
+        ranked = best_first([hypothesis for hypothesis in ranked if len(hypothesis.text) <= most])
     if not ranked:
         raise InputError("no caption that the options allow has a finite score")
     return ranked

@@ -25,7 +25,7 @@ def log_likelihoods(
     def score(batch: TrialBatch, first: int) -> list[Tensor]:
         encoded = [
             torch.tensor([vocabulary.start, *vocabulary.encode(text), vocabulary.end])
-            for text in captions[first : first + len(batch.images)]
+            for _, text in parts[first : first + len(batch.images)]
         ]
         symbols = pad_sequence(encoded, padding_value=vocabulary.end).to(device)
         steps = torch.tensor([len(ids) - 1 for ids in encoded], device=device)
@@ -39,6 +39,15 @@ def log_likelihoods(
             total += said.where(alive.unsqueeze(1), 0)
         return list(total.cpu())
 
-    trials = [Trial((group[0],), tuple(group[1:])) for group in groups]
-    results = in_batches(score, features, trials, 1, None, rows_at_once(speaker, features))
-    return [result[: len(group)] for result, group in zip(results, groups, strict=True)]
+    most = rows_at_once(speaker, features)
+    parts = [
+        (group[first : first + most], caption)
+        for group, caption in zip(groups, captions, strict=True)
+        for first in range(0, len(group), most)
+    ]
+    trials = [Trial((part[0],), tuple(part[1:])) for part, _ in parts]
+    results = iter(in_batches(score, features, trials, 1, None, most))
+    return [
+        torch.cat([next(results) for _ in range(0, len(group), most)])[: len(group)]
+        for group in groups
+    ]

@@ -25,6 +25,7 @@ from rsa_caption.rsa import literal_listener
 from rsa_caption.speakers.protocol import Speaker, pick
 
 CHECK_EVERY = 4  # steps between looks at which targets are done, where a look waits for a device
+NATURAL_END = math.log(0.01)  # a caption that S0 is less ready to end than this was broken off
 
 
 class Beams(NamedTuple):
@@ -94,13 +95,15 @@ class Search:
         """Each target's final beam, best first. Only fixed shapes can be `compiled`."""
         targets, forced = list(range(len(self.beams.score))), len(self.guards.prefix)
         found: dict[int, list[Path]] = {}
-        endings: dict[int, list[Path]] = defaultdict(list)
+        endings: dict[int, list[tuple[Path, bool]]] = defaultdict(list)
         for length in range(1, self.options.max_length + 2):  # one more, to end a full caption
             # The first step has a beam of one, and is not worth a graph of its own.
             (compiled_step() if compiled and length > 1 else Search.step)(self)
             if self.if_ended:
-                for target, beam in zip(targets, self.if_ended.paths(), strict=True):
-                    endings[target].append(max(beam, key=lambda path: path[1]))
+                whole = self.if_ended.ended.tolist()
+                for target, beam, flags in zip(targets, self.if_ended.paths(), whole, strict=True):
+                    each = (e for e in zip(beam, flags, strict=True) if e[0][1] > -math.inf)
+                    endings[target] += sorted(each, key=lambda e: (e[1], e[0][1]))[-1:]
             at_limit = length > self.options.max_length
             if at_limit or not self.fixed_shapes or length % CHECK_EVERY == 0:
                 done = ~self.beams.alive.any(dim=1) | at_limit
@@ -142,7 +145,7 @@ class Search:
         if options.max_characters:
             may_end = beams.alive & self.guards.may_end(beams.spelling)
             score = (beams.score + own[..., self.end]).where(may_end, -math.inf)
-            self.if_ended = beams._replace(score=score)
+            self.if_ended = beams._replace(score=score, ended=own[..., self.end] >= NATURAL_END)
         own, word_start = self.guards.apply(beams.spelling, own)
         if self.narrows:
             most = ((own > -math.inf).sum(dim=-1) * beams.alive).max()

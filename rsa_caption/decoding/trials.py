@@ -55,11 +55,11 @@ def parse_trial(listed: Sequence[int | Sequence[int]], images: int) -> Trial:
     return trial
 
 
-def check_size(beam: int, images: int) -> None:
+def check_size(beam: int, images: int, most: int = MAX_ROWS) -> None:
     """Refuse a search whose one target would not fit in memory."""
-    if beam * images > MAX_ROWS:
+    if beam * images > most:
         raise InputError(
-            f"beam ({beam}) times images ({images}) is more than {MAX_ROWS:,}: "
+            f"beam ({beam}) times images ({images}) is more than {most:,}: "
             "use a smaller beam or fewer distractors"
         )
 

@@ -17,7 +17,7 @@ from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.images import ImageLike
 from rsa_caption.speakers.checkpoint import weights_digest
-from rsa_caption.speakers.hub import from_pretrained
+from rsa_caption.speakers.hub import from_pretrained, pretrained_model
 
 LARGEST = 1_024  # pixels a side that wait in a batch; the model's processor takes it from there
 TEXT_BATCH = 16
@@ -91,7 +91,7 @@ class ContrastiveListener:
 
 
 def _load(name: str) -> tuple[Any, Any]:
-    model = from_pretrained("AutoModel", name, dtype=torch.float32)
+    model = pretrained_model("AutoModel", name, torch.float32)
     if not all(hasattr(model, part) for part in ("get_text_features", "logit_scale")):
         raise InputError(f"the listener {name!r} is not a CLIP-like model of text and images")
     return model, from_pretrained("AutoProcessor", name)

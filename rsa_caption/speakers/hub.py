@@ -26,12 +26,27 @@ def is_pretrained(name: str | Path) -> bool:
 def require_transformers(name: str | Path) -> Any:
     """The library, which is an optional dependency."""
     try:
+        import cachetools  # noqa: F401
         import transformers
     except ImportError:
         raise InputError(
-            f'the model {str(name)!r} needs transformers: run pip install ".[vlm]" in the checkout'
+            f'the model {str(name)!r} needs an extra: run pip install ".[vlm]" in the checkout'
         ) from None
     return transformers
+
+
+def pretrained_model(kind: str, name: str | Path, dtype: object) -> Any:
+    """As `from_pretrained`, for a network. transformers would fill missing weights at random."""
+    model, found = from_pretrained(
+        kind, name, dtype=dtype, use_safetensors=True, output_loading_info=True
+    )
+    if missing := found["missing_keys"]:
+        # An image encoder's pooler is often left out, and a captioner does not use it.
+        if needed := [key for key in missing if not key.startswith("encoder.pooler.")]:
+            raise InputError(f"the weights of {str(name)!r} lack {min(needed)}")
+        for key in missing:
+            model.get_parameter(key).data.zero_()  # so that the model's hash stays the same
+    return model
 
 
 def from_pretrained(kind: str, name: str | Path, **arguments: Any) -> Any:
@@ -39,8 +54,6 @@ def from_pretrained(kind: str, name: str | Path, **arguments: Any) -> Any:
     loader = getattr(require_transformers(name), kind).from_pretrained
     source = ALIASES.get(str(name).lower(), str(name))
     arguments |= {"trust_remote_code": False}
-    if kind.startswith("AutoModel"):
-        arguments |= {"use_safetensors": True}
     with suppress(Exception):
         return loader(source, local_files_only=True, **arguments)
     try:

@@ -77,7 +77,7 @@ def _fit(
     per_epoch = len(batches.plan(settings.batch_size, seed=0))
     symbols = int(batches.lengths.sum())
     trainer = Trainer(model.decoder, settings, per_epoch * settings.epochs, device, teacher)
-    identity = _identity(config, model, data, dev)
+    identity = _identity(config, model, data, dev) | {"model.teacher": teacher and teacher.digest}
     if from_leader((output / STATE).exists()):
         trainer.resume(output / STATE, identity)
         log.info("resuming at step %d of %d", trainer.progress.step, trainer.total_steps)
@@ -142,7 +142,6 @@ def _identity(config: Config, model: Checkpoint, *splits: Split) -> dict[str, An
         "encoder.colours": colours,
         "model": [model.vocabulary.level, len(model.vocabulary), *astuple(model.decoder.sizes)],
         "model.init": config.model.init and Path(config.model.init).name,
-        "model.teacher": config.model.teacher and Path(config.model.teacher).name,
         "model.min_count": config.model.min_count,
         **{f"training.{name}": value for name, value in training.items()},
     }

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot, pad
 from torch.nn.utils.rnn import pad_sequence
 
-from rsa_caption.speakers.checkpoint import Checkpoint
+from rsa_caption.speakers.checkpoint import Checkpoint, weights_digest
 from rsa_caption.speakers.vocabulary import SPECIALS, Vocabulary
 
 TRUST = 0.8  # the teacher's share of each target; the rest is the caption's own character
@@ -27,6 +27,7 @@ class Teacher:
 
     def __init__(self, model: Checkpoint, student: Vocabulary, device: torch.device) -> None:
         self._decoder, self._words = model.decoder.to(device).eval(), model.vocabulary
+        self.digest = weights_digest(self._decoder)
         self._student, self._space = student, student.encode(" ")[0]
         words = sorted(self._words.words)
         self._order = torch.tensor([self._words.encode(word)[0] for word in words], device=device)

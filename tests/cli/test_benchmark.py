@@ -21,8 +21,9 @@ def test_a_checkpoint_with_no_photos_and_no_download(cli, trained, monkeypatch):
             assert float(ratio) == pytest.approx(float(ours) / float(theirs), rel=0.03, abs=0.01)
 
 
-def test_a_pretrained_model(cli, tmp_path, world):
-    model = save_tiny_model("idefics3", tmp_path / "tiny")
+@pytest.mark.parametrize("kind", ["idefics3", "vit-gpt2"])
+def test_a_pretrained_model(cli, tmp_path, world, kind):
+    model = save_tiny_model(kind, tmp_path / "tiny")
     flags = ["--part", "stages", "--part", "goals", "--repeats", 1]
     result = cli("benchmark", "--model", model, "--photos", world, *flags)
     assert [row[2] for row in rows(result.out)][5:] == ["literal generate"] * 2

@@ -121,3 +121,27 @@ def test_odd_shapes_are_captioned_and_shown(caption, size):
 def test_a_group_past_the_limit_is_refused(caption, monkeypatch):
     monkeypatch.setattr(groups, "MAX_GROUP", 2)
     assert caption("photos").err == "error: the group '1' has more than 2 images: split it\n"
+
+
+def test_a_group_with_no_readable_file_fails_alone(caption):
+    Path("g.csv").write_text(
+        "group,image\na,photos/red ball.png\na,photos/blue ball.png\nb,gone.png"
+    )
+    result = caption("--groups", "g.csv", "--format", "jsonl")
+    assert (result.status, ["error" in r for r in records(result.out)]) == (1, [False, False, True])
+
+
+def test_coco_ids_are_not_shared_between_folders(caption):
+    for folder, name in zip("ab", ["red ball", "blue ball"], strict=True):
+        Path(folder).mkdir()
+        shutil.copy(f"photos/{name}.png", f"{folder}/1.png")
+    results = json.loads(caption("a", "b", "--format", "coco").out)
+    assert [result["image_id"] for result in results] == [1, "b/1.png"]
+
+
+def test_our_sidecars_stay_ours_over_a_run_that_wrote_none(caption):
+    flags = ["photos", "--output", "out.jsonl", "--overwrite"]
+    caption(*flags, "--sidecars")
+    caption(*flags, "--method", "literal")
+    caption(*flags, "--method", "literal", "--sidecars")
+    assert Path("photos/red ball.txt").read_text() == "a ball\n"

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from safetensors.torch import load_file, save_file
 
 from rsa_caption.collection.output import locked
 from tests.cli.test_caption import records
@@ -158,3 +159,31 @@ def test_results_with_nothing_beside_them_are_completed(caption, format_):
 def test_two_runs_cannot_write_one_output(caption):
     with locked(Path("out.jsonl")):
         assert "another run is writing" in caption("photos", "--output", "out.jsonl").err
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_edits_to_a_stopped_runs_output_are_kept(caption, monkeypatch, edited):
+    with monkeypatch.context() as patch:
+        patch.setattr("rsa_caption.collection.output.Output.finish", lambda *_: sys.exit(1))
+        caption("photos", "--output", "out.csv")
+    left = Path("out.csv").read_bytes().replace(b"a flag", b"our flag" if edited else b"a flag")
+    Path("out.csv").write_bytes(left)
+    caption("photos", "--output", "out.csv")
+    assert [path.read_bytes() for path in Path().glob("*.old*")] == [left] * edited
+    assert Path("out.csv").read_bytes().count(b"\n") == 4
+
+
+def test_a_narrower_run_loses_neither_results_nor_work(caption):
+    caption("photos", "--output", "out.jsonl")
+    before = Path("out.jsonl").read_bytes()
+    caption("photos", "--output", "out.jsonl", "--target", "photos/red ball.png")
+    assert Path("out.jsonl.old").read_bytes() == before
+    assert "searched for 0" in caption("photos", "--output", "out.jsonl").err
+
+
+def test_other_encoder_weights_are_searched_again(caption, encoder_folder):
+    Path("wrong").mkdir()
+    weights = load_file(encoder_folder / "model.safetensors")
+    save_file({name: w * 2 for name, w in weights.items()}, "wrong/model.safetensors")
+    caption("photos", "--output", "out.jsonl", "--encoder", "wrong")
+    assert "searched for 3" in caption("photos", "--output", "out.jsonl").err

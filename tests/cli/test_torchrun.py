@@ -12,6 +12,7 @@ import torch
 from safetensors.torch import load_file
 
 from rsa_caption.decoding import trials
+from rsa_caption.parallel import spread
 
 # The real command, with small chunks. The second process dies at its Nth exchange with the first.
 WORKER = """
@@ -48,7 +49,7 @@ def test_captioning(cli, torchrun, world, model_flags):
     shutil.copytree(world, "many")
     flags = ["caption", "many", *model_flags, "--distractors", 3, "--output"]
     cli(*flags, "one.jsonl", "--cache-dir", "other cache")
-    assert torchrun(*flags, "two.jsonl", dies_at=4).returncode != 0
+    assert torchrun(*flags, "two.jsonl", dies_at=6).returncode != 0
     assert len(Path("two.jsonl").read_text().splitlines()) == 20
     finished = torchrun(*flags, "two.jsonl")
     assert (finished.returncode, finished.stderr.count("encoded 0, searched for 12")) == (0, 1)
@@ -77,3 +78,9 @@ def test_evaluation(cli, torchrun, world, model_flags, trained):
     assert torchrun(*flags, "two").stdout == cli(*flags, "one").out != ""
     one, two = (json.loads(Path(run, "results.json").read_text()) for run in ("one", "two"))
     assert one == two
+
+
+def test_a_users_own_process_group_shares_no_work(monkeypatch):
+    for name, value in [("is_initialized", True), ("get_world_size", 2), ("get_rank", 1)]:
+        monkeypatch.setattr(torch.distributed, name, lambda value=value: value)
+    assert list(spread(sum, [1, 2, 3], 2)) == [([1, 2], 3), ([3], 3)]

@@ -58,3 +58,17 @@ def test_two_runs_at_once_share_a_cache(encoder, world, tmp_path):
     for found in (*both, encode_all(encoder, paths, tmp_path)):
         torch.testing.assert_close(found, expected)
     assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_a_batch_that_does_not_fit_is_halved():
+    class Cramped:
+        device, read_size, signature = torch.device("cpu"), None, ""
+        shrink = staticmethod(lambda picture: picture)
+
+        def __call__(self, pictures):
+            if len(pictures) > 1:
+                raise torch.OutOfMemoryError
+            return torch.tensor([[pictures[0].width]])
+
+    pictures = [drawing("red", "ball").resize((width, 1)) for width in range(1, 8)]
+    assert encode_all(Cramped(), pictures, None).flatten().tolist() == list(range(1, 8))

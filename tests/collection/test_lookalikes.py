@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 from torch.nn.functional import cosine_similarity
 
@@ -78,3 +79,16 @@ def test_verdicts():
     assert judge([0], {7: third}, [], 9) == ("same caption", 0.75, 9)
     assert judge([0], {7: third}, [3], 9) == ("copy", 0.429, 3)
     assert judge([0], {}, [], None) == (None, 1, None)
+
+
+def test_charts_that_differ_by_a_thin_line_are_not_copies():
+    def chart(values):
+        figure = Figure()
+        figure.subplots().plot(values)
+        figure.savefig(content := io.BytesIO(), format="png")
+        return Image.open(content).convert("RGB")
+
+    rising, falling = chart([0, 1]), chart([1, 0])
+    pictures = [rising, falling, saved_again(rising, 0.5, "JPEG", 60)]
+    prints = torch.stack([copies.fingerprint(picture) for picture in pictures])
+    assert copies.find_originals(prints, "abc") == [0, 1, 0]

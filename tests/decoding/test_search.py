@@ -279,4 +279,10 @@ def test_no_caption_passes_the_limit_on_characters(level, seed, most):
     for found in itertools.chain(*decode(speaker, random_features(2, seed), options=options)):
         assert 0 < len(found.text) <= most
         assert set(found.text.split(" ")) <= set(WORDS)
-        assert not found.truncated
+
+
+def test_a_caption_with_no_natural_end_within_the_limit_is_marked():
+    table = {"a dog runs fast in the green park": 0.999, "a dog runs fast": 0.001}
+    speaker = TableSpeaker(WordVocabulary(next(iter(table)).split()), table)
+    ((found,),) = decode(speaker, speaker.features, options=Options(beam=1, max_characters=20))
+    assert (found.text, found.truncated) == ("a dog runs fast", True)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from safetensors.torch import load_file, save_file
 
 from tests.cli.test_caption import records
 from tests.toys import drawing
@@ -89,3 +90,15 @@ def test_without_the_extra_the_error_gives_the_command(run, tiny, monkeypatch):
     tiny("idefics3")
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert 'pip install ".[vlm]"' in run("caption", "photos", "--model", "smolvlm").err
+
+
+def test_missing_weights_are_not_made_up(run, tiny):
+    shutil.copytree(tiny("idefics3"), "part")
+    weights = load_file("part/model.safetensors")
+    del weights["lm_head.weight"]
+    save_file(weights, "part/model.safetensors")
+    assert "lack lm_head.weight" in run("caption", "photos", "--model", "part").err
+
+
+def test_a_text_longer_than_the_model_reads(run):
+    assert "at most 512 tokens" in run("listen", "x" * 600, "photos", kind="blip").err

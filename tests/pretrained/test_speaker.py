@@ -140,7 +140,10 @@ def test_little_memory_gives_the_same_captions(tiny, monkeypatch):
     monkeypatch.setattr(speakers, "CPU_MEMORY", 1_000)
     small = load(tiny("llava"))
     assert_same(decode(small, features, options=SHORT), decode(speaker, features, options=SHORT))
-    assert small.max_rows(features) == 1
+    job = features, [range(4), [2, 1]], ["a ball", "a flag"]
+    torch.testing.assert_close(log_likelihoods(small, *job), log_likelihoods(speaker, *job))
+    with pytest.raises(InputError, match="use a smaller beam"):
+        decode(small, features, options=replace(SHORT, beam=30))
 
 
 def test_an_architecture_that_steps_differently_is_refused(tiny, monkeypatch):

@@ -4,7 +4,6 @@ The speaker takes the output layer off the model, so its `logits` here are the s
 """
 
 import inspect
-from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
@@ -40,8 +39,8 @@ class Family(Protocol):
     def inputs(self, picture: Image.Image) -> dict[str, Any]:
         """What `generate` takes for this picture."""
 
-    def see(self, picture: Image.Image) -> Tensor:
-        """Features [token, feature]."""
+    def see(self, inputs: dict[str, Any]) -> Tensor:
+        """Features [token, feature], from a picture's `inputs`."""
 
     def prefill(self, images: Tensor) -> Prefill:
         """From the features [image, token, feature] of one prompt's images, the target last."""
@@ -82,9 +81,9 @@ class Chat:
         )
         return dict(inputs.to(self.model.device, self.model.dtype))
 
-    def see(self, picture: Image.Image) -> Tensor:
+    def see(self, inputs: dict[str, Any]) -> Tensor:
         wanted = inspect.signature(self.model.base_model.get_image_features).parameters
-        inputs = {name: value for name, value in self.inputs(picture).items() if name in wanted}
+        inputs = {name: value for name, value in inputs.items() if name in wanted}
         features: Tensor = self.model.base_model.get_image_features(**inputs).pooler_output[0]
         return features.flatten(0, -2)
 
@@ -148,8 +147,8 @@ class EncoderDecoder:
         inputs = self._processor(images=[picture], return_tensors="pt")
         return dict(inputs.to(self.model.device, self.model.dtype))
 
-    def see(self, picture: Image.Image) -> Tensor:
-        states = self._encoder(**self.inputs(picture)).last_hidden_state[0]
+    def see(self, inputs: dict[str, Any]) -> Tensor:
+        states = self._encoder(**inputs).last_hidden_state[0]
         features: Tensor = getattr(self.model, "enc_to_dec_proj", torch.nn.Identity())(states)
         return features
 
@@ -173,7 +172,7 @@ class EncoderDecoder:
         return states[:, -1]
 
 
-def _layers(cache: Sequence[Any] | Any) -> Layers:
+def _layers(cache: Any) -> Layers:
     return [(keys, values) for keys, values, *_ in cache]
 
 

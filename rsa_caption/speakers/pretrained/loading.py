@@ -10,7 +10,7 @@ from torch import Tensor
 from rsa_caption.decoding.options import Options
 from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
-from rsa_caption.speakers.hub import from_pretrained
+from rsa_caption.speakers.hub import from_pretrained, pretrained_model
 from rsa_caption.speakers.pretrained.families import Chat, EncoderDecoder, Family
 from rsa_caption.speakers.pretrained.speaker import PretrainedSpeaker
 
@@ -57,7 +57,7 @@ def load_family(
     if prompt is not None and not (is_chat and prompt.strip()):
         raise InputError("prompt must be some text, for a chat model; others take a prefix")
     dtype = working_dtype(device, exact)
-    model = from_pretrained("AutoModelForImageTextToText", name, dtype=dtype).to(device).eval()
+    model = pretrained_model("AutoModelForImageTextToText", name, dtype).to(device).eval()
     if not is_chat:
         processor = from_pretrained("AutoImageProcessor", name)
         tokenizer = from_pretrained("AutoTokenizer", name)

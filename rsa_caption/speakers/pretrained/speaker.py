@@ -1,6 +1,7 @@
 """A pretrained model as S0. Each image is encoded and prefilled once, and rows copy its cache."""
 
 import hashlib
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -42,7 +43,8 @@ class VisionEncoder:
     @torch.no_grad()
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """Features [image, token, feature]. One at a time, so that a batch cannot change them."""
-        return torch.stack([self._family.see(self.shrink(picture)) for picture in pictures])
+        family = self._family
+        return torch.stack([family.see(family.inputs(self.shrink(p))) for p in pictures])
 
 
 class PretrainedSpeaker:
@@ -61,6 +63,8 @@ class PretrainedSpeaker:
         self.vocabulary = TokenVocabulary(
             tokenizer, self.head.out_features, family.start, family.stops, family.lead
         )
+        text = getattr(model.config, "decoder", None) or model.config.get_text_config()
+        self._positions = getattr(text, "max_position_embeddings", sys.maxsize)
         self._memory = CPU_MEMORY
         if model.device.type == "cuda":
             self._memory = int(GPU_SHARE * torch.cuda.mem_get_info(model.device)[0])
@@ -101,6 +105,8 @@ class PretrainedSpeaker:
 
     @torch.no_grad()
     def step(self, state: Rows, symbols: Tensor) -> tuple[DeferredScores, Rows]:
+        if int(state.position.max()) >= self._positions:
+            raise InputError(f"this model reads at most {self._positions:,} tokens: use fewer")
         mask = pad(state.mask, (0, 1), value=True)
         hidden = self.family.feed(state.cache, symbols, mask, state.position)
         return DeferredScores(hidden, self._log_s0), Rows(state.cache, mask, state.position + 1)
