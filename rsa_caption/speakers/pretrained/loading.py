@@ -14,7 +14,15 @@ from rsa_caption.speakers.hub import from_pretrained, pretrained_model
 from rsa_caption.speakers.pretrained.families import Chat, EncoderDecoder, Family
 from rsa_caption.speakers.pretrained.speaker import PretrainedSpeaker
 
-OPTIONS = Options(alpha=20, beam=3, cutoff=0.1, max_length=30, drop_below=0.01)
+OPTIONS = Options(
+    alpha=10,
+    final_alpha=3,
+    listener_rationality=0.1,
+    beam=3,
+    cutoff=0.1,
+    max_length=30,
+    drop_below=0.1,
+)
 ENCODER_DECODERS = ("blip", "vision-encoder-decoder")
 TRUSTED = ("idefics3",)  # the tests hold these to `generate`, so loading does not
 TOLERANCE = 0.1  # total variation between next-token distributions; bfloat16 gives up to half that
