@@ -1,4 +1,7 @@
-"""What the approximations cost: every Flickr8k dev photo against its nine nearest, by SigLIP."""
+"""What the approximations cost: by SigLIP.
+
+Every Flickr8k dev photo is the target twice: against its nine nearest by features, and by captions.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +16,7 @@ from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.collection.lookalikes import nearest
 from rsa_caption.decoding.options import DEFAULT_DISTRACTORS
 from rsa_caption.devices import choose_device
+from rsa_caption.evaluation.clusters import by_caption
 from rsa_caption.evaluation.listeners import load_listener
 from rsa_caption.evaluation.references import load_references
 
@@ -23,7 +27,9 @@ def main(
     device: Device = "auto",
 ) -> None:
     """Print each model's accuracy with and without --exact, and the paired difference."""
-    images = list(load_references(data / "flickr8k", "dev", None).captions)
+    references = load_references(data / "flickr8k", "dev", None).captions
+    images, row = list(references), {image: n for n, image in enumerate(references)}
+    by_words = [[row[image] for image in cluster] for cluster in by_caption(references, 10, 0)]
     siglip = load_listener("siglip", choose_device(device), None, cache_dir)
     seen = siglip.encode(images)
     for model in ("char", "word"):
@@ -34,7 +40,7 @@ def main(
             if exact:
                 units = normalize(captioner.speaker.look(features))
                 near = nearest(units, range(len(images)), DEFAULT_DISTRACTORS)
-                trials = [[row, *others] for row, others in enumerate(near)]
+                trials = [[n, *others] for n, others in enumerate(near)] + by_words
             found = decode(captioner.speaker, features, trials, captioner.options)
             captions.append([best.text for (best,) in found])
             scores = torch.stack(siglip.score(seen, trials, captions[-1]))
