@@ -56,11 +56,11 @@ def test_the_wheel_carries_models_and_photos(tmp_path):
 
 @pytest.mark.usefixtures("encoder")
 @pytest.mark.parametrize("model", ["char", "word"])
-def test_the_demo_sees_the_cat_and_the_camera(cli, model):
+def test_the_demo_sees_the_cat_and_the_man(cli, model):
     result = cli("demo", "--model", model)
     _, _, cat, photographer, _ = (re.split(r"\s\s+", line) for line in result.out.splitlines())
     assert "cat" in cat[2].split()
-    assert "camera" in photographer[2].split()
+    assert "man" in photographer[2].split()
     assert "CC0" in result.err
 
 
