@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-SHARPNESS = 0.4  # a speaker is too sure of captions that it searched for
+SHARPNESS = 0.4  # a speaker is too sure of its own captions; this fits SigLIP's choices on dev
 MARGIN = 2.0  # nats by which a distinct caption is likelier of its image than of any rival
 
 COPY, SHARED, AMBIGUOUS = "copy", "same caption", "fits a rival"
