@@ -43,7 +43,7 @@ class Product:
 
 
 class Int8Product(Product):
-    """The recurrent product in whole numbers, five times as fast on a processor with VNNI.
+    """The recurrent product in whole numbers: with VNNI, up to five times as fast.
 
     An LSTM's output lies between -1 and 1, so one scale fits all rows, and a row's result does not
     depend on the others.
