@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from rsa_caption.attributes.encoding import Encoder, Placed
@@ -49,7 +50,8 @@ def lbfgs(problem: Problem, trials: Sequence[Trial]) -> Tensor:
 
     options = {"maxiter": MAX_ITERATIONS, "ftol": TOLERANCE}
     first = start.double().numpy(force=True)
-    found = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
+    with threadpool_limits(1, "blas"):  # idle BLAS threads spin, on the cores that torch needs
+        found = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
     return torch.tensor(found.x).to(start)
 
 
