@@ -46,6 +46,8 @@ def trace(
     (batch,) = batch_trials(features, [trial], 1, options.prior)
     search = Search(speaker, batch, options, Guards(vocabulary, options, device), fixed_shapes=True)
     ids, first = [*vocabulary.encode(text), vocabulary.end], batch.images.new_zeros(1, 1)
+    # A tokenizer may spell the text with more symbols than the search took, so past max_length.
+    search.beams = search.beams._replace(symbols=first.new_zeros(1, 1, len(ids)))
     s0, s1, belief, heard = [], [], [], []
     for symbol in ids:
         step = search.look_ahead()

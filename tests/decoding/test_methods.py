@@ -180,3 +180,9 @@ def test_the_trace_of_the_bus_example():
     found = trace(speaker, speaker.features, Trial((2,), (0, 1)), "red van", Options())
     assert found.belief[0] == pytest.approx([2 / 3, 1 / 3, 0])
     assert found.ruled_out == [1, 0]
+
+
+def test_a_trace_follows_more_symbols_than_the_search_could_say():
+    speaker = words(B1, B2)
+    found = trace(speaker, speaker.features, Trial((0,), (1,)), "red bus", Options(max_length=1))
+    assert (found.symbols, found.s1) == (["red", "bus", "<end>"], pytest.approx([0.75, 1, 1]))
