@@ -18,10 +18,11 @@ from tests.toys import drawing
 
 # The real command, which sends itself a signal at its Nth wait for the disk.
 DOOMED = """
-import itertools, os, sys
+import itertools, os, signal
 from rsa_caption.cli import main
 from rsa_caption.decoding import trials
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts deaf to it
 trials.CPU_ROWS, count, fsync = 500, itertools.count(1), os.fsync
 os.fsync = lambda file: os.kill(os.getpid(), {1}) if next(count) == {0} else fsync(file)
 main()
