@@ -75,7 +75,14 @@ def as_text(explanation: Explanation) -> str:
 
 def as_plot(explanation: Explanation, format_: str) -> bytes:
     """The pictures, the two speakers' probabilities, and the listener's belief as stacked bars."""
-    from matplotlib.figure import Figure  # slow to import
+    from matplotlib import rc_context  # slow to import
+
+    with rc_context({"text.parse_math": False}):  # a caption may hold prices
+        return _draw(explanation, format_)
+
+
+def _draw(explanation: Explanation, format_: str) -> bytes:
+    from matplotlib.figure import Figure
 
     images, found = explanation.images, explanation.trace
     positions, colours = range(len(found.symbols)), [f"C{n}" for n in range(len(images))]

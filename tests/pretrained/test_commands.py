@@ -102,3 +102,9 @@ def test_missing_weights_are_not_made_up(run, tiny):
 
 def test_a_text_longer_than_the_model_reads(run):
     assert "at most 512 tokens" in run("listen", "x" * 600, "photos", kind="blip").err
+
+
+def test_dollar_signs_in_a_plot_are_not_mathematics(run):
+    flags = ["--prefix", "$5 #1 $6", "--max-length", 12, "--plot", "why.svg"]
+    assert run("explain", "photos", *flags).status == 0
+    assert "caption: $5 #1 $6" in Path("why.svg").read_text("utf-8")
