@@ -2,12 +2,14 @@
 
 import io
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from rsa_caption.evaluation.report import Report
 from rsa_caption.evaluation.tables import label
 
 
+@rc_context({"text.parse_math": False})  # a name may hold dollar signs
 def plot_tradeoff(report: Report) -> bytes:
     """A PNG with a panel for each listener, and a numbered point for each row of the table."""
     rows = [(n, row) for n, row in enumerate(report.rows, start=1) if "cider" in row.scores]
@@ -22,17 +24,13 @@ def plot_tradeoff(report: Report) -> bytes:
             colour, marker = f"C{methods.index(row.method)}", "os^Dv"[models.index(row.model) % 5]
             if accuracy.low is not None and accuracy.high is not None:
                 axes.vlines(cider, accuracy.low, accuracy.high, colour, alpha=0.35)
-            name = _text(f"{number}: {row.model} {label(row)}")
+            name = f"{number}: {row.model} {label(row)}"
             axes.plot(cider, accuracy.value, marker, color=colour, label=name)
             axes.annotate(str(number), (cider, accuracy.value), (5, 3), textcoords="offset points")
         axes.set(xlabel="CIDEr-D", ylabel="accuracy, % (with 95% interval)")
-        axes.set_title(_text(f"listener: {listener}"))
+        axes.set_title(f"listener: {listener}")
         axes.grid(alpha=0.2)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", fontsize=8)
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=120)
     return png.getvalue()
-
-
-def _text(text: str) -> str:
-    return text.replace("$", r"\$")  # or matplotlib reads it as mathematics
