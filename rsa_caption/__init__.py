@@ -8,14 +8,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rsa_caption.captioner import Caption, Captioner, load
     from rsa_caption.decoding.decode import decode
     from rsa_caption.decoding.hypotheses import Hypothesis
     from rsa_caption.decoding.methods import Step
-    from rsa_caption.decoding.options import Options
     from rsa_caption.errors import InputError
+    from rsa_caption.evaluation.evaluate import evaluate
     from rsa_caption.evaluation.report import Report
-    from rsa_caption.evaluation.sweep import evaluate
+    from rsa_caption.listeners.protocol import Listener
+    from rsa_caption.method import Method
+    from rsa_caption.options import Options
+    from rsa_caption.pipeline.caption import Caption
+    from rsa_caption.pipeline.captioner import Captioner, load
     from rsa_caption.speakers.protocol import Speaker
     from rsa_caption.speakers.vocabulary import CharVocabulary, WordVocabulary
 
@@ -25,6 +28,8 @@ __all__ = [
     "CharVocabulary",
     "Hypothesis",
     "InputError",
+    "Listener",
+    "Method",
     "Options",
     "Report",
     "Speaker",
@@ -36,19 +41,21 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Caption": "captioner",
-    "Captioner": "captioner",
+    "Caption": "pipeline.caption",
+    "Captioner": "pipeline.captioner",
     "CharVocabulary": "speakers.vocabulary",
     "Hypothesis": "decoding.hypotheses",
     "InputError": "errors",
-    "Options": "decoding.options",
+    "Listener": "listeners.protocol",
+    "Method": "method",
+    "Options": "options",
     "Report": "evaluation.report",
     "Speaker": "speakers.protocol",
     "Step": "decoding.methods",
     "WordVocabulary": "speakers.vocabulary",
     "decode": "decoding.decode",
-    "evaluate": "evaluation.sweep",
-    "load": "captioner",
+    "evaluate": "evaluation.evaluate",
+    "load": "pipeline.captioner",
 }
 
 

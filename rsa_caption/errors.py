@@ -1,4 +1,6 @@
-"""The one exception that bad input raises."""
+"""The one exception that bad input raises, and the checks that raise it."""
+
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
@@ -14,3 +16,16 @@ def check_version(what: str, version: object, newest: int) -> None:
             f"{what} has a newer format (version {version}; this release reads up to {newest}): "
             "upgrade rsa-caption"
         )
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    """Refuse a value that is not one of the choices."""
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_range(name: str, value: float, low: float, high: float, *, whole: bool = False) -> None:
+    """Refuse a value outside [low, high], NaN included."""
+    if not (isinstance(value, Integral if whole else Real) and low <= value <= high):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{name} must be {kind} from {low} to {high:,}, not {value!r}")

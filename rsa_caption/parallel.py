@@ -33,7 +33,7 @@ def joined() -> Iterator[None]:
         dist.destroy_process_group()
 
 
-def leads() -> bool:
+def is_main_process() -> bool:
     """Whether this is the one process that writes."""
     return world()[0] == 0
 
@@ -43,7 +43,7 @@ def world() -> tuple[int, int]:
     return _world.get()
 
 
-def from_leader(value: Item) -> Item:
+def from_main_process(value: Item) -> Item:
     """The first process's value."""
     box = [value]
     if world()[1] > 1:
@@ -58,7 +58,10 @@ def spread(
 
     The chunks do not depend on the number of processes, so neither do the results.
     """
-    (rank, ranks), size = world(), from_leader(size)  # it may go by a device's free memory
+    if not items:
+        return
+    rank, ranks = world()
+    size = from_main_process(size)  # it may go by a device's free memory
     chunks = [items[first : first + size] for first in range(0, len(items), size)]
     for first in range(0, len(chunks), ranks):
         turn = chunks[first : first + ranks]

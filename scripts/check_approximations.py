@@ -8,17 +8,17 @@ from typing import Annotated
 
 import torch
 import typer
-from torch.nn.functional import normalize
 
 from rsa_caption import decode, load
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
-from rsa_caption.collection.lookalikes import nearest
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS
+from rsa_caption.datasets.references import load_references
 from rsa_caption.devices import choose_device
 from rsa_caption.evaluation.clusters import by_caption
-from rsa_caption.evaluation.listeners import load_listener
-from rsa_caption.evaluation.references import load_references
+from rsa_caption.features.neighbours import nearest
+from rsa_caption.listeners.loading import load_listener
+from rsa_caption.options import DEFAULT_DISTRACTORS
+from rsa_caption.speakers.abilities import embeddings_of
 
 
 def main(
@@ -38,8 +38,8 @@ def main(
             captioner = load(model, device=device, cache_dir=cache_dir, exact=exact)
             features = captioner.encode(images)
             if exact:
-                units = normalize(captioner.speaker.look(features))
-                near = nearest(units, range(len(images)), DEFAULT_DISTRACTORS)
+                embeddings = embeddings_of(captioner.speaker, features)
+                near = nearest(embeddings, range(len(images)), DEFAULT_DISTRACTORS)
                 trials = [[n, *others] for n, others in enumerate(near)] + by_words
             found = decode(captioner.speaker, features, trials, captioner.options)
             captions.append([best.text for (best,) in found])
@@ -47,7 +47,7 @@ def main(
             right.append(100.0 * (scores.argmax(dim=1) == 0))
         change, same = right[1] - right[0], sum(a == b for a, b in zip(*captions, strict=True))
         print(
-            f"{model}: exact {right[0].mean():.1f}, {captioner.speaker.precision} "
+            f"{model}: exact {right[0].mean():.1f}, approximate "
             f"{right[1].mean():.1f}, change {change.mean():+.1f} "
             f"± {1.96 * change.std() / len(change) ** 0.5:.1f}; {same} of {len(change)} the same",
             flush=True,

@@ -14,10 +14,11 @@ from PIL import Image
 from rsa_caption import Captioner, load
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Model
+from rsa_caption.datasets.references import load_references
 from rsa_caption.evaluation import clusters
-from rsa_caption.evaluation.listeners import load_listener
-from rsa_caption.evaluation.references import load_references
-from rsa_caption.images import load_picture
+from rsa_caption.images.pictures import load_picture
+from rsa_caption.listeners.loading import load_listener
+from rsa_caption.speakers.abilities import embeddings_of, encoder_of
 
 BINS = (0, 0.5, 0.7, 0.9, 1.01)
 
@@ -44,7 +45,10 @@ def copies(captioner: Captioner, groups: Sequence[Sequence[Path]]) -> None:
 
 
 def look_alikes(captioner: Captioner, groups: Sequence[Sequence[Path]], cache_dir: Path) -> None:
-    siglip, heard = load_listener("siglip", captioner.speaker.encoder.device, None, cache_dir), []
+    siglip, heard = (
+        load_listener("siglip", encoder_of(captioner.speaker).device, None, cache_dir),
+        [],
+    )
     for group in groups:
         captions, everyone = captioner.caption(group), [range(len(group))] * len(group)
         scores = siglip.score(siglip.encode(group), everyone, [each.text for each in captions])
@@ -68,7 +72,8 @@ def main(
     captioner = load(model, device=device, cache_dir=cache_dir)
     images = list(load_references(data / "flickr8k", split, None).captions)
     copies(captioner, clusters.first_different(clusters.at_random(images, 5, 0), count))
-    near = clusters.by_features(images, captioner.speaker.look(captioner.encode(images)), 10, 0)
+    embeddings = embeddings_of(captioner.speaker, captioner.encode(images))
+    near = clusters.by_features(images, embeddings, 10, 0)
     look_alikes(captioner, clusters.first_different(near, count), cache_dir)
 
 

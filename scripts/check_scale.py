@@ -16,18 +16,21 @@ from rsa_caption import Captioner, load
 from rsa_caption.benchmark.timing import Stopwatch
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Model
-from rsa_caption.collection.groups import group_of_inputs
-from rsa_caption.collection.job import Wanted, run_job
-from rsa_caption.collection.lookalikes import nearest
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS
-from rsa_caption.images import list_images
+from rsa_caption.collection.job import Destinations, run_job
+from rsa_caption.datasets.groups import group_of_inputs
+from rsa_caption.features.neighbours import nearest
+from rsa_caption.images.paths import list_images
+from rsa_caption.options import DEFAULT_DISTRACTORS
+from rsa_caption.pipeline.captioner import make_pipeline
+from rsa_caption.speakers.abilities import embeddings_of
 
 QUERIES = 10_000  # of the random vectors; every one costs the same
 
 
 def caption(captioner: Captioner, photos: list[Path], output: Path) -> None:
-    groups, wanted = [group_of_inputs(list(map(str, photos)))], Wanted("jsonl", output)
-    run_job(captioner, groups, DEFAULT_DISTRACTORS, captioner.options, None, wanted)
+    pipeline = make_pipeline(captioner, captioner.options)
+    group = group_of_inputs(list(map(str, photos)))
+    run_job(pipeline, [group], captioner.cache_dir, Destinations("jsonl", output))
 
 
 def main(
@@ -45,7 +48,7 @@ def main(
             (cost,) = watch(partial(caption, captioner, some, Path(scratch, str(len(some)))))
             each, memory = 1e3 * cost.seconds / len(some), (cost.peak - loaded.peak) / 1e6
             print(f"{len(some)} photos: {each:.2f} ms each, {memory:.0f} MB", flush=True)
-    width = captioner.speaker.look(captioner.encode(photos[:1])).size(1)
+    width = embeddings_of(captioner.speaker, captioner.encode(photos[:1])).size(1)
     units, rows = normalize(torch.randn(vectors, width)), range(min(QUERIES, vectors))
     before, cost = watch(lambda: None, lambda: list(nearest(units, rows, DEFAULT_DISTRACTORS)))
     each, memory = 1e3 * cost.seconds / len(rows), (cost.peak - before.peak) / 1e6

@@ -43,6 +43,7 @@ def main(
         data / "flickr8k",
         models=speakers,
         count=count,
+        search_only=True,
         cache_dir=cache_dir,
         device=device,
     )

@@ -17,7 +17,7 @@ from rsa_caption import evaluate
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.devices import choose_device
-from rsa_caption.evaluation.report import Row
+from rsa_caption.evaluation.rows import Row
 from rsa_caption.training.config import load_config
 from rsa_caption.training.run import train
 
@@ -51,7 +51,12 @@ def main(
 
     listeners = [output / f"{level}-listener" for level in LEVELS]
     score = partial(
-        evaluate, data / "flickr8k", listeners=listeners, cache_dir=cache_dir, device=device
+        evaluate,
+        data / "flickr8k",
+        listeners=listeners,
+        search_only=True,
+        cache_dir=cache_dir,
+        device=device,
     )
     for level in LEVELS:
         speaker = [output / f"{level}-speaker"]

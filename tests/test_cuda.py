@@ -8,7 +8,7 @@ import torch
 
 import rsa_caption
 from rsa_caption import Options, decode
-from tests.decoding.test_search import assert_same
+from tests.helpers import assert_same
 from tests.toys import drawing, random_features, random_speaker
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

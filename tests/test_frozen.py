@@ -4,23 +4,26 @@ import csv
 import json
 import shutil
 from pathlib import Path
+from types import MappingProxyType, SimpleNamespace
 
 import pytest
 import torch
 
 import rsa_caption
 from rsa_caption.collection import writers
-from rsa_caption.collection.describe import Describer
-from rsa_caption.collection.features import Album
-from rsa_caption.collection.groups import read_groups
-from rsa_caption.collection.journal import Journal
-from rsa_caption.collection.lookalikes import Task
 from rsa_caption.collection.output import Output
-from rsa_caption.evaluation.systems import read_kept_captions
+from rsa_caption.collection.settings import Command
+from rsa_caption.datasets.groups import read_groups
+from rsa_caption.evaluation.old_captions import read_kept_captions
+from rsa_caption.io.storage import load_tensors
+from rsa_caption.pipeline.journal import Journal
+from rsa_caption.pipeline.pipeline import Pipeline
+from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
-from rsa_caption.storage import load_tensors
 from rsa_caption.training import trainer
 from rsa_caption.training.config import load_config
+from tests.helpers import Wrapped, image_set
+from tests.toys import Zoo
 
 FROZEN = Path(__file__).parent / "frozen"
 
@@ -80,26 +83,50 @@ def test_evaluation_results():
     assert read_kept_captions(FROZEN / "sweep-v1.json") == report.rows[1].captions == ["a"] * 4
 
 
-def describe(journal):
-    captioner = rsa_caption.load(FROZEN / "word-v2.safetensors", device="cpu", exact=True)
-    prints = torch.tensor([[0], [99]], dtype=torch.uint8).expand(2, 1153)
-    album = Album(3 * torch.eye(6)[:2], prints, ["a", "b"])
-    describer = Describer(captioner.speaker, album, captioner.options, journal=journal)
-    return describer.describe([Task([0, 1], [0, 1])], 1)
+class Silent(Wrapped):
+    """A speaker that cannot be run, so that all results must come from the journal."""
+
+    digest, precision, settings = "digest", "float32", MappingProxyType({})
+    encoder = SimpleNamespace(signature="")
+
+    def start(self, features):
+        raise AssertionError("the journal should have had this")
 
 
 def test_a_journal_still_saves_the_work(tmp_path):
+    captioner = rsa_caption.load(FROZEN / "word-v2.safetensors", device="cpu", exact=True)
+    pipeline = Pipeline(speaker=Silent(captioner.speaker), options=captioner.options)
     journal = Journal(Path(shutil.copy(FROZEN / "output-v1.journal", tmp_path)))
-    assert describe(journal)[0][0].hypotheses[0].text == "bc bc"
-    assert journal.computed.total() == 0
+    images = image_set(3 * torch.eye(6)[:2], keys=["a", "b"])
+    (found,) = pipeline.run(images, [GroupIndices([0, 1], [0, 1])], journal)
+    assert (found[0].text, found[1].literal) == ("bc bc", " ".join(["bc"] * 10))
 
 
-def test_an_outputs_settings(tmp_path):
-    shutil.copy(FROZEN / "captions-v1.jsonl", output := tmp_path / "output-v1")
-    shutil.copy(FROZEN / "output-v1.settings.json", tmp_path)
+@pytest.mark.parametrize("name", ["separated-v1.journal", "separated-v2.journal"])
+def test_a_journal_with_a_second_search(tmp_path, name):
+    speaker = Zoo({}, {}, {}, {})
+    options = rsa_caption.Options(length_penalty=0, alpha=3)
+    pipeline = Pipeline(speaker=Silent(speaker), options=options, distractors=1)
+    path = Path(shutil.copy(FROZEN / name, tmp_path))
+    for _ in range(2):  # the second time, from what the first one kept
+        journal, group = Journal(path), GroupIndices([0, 1, 2, 3], [0, 2])
+        (found,) = pipeline.run(image_set(speaker.features), [group], journal)
+        journal.compact()
+        assert [(c.text, c.literal, c.distinct) for c in found.values()] == [
+            ("black dog", "dog", True),
+            ("white dog", "dog", True),
+        ]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_outputs_settings(tmp_path, version):
+    output = Path(shutil.copy(FROZEN / "captions-v1.jsonl", tmp_path / "out"))
+    stored = json.loads((FROZEN / f"output-v{version}.settings.json").read_text())
+    stored["settings"]["format"] = "jsonl"
+    (tmp_path / "out.settings.json").write_text(json.dumps(stored))
     with pytest.raises(rsa_caption.InputError, match=r"different alpha \(1, now 2\)"):
-        Output(output, "jsonl", {"alpha": 2}, [], False)
-    kept = Output(output, "jsonl", {"alpha": 1, "a later option": 0}, [], False).captions
-    assert list(kept.values()) == [
-        r["caption"] for r in lines("captions-v1.jsonl") if "caption" in r
-    ]
+        Output(output, {"alpha": 2, "format": "jsonl"}, Command())
+    Output(output, {"alpha": 1, "format": "jsonl", "search": "beam"}, Command())
+    assert json.loads((tmp_path / "out.settings.json").read_text())["captions"] == {
+        f"1: {r['image']}": r["caption"] for r in lines("captions-v1.jsonl") if "caption" in r
+    }

@@ -4,7 +4,8 @@ import torch
 from PIL import Image, ImageOps
 
 from rsa_caption import InputError
-from rsa_caption.images import list_images, load_picture
+from rsa_caption.images.paths import list_images
+from rsa_caption.images.pictures import load_picture
 from tests.toys import drawing
 
 PICTURE = drawing("red", "ball", shift=9).crop((0, 0, 48, 32))

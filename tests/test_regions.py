@@ -2,8 +2,8 @@ import pytest
 from PIL import Image
 
 from rsa_caption import InputError
-from rsa_caption.images import load_picture
-from rsa_caption.regions import identity
+from rsa_caption.images.pictures import load_picture
+from rsa_caption.images.regions import identity
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rsa_caption import InputError
-from rsa_caption.files import read_text
-from rsa_caption.tables import IMAGE_HEADINGS, read_table
+from rsa_caption.io.files import read_text
+from rsa_caption.io.tables import IMAGE_HEADINGS, read_table
 
 COLUMNS = {"image": IMAGE_HEADINGS, "caption": ["caption"]}
 ROWS = [{"image": "café 1.jpg", "caption": "red, tall"}, {"image": "b.jpg", "caption": "crème"}]

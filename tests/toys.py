@@ -1,13 +1,14 @@
 """Small speakers and pictures whose right answers are known."""
 
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
 from rsa_caption import CharVocabulary, Options, WordVocabulary
+from rsa_caption.features.timm_encoder import EncoderSpec
+from rsa_caption.images.pictures import load_picture
 from rsa_caption.speakers.checkpoint import Checkpoint
-from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
-from rsa_caption.speakers.encoder import EncoderSpec
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
+from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 
 WORDS = ["a", "ab", "bc", "cab"]
 FEATURES = 6
@@ -97,3 +98,41 @@ def drawing(colour, shape, shift=0):
         for top in range(shift % 4, 48, 8):
             pen.rectangle([shift, top, 47, top + 3], fill=colour)
     return picture
+
+
+class Zoo(TableSpeaker):
+    """Each even image looks like the next one, and like no other."""
+
+    def __init__(self, *tables):
+        super().__init__(WordVocabulary(["dog", "cat", "black", "white", "brown"]), *tables)
+
+    def embed(self, features):
+        pairs = torch.eye(len(self.tables))[features // 2]
+        return pairs + 0.1 * torch.eye(len(self.tables))[-1] * (features % 2).unsqueeze(1)
+
+
+class Palette(TableSpeaker):
+    """A user's own speaker. It goes by the colour in the middle of a picture."""
+
+    def __init__(self, tables):
+        words = {word for table in tables.values() for text in table for word in text.split()}
+        super().__init__(WordVocabulary(sorted(words)), *tables.values())
+        self.colours = [ImageColor.getrgb(colour) for colour in tables]
+
+    def encode(self, pictures):
+        return torch.tensor([self.colours.index(p.getpixel((24, 24))) for p in pictures])
+
+
+class ByColourWord:
+    """A user's own listener: a caption fits a ball whose colour it names."""
+
+    def encode(self, images):
+        return torch.tensor([load_picture(image).getpixel((24, 24)) for image in images])
+
+    def score(self, features, images, captions):
+        def names(image, caption):
+            named = [ImageColor.getrgb(w) for w in caption.split() if w in ImageColor.colormap]
+            return 10.0 if tuple(features[image].tolist()) in named else 0.0
+
+        pairs = zip(images, captions, strict=True)
+        return [torch.tensor([names(n, caption) for n in some]) for some, caption in pairs]

@@ -13,8 +13,8 @@ from rsa_caption.attributes.grids import Spellings, folded, read_grid
 from rsa_caption.attributes.messages import Truths
 from rsa_caption.attributes.trials import Referent, Trial, as_referent, type_of
 from rsa_caption.errors import InputError
-from rsa_caption.files import read_text
-from rsa_caption.tables import read_table
+from rsa_caption.io.files import read_text
+from rsa_caption.io.tables import read_table
 
 IDENTIFIERS = ("name", "id", "sku")  # never attributes, since any of them singles an object out
 NAME_HEADINGS = (*IDENTIFIERS, "object", "item", "product", "product name", "title", "referent")

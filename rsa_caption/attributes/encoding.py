@@ -16,8 +16,7 @@ from rsa_caption.attributes import features
 from rsa_caption.attributes.features import Entries, FeatureFunction
 from rsa_caption.attributes.messages import Messages, Numbers, messages_over, types_in
 from rsa_caption.attributes.trials import Context, Message, Referent, Trial
-from rsa_caption.decoding.options import check_choice, check_range
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, check_choice, check_range
 
 MAX_DISTRACTORS = 100
 MAX_DEPTH = 20

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rsa_caption.errors import InputError
-from rsa_caption.files import read_text
-from rsa_caption.tables import find_columns, possible_headers
+from rsa_caption.io.files import read_text
+from rsa_caption.io.tables import find_columns, possible_headers
 
 
 def folded(text: str) -> str:

@@ -28,10 +28,9 @@ from rsa_caption.attributes.messages import (
     types_in,
 )
 from rsa_caption.attributes.trials import Message, Trial, as_referent, type_of
-from rsa_caption.decoding.options import check_choice, check_range
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, check_choice, check_range
+from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.rsa import literal_listener, pragmatic_speaker
-from rsa_caption.storage import load_tensors, save_tensors
 
 KIND, VERSION = "attribute model", 1
 

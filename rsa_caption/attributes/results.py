@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rsa_caption.attributes.printing import aligned
 from rsa_caption.attributes.selection import Selection
 from rsa_caption.attributes.tabular import Agent
-from rsa_caption.collection.writers import Record, as_csv, emit, write
+from rsa_caption.io.outputs import emit
+from rsa_caption.io.records import Record, as_csv, as_jsonl, as_utf8
+from rsa_caption.io.text import aligned
 
 VERSION = 1
 COLUMNS = ("name", "attributes", "distinct", "confusable", "version")
@@ -25,10 +26,10 @@ def write_selections(selections: Sequence[Selection], format_: str, output: Path
         for s in selections
     ]
     if format_ == "jsonl":
-        write(records, format_, output)
+        emit(as_jsonl(records), output)
     elif format_ == "csv":
         joined = [record | {"attributes": "; ".join(record["attributes"])} for record in records]
-        emit(as_csv(joined, COLUMNS).encode(errors="backslashreplace"), output)
+        emit(as_csv(joined, COLUMNS), output)
     else:
         rows = [
             (s.name, ", ".join(s.attributes), "" if s.distinct else f"fits {s.confusable} more")
@@ -36,4 +37,4 @@ def write_selections(selections: Sequence[Selection], format_: str, output: Path
         ]
         head = ("name", "attributes", "note" if any(note for _, _, note in rows) else "")
         text = aligned([head, *rows], text_columns=3) + "\n"
-        emit(text.encode(errors="backslashreplace"), output)
+        emit(as_utf8(text), output)

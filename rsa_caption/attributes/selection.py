@@ -15,8 +15,7 @@ from rsa_caption.attributes.features import knows
 from rsa_caption.attributes.learned import LearnedRSA
 from rsa_caption.attributes.messages import Messages, Truths, count_subsets, messages_over
 from rsa_caption.attributes.trials import Message
-from rsa_caption.decoding.options import check_range
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, check_range
 
 MAX_SIZE = 4
 MAX_COMPARISONS = 10**11  # of a message with an object

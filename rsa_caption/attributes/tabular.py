@@ -17,9 +17,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rsa_caption.attributes.printing import aligned
-from rsa_caption.decoding.options import check_choice, check_range
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, check_choice, check_range
+from rsa_caption.io.text import aligned
 from rsa_caption.rsa import literal_listener, pragmatic_speaker
 
 MAX_DEPTH = 1000

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from rsa_caption.benchmark.timing import Work
 from rsa_caption.decoding.guards import Guards
 from rsa_caption.decoding.methods import Step
-from rsa_caption.decoding.options import Options
 from rsa_caption.decoding.search import Search
 from rsa_caption.decoding.trials import Trial, batch_trials, rows_at_once
-from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
+from rsa_caption.options import Options
+from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 
 BATCH = 8  # pictures
 
@@ -24,9 +24,9 @@ class _Counting(Search):
 
     steps: list[int]
 
-    def look_ahead(self) -> Step:
+    def predict(self) -> Step:
         self.steps.append(int(self.beams.alive.sum()) * self.beams.rows.size(-1))
-        return super().look_ahead()
+        return super().predict()
 
 
 @torch.no_grad()

@@ -16,12 +16,13 @@ from rsa_caption.benchmark import floors
 from rsa_caption.benchmark.subject import GROUP, Subject, in_groups
 from rsa_caption.benchmark.timing import Cost, Work
 from rsa_caption.collection import writers
-from rsa_caption.collection.features import encode_images
-from rsa_caption.collection.lookalikes import Task, plan
 from rsa_caption.decoding.decode import decode_trials
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS
 from rsa_caption.devices import mixed_precision
-from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
+from rsa_caption.features.encode import encode_images
+from rsa_caption.options import DEFAULT_DISTRACTORS
+from rsa_caption.pipeline.draft import Draft
+from rsa_caption.pipeline.plan import GroupIndices, Planner
+from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.training.batches import Batch
 from rsa_caption.training.config import TrainingConfig
 from rsa_caption.training.trainer import Trainer
@@ -41,7 +42,7 @@ def stages(subject: Subject) -> Iterator[Row]:
     """The command's stages in order, each beside its floor."""
     captioner, watch, count = subject.captioner, subject.watch, len(subject.photos)
     speaker: Any = captioner.speaker
-    features, fingerprints, keys = subject.album
+    features = subject.images.features
     modules = (
         [speaker.decoder, speaker.encoder.network]
         if _is_lstm(subject)
@@ -57,11 +58,17 @@ def stages(subject: Subject) -> Iterator[Row]:
         f"encode {count}", "the bare network", *watch(encode, floors.bare_encoder(speaker, count))
     )
 
-    vectors, task = speaker.look(features), Task(list(range(count)), list(range(count)))
-    find = partial(plan, task, vectors, fingerprints, keys, DEFAULT_DISTRACTORS, False)
-    yield Row("copies and neighbours", "all cosines", *watch(find, lambda: vectors @ vectors.T))
+    embeddings = speaker.embed(features)
+    group = GroupIndices(images=list(range(count)), targets=list(range(count)))
 
-    job = speaker, features, [each.trial for each in find()], captioner.options
+    def plan() -> list[Draft]:
+        return Planner(0, group, subject.images, embeddings).one_for_each(DEFAULT_DISTRACTORS)
+
+    yield Row(
+        "copies and neighbours", "all cosines", *watch(plan, lambda: embeddings @ embeddings.T)
+    )
+
+    job = speaker, features, [draft.trial for draft in plan()], captioner.options
     floor = floors.unshared_products(*job)
     yield Row("search", "bare products, unshared", *watch(partial(decode_trials, *job), floor))
 
@@ -136,11 +143,11 @@ def _from_photos(subject: Subject) -> None:
 
 def _generate(subject: Subject) -> Work:
     """Transformers' own beam search, on one batch of pictures that are read and prepared."""
-    from rsa_caption.images import load_picture
+    from rsa_caption.images.pictures import load_picture
     from rsa_caption.speakers.pretrained.loading import load_family
 
     family, *_ = load_family(subject.model, subject.watch.device, False, None)
-    shrink, options = subject.captioner.speaker.encoder.shrink, subject.captioner.options
+    shrink, options = subject.speaker.encoder.shrink, subject.captioner.options
     each = [family.inputs(shrink(load_picture(path))) for path in subject.photos]
     inputs = {name: torch.cat([one[name] for one in each]) for name in each[0]}
     settings = {"num_beams": options.beam, "max_new_tokens": options.max_length}

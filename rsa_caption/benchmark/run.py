@@ -13,7 +13,7 @@ from rsa_caption.benchmark.subject import GROUP, Subject
 from rsa_caption.benchmark.timing import Stopwatch
 from rsa_caption.devices import choose_device
 from rsa_caption.errors import InputError
-from rsa_caption.images import list_images
+from rsa_caption.images.paths import list_images
 from rsa_caption.speakers.hub import is_pretrained
 
 PARTS = {"stages": stages, "goals": goals, "growth": growth}
@@ -44,7 +44,7 @@ def report(
             model = with_random_weights(name, folder) if folder else name
             some = paths[:GROUP] if is_pretrained(name) else paths
             subject = Subject(model, folder, some, watch, compiled and not is_pretrained(name))
-            precision = subject.captioner.speaker.precision
+            precision = subject.speaker.precision
             subject.search(subject.captioner, GROUP, subject.captioner.options)()  # warms up
             yield f"\n## {name} ({precision}{', random weights' * random})\n\n{HEADING}"
             for part in parts:

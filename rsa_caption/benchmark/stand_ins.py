@@ -10,9 +10,9 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from rsa_caption.errors import InputError
-from rsa_caption.speakers import dinov2
+from rsa_caption.features import dinov2
+from rsa_caption.features.timm_encoder import WEIGHTS, EncoderSpec
 from rsa_caption.speakers.checkpoint import load_checkpoint, save_checkpoint
-from rsa_caption.speakers.encoder import WEIGHTS, EncoderSpec
 from rsa_caption.speakers.hub import is_pretrained, require_transformers
 
 DEMO_PHOTOS = Path(__file__).parents[1] / "demo_photos"

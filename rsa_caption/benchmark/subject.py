@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from rsa_caption.benchmark.timing import Stopwatch, Work
-from rsa_caption.captioner import Captioner, load
-from rsa_caption.collection.features import Album, encode_images
-from rsa_caption.collection.groups import group_of_inputs
-from rsa_caption.collection.job import Wanted, run_job
-from rsa_caption.collection.writers import Record
+from rsa_caption.collection.job import Destinations, run_job
+from rsa_caption.datasets.groups import group_of_inputs
 from rsa_caption.decoding.decode import decode_trials
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, Options
 from rsa_caption.decoding.trials import Trial
-from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
+from rsa_caption.io.records import Record
+from rsa_caption.options import Options
+from rsa_caption.pipeline.captioner import Captioner, encode_image_set, load, make_pipeline
+from rsa_caption.pipeline.image_set import ImageSet
+from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 
 GROUP = 10
 
@@ -48,22 +49,23 @@ class Subject:
         return self.load()
 
     @cached_property
-    def album(self) -> Album:
-        encoder = self.captioner.speaker.encoder
-        album = (
-            encode_images(encoder, self.photos, None, fingerprints=True)
-            .check()
-            .album(encoder.device)
-        )
-        speaker = self.captioner.speaker
-        if self.encoder and isinstance(speaker, LSTMSpeaker):  # features like those it learnt from
-            noise = torch.randn_like(album.features) * speaker.decoder.feature_scale
-            return album._replace(features=speaker.decoder.feature_mean + noise)
-        return album
+    def speaker(self) -> Any:
+        """The benchmark reaches into each kind of speaker, for the floors."""
+        return self.captioner.speaker
+
+    @cached_property
+    def images(self) -> ImageSet:
+        images = encode_image_set(self.captioner, self.photos)
+        if self.encoder and isinstance(self.speaker, LSTMSpeaker):
+            # A random encoder's features are replaced by some like those that it learnt from.
+            decoder = self.speaker.decoder
+            noise = torch.randn_like(images.features) * decoder.feature_scale
+            return replace(images, features=decoder.feature_mean + noise)
+        return images
 
     def features(self, count: int) -> Tensor:
         """Of so many photos, going round them if there are too few."""
-        return self.album.features[torch.arange(count) % len(self.photos)]
+        return self.images.features[torch.arange(count) % len(self.photos)]
 
     def search(self, captioner: Captioner, count: int, options: Options, size: int = GROUP) -> Work:
         """The search for so many photos in groups of `size`, from their features."""
@@ -75,14 +77,13 @@ class Subject:
 
     def caption(self, captioner: Captioner) -> list[Record]:
         """All that the command does once it has loaded, with an empty cache."""
-        getattr(captioner.speaker, "prefills", {}).clear()
+        if not isinstance(self.speaker, LSTMSpeaker):
+            self.speaker.prefills.clear()
+        pipeline = make_pipeline(captioner, captioner.options)
+        group = group_of_inputs(list(map(str, self.photos)))
         with tempfile.TemporaryDirectory() as folder:
-            fresh = replace(captioner, cache_dir=Path(folder))
-            group, wanted = (
-                group_of_inputs(list(map(str, self.photos))),
-                Wanted("jsonl", Path(folder, "out")),
-            )
-            return run_job(fresh, [group], DEFAULT_DISTRACTORS, fresh.options, None, wanted)
+            destinations = Destinations("jsonl", Path(folder, "out"))
+            return run_job(pipeline, [group], Path(folder), destinations)
 
 
 def in_groups(count: int, size: int) -> list[Trial]:

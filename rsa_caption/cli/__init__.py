@@ -86,10 +86,10 @@ def run(program: typer.Typer, args: Sequence[str], name: str) -> None:
 
 def _join_torchrun(stack: ExitStack, logger: logging.Logger) -> None:
     """Only the first process speaks, errors aside."""
-    from rsa_caption.parallel import joined, leads
+    from rsa_caption.parallel import is_main_process, joined
 
     stack.enter_context(joined())
-    if not leads():
+    if not is_main_process():
         logger.setLevel(logging.CRITICAL)
         stack.enter_context(redirect_stdout(io.TextIOWrapper(io.BytesIO())))
 

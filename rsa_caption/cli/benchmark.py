@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from rsa_caption.cli.common import Compile, Device
-from rsa_caption.decoding.options import check_choice, check_range
+from rsa_caption.errors import check_choice, check_range
 
 PARTS = ("stages", "goals", "growth")
 

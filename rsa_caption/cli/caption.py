@@ -19,8 +19,10 @@ from rsa_caption.cli.common import (
 )
 from rsa_caption.cli.decoding import decoding_flags
 from rsa_caption.collection import writers
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, Options
 from rsa_caption.errors import InputError
+from rsa_caption.io.outputs import check_output
+from rsa_caption.io.text import printable
+from rsa_caption.options import DEFAULT_DISTRACTORS, Options
 
 log = logging.getLogger(__name__)
 
@@ -83,11 +85,12 @@ def caption(
     guide = decoding.pop("guide", None)
     Options(**decoding)  # refuses a value past its limit before anything is loaded
 
-    from rsa_caption.captioner import load
-    from rsa_caption.collection import groups as sources
-    from rsa_caption.collection.job import Wanted, run_job
-    from rsa_caption.speakers.checkpoint import find_checkpoint
-    from rsa_caption.speakers.hub import is_pretrained
+    from rsa_caption.collection.job import Destinations, run_job
+    from rsa_caption.collection.settings import Command
+    from rsa_caption.datasets import groups as sources
+    from rsa_caption.pipeline.captioner import load, make_pipeline
+    from rsa_caption.speakers.checkpoint import SHIPPED, find_checkpoint
+    from rsa_caption.speakers.hub import ALIASES, is_pretrained
 
     given = [*(inputs or []), *(target or [])]
     if groups:
@@ -102,7 +105,7 @@ def caption(
     found = sources.select_targets(found, target) if target else found
     for flag, path in [("--output", output), ("--report", report)]:
         if path:
-            writers.check_output(flag, path, paths)
+            check_output(flag, path, paths)
             paths.append(path)
     captioner = load(
         model,
@@ -114,15 +117,27 @@ def caption(
         compile=compile_,
     )
     options = captioner.options_with(**decoding, n_best=n_best)
-    wanted = Wanted(
-        format_, output, report, sidecars or replace_sidecars, replace_sidecars, overwrite
+    pipeline = make_pipeline(captioner, options, distractors, guide)
+    destinations = Destinations(
+        format=format_,
+        output=output,
+        report=report,
+        sidecars=sidecars or replace_sidecars,
+        replace_sidecars=replace_sidecars,
+        overwrite=overwrite,
+    )
+    command = Command(
+        given=frozenset([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
+        model_alias=model.lower() if model in SHIPPED or model.lower() in ALIASES else None,
+        guide_name=guide,
+        is_pretrained=is_pretrained(model),
     )
     try:
-        records = run_job(captioner, found, distractors, options, guide, wanted)
+        records = run_job(pipeline, found, cache_dir, destinations, command)
     except KeyboardInterrupt:
         log.warning("stopped%s", ": the same command goes on from here" if output else "")
         raise Exit(130) from None
-    failed = [writers.printable(record["error"]) for record in records if "error" in record]
+    failed = [printable(record["error"]) for record in records if "error" in record]
     if failed:
         log.error("error: %d of %d failed, first: %s", len(failed), len(records), failed[0])
     vague = sum(record.get("distinct") is False for record in records)

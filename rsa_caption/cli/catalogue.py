@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rsa_caption.collection.writers import check_output, choose_format
-from rsa_caption.decoding.options import check_choice
-from rsa_caption.errors import InputError
+from rsa_caption.collection.writers import choose_format
+from rsa_caption.errors import InputError, check_choice
+from rsa_caption.io.outputs import check_output
 
 CataloguePath = Annotated[
     Path, Argument(help="A table of objects: a column 'name', and one for each attribute.")
@@ -70,7 +70,7 @@ def fit(
         raise InputError(f"--output {output} must be an ordinary file")
 
     from rsa_caption.attributes import Catalogue, LearnedRSA
-    from rsa_caption.attributes.printing import aligned
+    from rsa_caption.io.text import aligned
 
     model = LearnedRSA(
         features.lower().replace(",", " ").split(),

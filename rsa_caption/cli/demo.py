@@ -11,12 +11,13 @@ PHOTOS = Path(__file__).parents[1] / "demo_photos"
 
 def demo(model: Model = "char", encoder: EncoderFolder = None, device: Device = "auto") -> None:
     """Caption a few free photos that come with the package."""
-    from rsa_caption.captioner import load
-    from rsa_caption.collection.groups import read_groups
-    from rsa_caption.collection.run import caption_groups
+    from rsa_caption.collection.records import caption_groups
+    from rsa_caption.datasets.groups import read_groups
+    from rsa_caption.pipeline.captioner import load, make_pipeline
 
     captioner = load(model, device=device, encoder=encoder)
-    records = caption_groups(captioner, read_groups(PHOTOS / "groups.csv")).records
+    pipeline = make_pipeline(captioner, captioner.options)
+    records = caption_groups(pipeline, read_groups(PHOTOS / "groups.csv")).records
     writers.write(records, "table", None)
     credit = (PHOTOS / "CREDITS.txt").read_text(encoding="utf-8")
     print(f"\n{credit}\nThe photos are in {PHOTOS}", file=sys.stderr)

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact, Prompt
-from rsa_caption.cli.decoding import decoding_flags
-from rsa_caption.decoding.options import check_choice
+from rsa_caption.cli.decoding import decoding_flags, method_named
+from rsa_caption.errors import check_choice
 
 
 @decoding_flags(sweep=True, without=("seed",))
@@ -39,6 +39,10 @@ def evaluate(
     allow_guide_as_judge: Annotated[
         bool, Option("--allow-guide-as-judge", help="Let a model judge captions that it shaped.")
     ] = False,
+    baseline: Annotated[str, Option(help="The method that each row is paired with.")] = "literal",
+    search_only: Annotated[
+        bool, Option("--search-only", help="Score the search alone, without the later stages.")
+    ] = False,
     decoding: list[dict[str, Any]],
     format_: Annotated[str, Option("--format", help="markdown or latex.")] = "markdown",
     output: Annotated[
@@ -55,9 +59,9 @@ def evaluate(
     """
     check_choice("--format", format_.lower(), ("markdown", "latex"))
 
-    from rsa_caption.evaluation import sweep
+    from rsa_caption.evaluation.evaluate import evaluate as run
 
-    report = sweep.evaluate(
+    report = run(
         data,
         split=split,
         images=images,
@@ -77,5 +81,7 @@ def evaluate(
         cache_dir=cache_dir,
         exact=exact,
         prompt=prompt,
+        baseline=method_named(baseline),
+        search_only=search_only,
     )
     print(report.to_latex() if format_.lower() == "latex" else report.to_markdown(), end="")

@@ -17,13 +17,13 @@ from rsa_caption.cli.common import (
     Prompt,
 )
 from rsa_caption.cli.decoding import decoding_flags
-from rsa_caption.decoding.options import DEFAULT_DISTRACTORS, ONE_PROMPT, RERANKING
 from rsa_caption.errors import InputError
+from rsa_caption.options import DEFAULT_DISTRACTORS, Options
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
-@decoding_flags(without=("guide", "seed", "evenness"))
+@decoding_flags(without=("guide", "seed", "evenness", "search", "rerank"))
 def explain(
     *,
     inputs: Inputs,
@@ -41,21 +41,25 @@ def explain(
     """Caption one image, and show symbol by symbol how the listener was led to it."""
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
-    if decoding.get("method") in (*RERANKING, "issue", ONE_PROMPT):
-        raise InputError(f"explain cannot follow the method {decoding['method']} symbol by symbol")
 
-    from rsa_caption import explanation
-    from rsa_caption.captioner import load
-    from rsa_caption.collection.groups import group_of_inputs
-    from rsa_caption.files import write_atomically
+    from rsa_caption.datasets.groups import group_of_inputs
+    from rsa_caption.explanation import explain as explanation
+    from rsa_caption.explanation.text import as_text
+    from rsa_caption.io.files import write_atomically
+    from rsa_caption.pipeline.captioner import encode_image_set, load, make_pipeline
 
+    explanation.check_traceable(Options(**decoding))
     members = group_of_inputs([*([target] if target else []), *inputs]).members
     if plot and str(plot.resolve()) in (member.identity for member in members):
         raise InputError(f"--plot {plot} is one of the images: choose another file")
     captioner = load(
         model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact, prompt=prompt
     )
-    found = explanation.explain(captioner, members, distractors, decoding)
-    print(explanation.as_text(found), end="")
+    pipeline = make_pipeline(captioner, captioner.options_with(**decoding), distractors)
+    images = encode_image_set(captioner, [member.path for member in members], progress=True)
+    found = explanation.explain(pipeline, members, images)
+    print(as_text(found), end="")
     if plot:
-        write_atomically(plot, explanation.as_plot(found, plot.suffix[1:].lower()))
+        from rsa_caption.explanation.plot import as_plot  # matplotlib is slow to import
+
+        write_atomically(plot, as_plot(found, plot.suffix[1:].lower()))

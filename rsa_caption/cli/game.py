@@ -7,8 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rsa_caption.collection import writers
-from rsa_caption.decoding.options import check_choice
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, check_choice
 
 MAX_CELLS = 10**7  # over all the tables
 

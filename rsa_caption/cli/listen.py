@@ -7,9 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact, Inputs
-from rsa_caption.collection.writers import printable
-from rsa_caption.decoding.options import check_choice
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, check_choice
+from rsa_caption.io.text import printable
 
 VERSION = 1
 
@@ -31,16 +30,17 @@ def listen(
     """Show which of the images a listener takes a caption to mean, likeliest first."""
     check_choice("--format", format_.lower(), ("table", "jsonl"))
 
-    from rsa_caption.collection.groups import group_of_inputs
+    from rsa_caption.datasets.groups import group_of_inputs
     from rsa_caption.devices import choose_device
-    from rsa_caption.evaluation.listeners import CaptionerListener, load_listener
+    from rsa_caption.listeners.loading import load_listener
+    from rsa_caption.listeners.speaker import SpeakerListener
     from rsa_caption.speakers.vocabulary import normalise
 
     if not (words := normalise(text).split()):
         raise InputError("the caption has no words")
     members = group_of_inputs(inputs).members
     judge = load_listener(listener, choose_device(device), encoder, cache_dir, exact)
-    if isinstance(judge, CaptionerListener) and judge.speaker.vocabulary.words:
+    if isinstance(judge, SpeakerListener) and judge.speaker.vocabulary.words:
         unknown = sorted(set(words).difference(judge.speaker.vocabulary.words))
         if unknown:
             log.warning("note: this listener does not know %s", ", ".join(unknown))

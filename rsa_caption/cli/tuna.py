@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rsa_caption.collection import writers
-from rsa_caption.decoding.options import check_choice
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, check_choice
+from rsa_caption.io.outputs import check_output
 
 SPLITS = ("random", "scenes", "speakers")
 
@@ -39,7 +39,7 @@ def tuna(
 
     files, chosen = corpus.list_files(inputs), presets.PRESETS[preset.lower()]
     if predictions is not None:
-        writers.check_output("--predictions", predictions, files)
+        check_output("--predictions", predictions, files)
     items, gap = corpus.read_corpus(files), ""
     for name in splits:
         results = report.run(chosen.splits[name], items, name)

@@ -1,1 +1,1 @@
-"""Many images: groups, look-alikes, the feature cache and the writers."""
+"""The `caption` command's job: from groups of files to an output, sidecars and a report."""

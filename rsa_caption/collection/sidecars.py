@@ -5,26 +5,34 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from rsa_caption.files import write_atomically
-from rsa_caption.images import list_images
-from rsa_caption.regions import split_region
+from rsa_caption.images.paths import list_images
+from rsa_caption.images.regions import split_region
+from rsa_caption.io.files import write_atomically
 
 log = logging.getLogger(__name__)
 
 
-def write_sidecars(captions: Sequence[tuple[Path, str, str | None]], replace: bool) -> None:
-    """Write each (image, caption, what we last wrote in its sidecar).
+class Sidecar(NamedTuple):
+    """A caption to write beside its image."""
 
-    A file that holds anything but that last text is the user's, and stays unless `replace`.
-    """
+    image: Path
+    caption: str
+    last_written: str | None  # by an earlier run on the same output
+
+
+def write_sidecars(sidecars: Sequence[Sidecar], replace: bool) -> None:
+    """A file that differs from what we last wrote is the user's, and stays unless `replace`."""
 
     @cache
     def stems(folder: Path) -> Counter[str]:
         return Counter(image.stem.casefold() for image in list_images(folder))
 
-    done, kept, regions = set(), [], 0
-    for image, caption, last in captions:
+    done = set()
+    kept = []
+    regions = 0
+    for image, caption, last in sidecars:
         path = image.with_name(f"{image.name}.txt")
         if split_region(image)[1]:
             regions += 1

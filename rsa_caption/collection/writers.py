@@ -1,38 +1,26 @@
 """Result records as a table for people, or as JSON Lines, CSV or COCO results for programs."""
 
-import codecs
-import csv
 import io
-import json
-import os
 import re
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from rsa_caption.decoding.options import check_choice
-from rsa_caption.errors import InputError
-from rsa_caption.files import write_atomically
-from rsa_caption.regions import identity, split_region
-from rsa_caption.tables import heading_of
+from rsa_caption.collection.fields import FIELDS
+from rsa_caption.errors import check_choice
+from rsa_caption.io.outputs import STANDARD_OUTPUT, emit
+from rsa_caption.io.records import Record, as_csv, as_json, as_jsonl, as_utf8
+from rsa_caption.io.tables import heading_of
+from rsa_caption.io.text import printable
 
-VERSION = 1
 FORMATS = ("table", "jsonl", "csv", "coco")
-FIELDS = (
-    *("image", "group", "caption", "literal", "distractors", "distinct", "truncated"),
-    *("alternatives", "error", "version", "reason", "probability", "rival"),
-)
-STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 UNWRAPPED = 100_000  # columns
-
-Record = dict[str, Any]
 
 
 def choose_format(name: str | None, output: Path | None) -> str:
@@ -45,25 +33,6 @@ def choose_format(name: str | None, output: Path | None) -> str:
     return {".csv": "csv", ".txt": "table"}.get(output.suffix.lower(), "jsonl")
 
 
-def is_stream(output: Path) -> bool:
-    """Whether it is standard output, a pipe or a device, which can only be written once."""
-    return str(output) in STANDARD_OUTPUT or (output.exists() and not output.is_file())
-
-
-def check_output(flag: str, output: Path, inputs: Sequence[Path]) -> None:
-    """Refuse, before any work, a file that cannot be written or would replace an input."""
-    from rsa_caption.images import SUFFIXES  # loads torch
-
-    if output.is_dir():
-        raise InputError(f"{flag} {output} is a folder: give a file name")
-    taken = (identity(split_region(path)[0]) for path in inputs)
-    if output.suffix.lower() in SUFFIXES or identity(output) in taken:
-        raise InputError(f"{flag} {output} names a picture or an input: choose another file")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(output if output.exists() else output.parent, os.W_OK):
-        raise InputError(f"{flag} {output} cannot be written: permission denied")
-
-
 def write(
     records: Sequence[Record], format_: str, output: Path | None, columns: Sequence[str] = ()
 ) -> None:
@@ -71,17 +40,6 @@ def write(
     on_screen = (output is None or str(output) in STANDARD_OUTPUT) and sys.stdout.isatty()
     width = shutil.get_terminal_size().columns if on_screen else UNWRAPPED
     emit(render(records, format_, columns, width=width), output)
-
-
-def emit(content: bytes, output: Path | None) -> None:
-    """Write to standard output or a pipe, or replace a file in one step."""
-    if output is None or str(output) in STANDARD_OUTPUT:
-        sys.stdout.buffer.write(content if output else content.removeprefix(codecs.BOM_UTF8))
-        sys.stdout.buffer.flush()
-    elif is_stream(output):
-        output.write_bytes(content)
-    else:
-        write_atomically(output, content)
 
 
 def render(
@@ -93,39 +51,50 @@ def render(
 ) -> bytes:
     """The records in a format. `columns` are those passed through from a groups table."""
     if format_ == "table":
-        text = _table(records, columns, width)
-    elif format_ == "csv":
-        text = as_csv(records, [*FIELDS, *columns], heading)
-    elif format_ == "coco":
-        text = _coco(records)
-    else:
-        text = "".join(_json(record) + "\n" for record in records)
-    return text.encode(errors="backslashreplace")  # a file name need not be valid Unicode
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+        return as_utf8(_table(records, columns, width))
+    if format_ == "csv":
+        return as_csv(records, [*FIELDS, *columns], heading)
+    if format_ == "coco":
+        return as_utf8(_coco(records))
+    return as_jsonl(records)
 
 
 def _coco(records: Sequence[Record]) -> str:
-    """One result for each image. Its id is a column's, or the number that COCO names it by."""
-    results, owners = dict[str, Record](), dict[str | int, str]()
-    for record in (record for record in records if "caption" in record):
-        named = {heading_of(name): cell for name, cell in record.items()}
-        number = re.fullmatch(r"(?:COCO_\w+_)?([0-9]+)", PureWindowsPath(record["image"]).stem)
-        column = named.get("image id") or named.get("id")
-        given = column or (number[1] if number else record["image"])
-        image_id = int(given) if re.fullmatch("[0-9]{1,18}", given) else given
-        if owners.setdefault(image_id, record["image"]) != record["image"] and not column:
-            image_id = record["image"]  # a number that another folder or region has taken
-        result = {"image_id": image_id, "caption": record["caption"], "image": record["image"]}
-        results.setdefault(record["image"], result)
-    return "[\n" + ",\n".join(map(_json, results.values())) + "\n]\n"
+    """One result for each image."""
+    results: dict[str, Record] = {}
+    owners: dict[str | int, str] = {}  # the image that has each id
+    for record in records:
+        image = record["image"]
+        if "caption" not in record or image in results:
+            continue
+        image_id = _id_from_column(record)
+        if image_id is None:
+            image_id = _id_from_name(image)
+            if image_id in owners:  # a file of another folder, or another region, has this number
+                image_id = image
+        owners.setdefault(image_id, image)
+        results[image] = {"image_id": image_id, "caption": record["caption"], "image": image}
+    return "[\n" + ",\n".join(map(as_json, results.values())) + "\n]\n"
+
+
+def _id_from_column(record: Record) -> str | int | None:
+    cells = {heading_of(name): cell for name, cell in record.items()}
+    cell: str | None = cells.get("image id") or cells.get("id")
+    if not cell:
+        return None
+    return int(cell) if re.fullmatch("[0-9]{1,18}", cell) else cell
+
+
+def _id_from_name(image: str) -> str | int:
+    """The number that COCO names a file by, or else the path."""
+    number = re.fullmatch(r"(?:COCO_\w+_)?([0-9]{1,18})", PureWindowsPath(image).stem)
+    return int(number[1]) if number else image
 
 
 def _table(records: Sequence[Record], passed: Sequence[str], width: int) -> str:
-    grouped = len({record["group"] for record in records}) > 1
-    headings = [*(["group"] if grouped else []), "image", "literal", "caption", "note", *passed]
+    headings = ["image", "literal", "caption", "note", *passed]
+    if len({record["group"] for record in records}) > 1:
+        headings.insert(0, "group")
     rows = [_row(record, passed) for record in records]
     headings = [heading for heading in headings if any(row.get(heading) for row in rows)]
     columns = (Column(Text(printable(heading)), overflow="fold") for heading in headings)
@@ -150,23 +119,3 @@ def _row(record: Record, passed: Sequence[str]) -> dict[str, str]:
         "caption": "\n".join([record["caption"], *record.get("alternatives", [])]),
         "note": ", ".join(note for note, holds in notes.items() if holds),
     }
-
-
-def printable(text: str) -> str:
-    """Control characters in a name must not reach the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: repr(match[0])[1:-1], text)
-
-
-def as_csv(records: Sequence[Record], columns: Sequence[str], heading: bool = True) -> str:
-    """These columns of the records, as a spreadsheet opens them."""
-    text = io.StringIO()
-    rows = [[record.get(column) for column in columns] for record in records]
-    csv.writer(text).writerows(map(_cell, row) for row in [*[columns] * heading, *rows])
-    return "\ufeff" * heading + text.getvalue()  # Excel needs the mark to read UTF-8
-
-
-def _cell(value: object) -> str:
-    if not isinstance(value, str):
-        return "" if value is None else _json(value)
-    # A spreadsheet would run these as formulas; the apostrophe keeps them text.
-    return f"'{value}" if value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value

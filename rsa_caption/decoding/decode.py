@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from rsa_caption.decoding.guards import Guards
+from rsa_caption.decoding.guards import Guards, encode_prefix
 from rsa_caption.decoding.hypotheses import Hypothesis, best_first
 from rsa_caption.decoding.likelihood import log_likelihoods
-from rsa_caption.decoding.options import ONE_PROMPT, RERANKING, Options
+from rsa_caption.decoding.methods import score_function
 from rsa_caption.decoding.search import Sampling, Search
 from rsa_caption.decoding.trials import (
     Trial,
@@ -23,10 +24,15 @@ from rsa_caption.decoding.trials import (
     rows_at_once,
 )
 from rsa_caption.errors import InputError
+from rsa_caption.options import ONE_PROMPT, RERANKING, Options
 from rsa_caption.rsa import literal_listener
-from rsa_caption.speakers.protocol import Speaker
+from rsa_caption.speakers.abilities import batching_of
+from rsa_caption.speakers.protocol import Speaker, TakesSeveralImages
 
-Scorer = Callable[[Sequence[Sequence[int]], Sequence[str]], list[Tensor]]
+# A listener's `score` method, with the features of the images already given to it.
+Guide = Callable[[Sequence[Sequence[int]], Sequence[str]], list[Tensor]]
+
+IMPOSSIBLE = -1e4  # stands for log 0 in reranking, where alpha may be 0
 
 
 @torch.no_grad()
@@ -36,25 +42,31 @@ def decode(
     trials: Sequence[Sequence[int | Sequence[int]]] | None = None,
     options: Options | None = None,
     *,
-    guide: Scorer | None = None,
+    guide: Guide | None = None,
 ) -> list[list[Hypothesis]]:
     """Find each trial's best captions, best first: at least one, at most `options.n_best`.
+
+    This is the search alone. `Captioner.caption` runs the whole pipeline around it.
 
     Args:
         speaker: S0.
         features: [image, ...], from `speaker.encode`, on the speaker's device.
-        trials: For each caption wanted, the target's row of `features` and then its distractors'.
-            By default each image is told apart from all the others. For the "issue" method the
-            target may be a list of rows.
+        trials: For each caption wanted, the target's index in `features` and then its
+            distractors'. By default each image is told apart from all the others. For the "issue"
+            method the target may be a list of indices.
         options: How to decode; by default `Options()`.
-        guide: The listener of the reranking methods, by default the speaker itself. Given lists
-            of rows and a caption for each list, it returns each caption's log scores [image].
+        guide: What scores captions for reranking, by default the speaker itself. Given lists of
+            images and a caption for each list, it returns each caption's log scores [image]. For
+            a `Listener`, that is `partial(listener.score, its_features)`.
     """
     options = options or Options()
-    if trials is None:
-        others = range(len(features) if options.method != "literal" else 0)
-        trials = [[row, *others[:row], *others[row + 1 :]] for row in range(len(features))]
-    parsed = [parse_trial(trial, len(features)) for trial in trials]
+    images = range(len(features))
+    if trials is not None:
+        parsed = [parse_trial(trial, len(features)) for trial in trials]
+    elif options.has_listener or options.reranks:
+        parsed = [Trial((n,), (*images[:n], *images[n + 1 :])) for n in images]
+    else:
+        parsed = [Trial((n,)) for n in images]
     return decode_trials(speaker, features, parsed, options, guide)
 
 
@@ -64,68 +76,98 @@ def decode_trials(
     features: Tensor,
     trials: Sequence[Trial],
     options: Options,
-    guide: Scorer | None = None,
+    guide: Guide | None = None,
 ) -> list[list[Hypothesis]]:
     """`decode`, for trials that are known to be well formed."""
-    if options.method not in ("issue", "literal") and any(len(t.targets) > 1 for t in trials):
-        raise InputError("a set of targets needs the method 'issue'")
     check_guide(options, guide is not None)
+    if not options.describes_sets and any(len(trial.targets) > 1 for trial in trials):
+        raise InputError("a set of targets needs the method 'issue'")
     if options.method == ONE_PROMPT:
-        speaker = one_prompt_speaker(speaker, features, trials)
-        features = torch.arange(len(trials), device=features.device)
-        trials, options = [Trial((n,)) for n in range(len(trials))], replace(options, prior=None)
-
-    searched = [t if options.listens_while_searching else Trial(t.targets) for t in trials]
-    unique = list(dict.fromkeys(searched))
-    guards = Guards(speaker.vocabulary, options, features.device)
-    search = Sampling if options.method == "sample-rerank" else Search
-    # On a GPU, small rows cost less than waiting to learn which of them can be shared.
-    compiled = getattr(speaker, "compiled", False) and search is Search
-    fixed_shapes = compiled or (features.device.type != "cpu" and not hasattr(speaker, "max_rows"))
-
-    def run(batch: TrialBatch, first: int) -> list[list[Hypothesis]]:
-        return search(speaker, batch, options, guards, fixed_shapes).run(compiled)
-
-    rows = rows_at_once(speaker, features)
-    if hasattr(speaker, "max_rows"):  # one target's rows cannot be split
-        widest = max((len(trial.images) for trial in unique), default=0)
-        check_size(options.beam, widest, max(100, 4 * rows))
-    beams = in_batches(run, features, unique, options.beam, options.prior, rows)
-    beam_of = dict(zip(unique, beams, strict=True))
-    found = [beam_of[trial] for trial in searched]
-    if options.method in RERANKING:
-        found = _rerank(
-            found, trials, options, guide or partial(log_likelihoods, speaker, features)
-        )
-    return [hypotheses[: options.n_best] for hypotheses in found]
+        beams = _search_in_one_prompt(speaker, features, trials, options)
+    else:
+        beams = _search(speaker, features, trials, options)
+    if options.reranks:
+        guide = guide or partial(log_likelihoods, speaker, features)
+        beams = _rerank(beams, trials, options, guide)
+    return [beam[: options.n_best] for beam in beams]
 
 
-def one_prompt_speaker(speaker: Any, features: Tensor, trials: Sequence[Trial]) -> Speaker[Any]:
-    """The speaker whose image `n` is all of trial `n`'s images, if the model can take several."""
-    if not hasattr(speaker, "in_one_prompt"):
-        raise InputError(f"the method {ONE_PROMPT!r} needs a chat model, such as smolvlm")
-    shown: Speaker[Any] = speaker.in_one_prompt(features, trials)
-    return shown
+def check_options(speaker: Speaker[Any], options: Options) -> None:
+    """Refuse, before any work, options that this speaker cannot follow."""
+    encode_prefix(speaker.vocabulary, options)
+    score_function(options)
+    if options.method == ONE_PROMPT:
+        _as_chat_model(speaker)
 
 
 def check_guide(options: Options, guided: bool) -> None:
-    """Refuse a guide that the method would ignore."""
-    if guided and options.method not in RERANKING:
-        raise InputError(f"a guide needs the method {' or '.join(RERANKING)}")
+    """Refuse a guide that would be ignored."""
+    if guided and not options.reranks:
+        raise InputError(f"a guide needs the method {' or '.join(RERANKING)}, or the option rerank")
+
+
+def _search(
+    speaker: Speaker[Any], features: Tensor, trials: Sequence[Trial], options: Options
+) -> list[list[Hypothesis]]:
+    """Each trial's whole beam. Trials that are the same to the method are searched once."""
+    if not options.listens_while_searching:
+        trials = [Trial(trial.targets) for trial in trials]
+    different = list(dict.fromkeys(trials))
+
+    batching = batching_of(speaker, features)
+    if batching.max_rows:  # one target's rows cannot be split, so they may only overshoot a little
+        widest = max((len(trial.images) for trial in different), default=0)
+        check_size(options.beam, widest, max(100, 4 * batching.max_rows))
+    compiled = batching.compiled and not options.samples
+    fixed_shapes = batching.fixed_shapes
+    if fixed_shapes is None:  # on a GPU, spare rows cost less than waiting to find equal ones
+        fixed_shapes = features.device.type != "cpu"
+    search_class = Sampling if options.samples else Search
+    guards = Guards(speaker.vocabulary, options, features.device)
+
+    def run(batch: TrialBatch, first: int) -> list[list[Hypothesis]]:
+        return search_class(speaker, batch, options, guards, fixed_shapes or compiled).run(compiled)
+
+    max_rows = rows_at_once(speaker, features)
+    beams = in_batches(run, features, different, options.beam, options.prior, max_rows)
+    beam_of = dict(zip(different, beams, strict=True))
+    return [beam_of[trial] for trial in trials]
+
+
+def _search_in_one_prompt(
+    speaker: Speaker[Any], features: Tensor, trials: Sequence[Trial], options: Options
+) -> list[list[Hypothesis]]:
+    """The literal search, with all of a trial's images in the prompt and the target last."""
+    prompts = [(*trial.distractors, *trial.targets) for trial in trials]
+    prompted = _as_chat_model(speaker).with_prompts(features, prompts)
+    prompt_ids = torch.arange(len(prompts), device=features.device)
+    one_each = [Trial((n,)) for n in range(len(prompts))]
+    return _search(prompted, prompt_ids, one_each, replace(options, prior=None))
+
+
+def _as_chat_model(speaker: Speaker[Any]) -> TakesSeveralImages:
+    if not isinstance(speaker, TakesSeveralImages):
+        raise InputError(f"the method {ONE_PROMPT!r} needs a chat model, such as smolvlm")
+    return speaker
 
 
 def _rerank(
-    found: list[list[Hypothesis]], trials: Sequence[Trial], options: Options, guide: Scorer
+    beams: list[list[Hypothesis]], trials: Sequence[Trial], options: Options, guide: Guide
 ) -> list[list[Hypothesis]]:
     """S1 over whole captions: each one's own score, plus alpha times log L0(target | caption)."""
-    pairs = [(t.images, h.text) for t, beam in zip(trials, found, strict=True) for h in beam]
-    scores = iter(guide([images for images, _ in pairs], [text for _, text in pairs]))
+    images = [trial.images for trial, beam in zip(trials, beams, strict=True) for _ in beam]
+    captions = [hypothesis.text for beam in beams for hypothesis in beam]
+    scores = iter(guide(images, captions))
     reranked = []
-    for trial, beam in zip(trials, found, strict=True):
-        s0 = torch.stack([next(scores) for _ in beam], dim=1).float().cpu()  # [image, caption]
+    for trial, beam in zip(trials, beams, strict=True):
+        s0 = torch.stack(list(islice(scores, len(beam))), dim=1).float().cpu()  # [image, caption]
         prior = torch.tensor(log_prior(trial, options.prior))
-        l0 = literal_listener(s0, prior, options.listener_rationality)[0]
-        bonus = (options.alpha * l0.nan_to_num(neginf=-1e4, nan=-1e4)).tolist()
-        scored = [replace(h, score=h.score + b) for h, b in zip(beam, bonus, strict=True)]
-        reranked.append(best_first(scored))
+        l0 = literal_listener(s0, prior, options.listener_rationality)
+        target_l0 = l0[: len(trial.targets)].logsumexp(dim=0)
+        bonuses = options.alpha * target_l0.nan_to_num(neginf=IMPOSSIBLE, nan=IMPOSSIBLE)
+        rescored = [
+            replace(hypothesis, score=hypothesis.score + bonus)
+            for hypothesis, bonus in zip(beam, bonuses.tolist(), strict=True)
+        ]
+        reranked.append(best_first(rescored))
     return reranked

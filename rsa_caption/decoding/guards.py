@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError
+from rsa_caption.options import Options
 from rsa_caption.speakers.vocabulary import AFTER_WORD, BEFORE_WORD, FORBIDDEN, Vocabulary
 
 
@@ -19,25 +19,26 @@ class Guards:
     def __init__(self, vocabulary: Vocabulary, options: Options, device: torch.device) -> None:
         self.prefix = encode_prefix(vocabulary, options)
         spelling = vocabulary.transitions(options.known_words)
-        chain = torch.full((len(self.prefix), len(vocabulary)), FORBIDDEN)
-        for position, symbol in enumerate(self.prefix):
-            last = position == len(self.prefix) - 1
-            chain[position, symbol] = AFTER_WORD if last else len(spelling) + position + 1
+        prefix_states = _prefix_states(self.prefix, len(spelling), len(vocabulary))
         self.first = len(spelling) if self.prefix else BEFORE_WORD
-        self._next = torch.cat([spelling, chain]).to(device)
+        self._next = torch.cat([spelling, prefix_states]).to(device)  # [state, symbol]
         self._permits = self._next != FORBIDDEN
         self._stops = torch.tensor(vocabulary.stops, device=device)
-        self._end, self._cutoff = vocabulary.end, options.cutoff
-        self._whole_words = vocabulary.level != "char"
+        self._end = vocabulary.end
+        self._cutoff = options.cutoff
+        self._symbols_are_words = vocabulary.level != "char"
 
-    def apply(self, state: Tensor, s0: Tensor) -> tuple[Tensor, Tensor]:
-        """Log S0 [..., symbol] with -inf for what may not follow the states [...], and whether
-        those states are at the start of a word."""
+    def apply(self, state: Tensor, s0: Tensor) -> Tensor:
+        """Log S0 [..., symbol], with -inf for each symbol that may not follow the states [...]."""
         s0 = s0.where(self._permits[state], -math.inf)
         if self._cutoff:
             top = s0.amax(dim=-1, keepdim=True)
             s0 = s0.where(s0 >= top + math.log(self._cutoff), -math.inf)
-        return s0, (state == BEFORE_WORD) | self._whole_words
+        return s0
+
+    def at_word_start(self, state: Tensor) -> Tensor:
+        """Whether the symbol that follows these states begins a word."""
+        return (state == BEFORE_WORD) | self._symbols_are_words
 
     def may_end(self, state: Tensor) -> Tensor:
         """Whether a caption is well formed if it ends in these states."""
@@ -50,6 +51,15 @@ class Guards:
     def advance(self, state: Tensor, symbol: Tensor) -> Tensor:
         """The states after saying the symbols. Ended and dead hypotheses get any valid state."""
         return self._next[state, symbol].clamp(min=0)
+
+
+def _prefix_states(prefix: list[int], first: int, symbols: int) -> Tensor:
+    """A chain of states, numbered from `first`, that each allow only the prefix's next symbol."""
+    states = torch.full((len(prefix), symbols), FORBIDDEN)
+    for position, symbol in enumerate(prefix):
+        is_last = position == len(prefix) - 1
+        states[position, symbol] = AFTER_WORD if is_last else first + position + 1
+    return states
 
 
 def encode_prefix(vocabulary: Vocabulary, options: Options) -> list[int]:

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError
+from rsa_caption.options import Options
 from rsa_caption.speakers.vocabulary import Vocabulary
 
 LONG_WORD = 4  # characters; shorter words are mostly grammar, which may repeat
@@ -29,46 +30,69 @@ class Hypothesis:
     truncated: bool
 
 
-Path = tuple[list[int], float, float]  # symbols, their summed score, and log L0(target)
+class BeamEntry(NamedTuple):
+    """One place of a beam, copied to the host."""
+
+    symbols: list[int]  # padded with the end symbol
+    score: float  # summed over the symbols; -inf for an empty place
+    log_l0: float  # of the target, given all of the symbols
+
+
+class Ending(NamedTuple):
+    """A hypothesis as it would be if it ended early."""
+
+    entry: BeamEntry
+    is_natural: bool  # S0 was ready to end there
 
 
 def rank_hypotheses(
-    beam: Iterable[Path],
-    endings: Iterable[tuple[Path, bool]],
+    beam: Iterable[BeamEntry],
+    endings: Iterable[Ending],
     vocabulary: Vocabulary,
     options: Options,
-    forced: int,
+    prefix_length: int,
 ) -> list[Hypothesis]:
     """Captions, best first, from the final beam.
 
-    If the best does not end within `max_characters`, the earlier `endings` compete too. Each
-    comes with whether it is natural, and the others count as truncated.
+    If the best does not end within `max_characters`, the earlier `endings` compete too. Those
+    that are not natural count as truncated.
     """
 
-    def hypotheses(paths: Iterable[Path]) -> list[Hypothesis]:
-        return [_hypothesis(p, vocabulary, options, forced) for p in paths if p[1] > -math.inf]
+    def finish(entry: BeamEntry) -> Hypothesis:
+        return _hypothesis(entry, vocabulary, options, prefix_length)
 
-    ranked = best_first(hypotheses(beam))
-    if ranked and (most := options.max_characters):
-        if ranked[0].truncated or len(ranked[0].text) > most:
-            for path, natural in endings:
-                ranked += [replace(h, truncated=not natural) for h in hypotheses([path])]
-        ranked = best_first([hypothesis for hypothesis in ranked if len(hypothesis.text) <= most])
+    ranked = best_first([finish(entry) for entry in beam if entry.score > -math.inf])
+    limit = options.max_characters
+    if ranked and limit:
+        if ranked[0].truncated or len(ranked[0].text) > limit:
+            for ending in endings:
+                ranked.append(replace(finish(ending.entry), truncated=not ending.is_natural))
+        ranked = best_first([each for each in ranked if len(each.text) <= limit])
     if not ranked:
         raise InputError("no caption that the options allow has a finite score")
     return ranked
 
 
-def _hypothesis(path: Path, vocabulary: Vocabulary, options: Options, forced: int) -> Hypothesis:
-    symbols, total, l0 = path
+def _hypothesis(
+    entry: BeamEntry, vocabulary: Vocabulary, options: Options, prefix_length: int
+) -> Hypothesis:
+    symbols = entry.symbols
     ended = vocabulary.end in symbols
-    length = symbols.index(vocabulary.end) + 1 if ended else len(symbols)
-    text = vocabulary.decode(symbols[: length - 1]) if ended else _cut(symbols, vocabulary)
-    text = max(text, vocabulary.decode(symbols[:forced]), key=len)  # a prefix is never cut
-    words = [word for word in text.split() if len(word) >= LONG_WORD]
-    total -= options.repeat_penalty * (len(words) - len(set(words)))
-    score = total / (length - forced) ** options.length_penalty + options.final_alpha * l0
-    return Hypothesis(text, score, truncated=not ended)
+    if ended:
+        length = symbols.index(vocabulary.end) + 1
+        text = vocabulary.decode(symbols[: length - 1])
+    else:
+        length = len(symbols)
+        text = _cut(symbols, vocabulary)
+    prefix = vocabulary.decode(symbols[:prefix_length])
+    if len(prefix) > len(text):  # a prefix is never cut
+        text = prefix
+
+    long_words = [word for word in text.split() if len(word) >= LONG_WORD]
+    repeats = len(long_words) - len(set(long_words))
+    total = entry.score - options.repeat_penalty * repeats
+    score = total / (length - prefix_length) ** options.length_penalty
+    return Hypothesis(text, score + options.final_alpha * entry.log_l0, truncated=not ended)
 
 
 def best_first(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
@@ -81,7 +105,8 @@ def best_first(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
 
 def _cut(symbols: list[int], vocabulary: Vocabulary) -> str:
     """The whole words within the limit. The one symbol past it shows whether the last is whole."""
-    within, beyond = vocabulary.decode(symbols[:-1]), vocabulary.decode(symbols)
+    within = vocabulary.decode(symbols[:-1])
+    beyond = vocabulary.decode(symbols)
     if beyond[len(within) :].startswith(" "):
         return within
     return within.rpartition(" ")[0] or within

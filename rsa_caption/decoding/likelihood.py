@@ -1,6 +1,7 @@
 """How likely S0 finds whole captions: what a listener built on a speaker goes by."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import torch
@@ -9,45 +10,55 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rsa_caption.decoding.rows import shared_rows
 from rsa_caption.decoding.trials import Trial, TrialBatch, in_batches, rows_at_once
-from rsa_caption.speakers.protocol import Speaker, pick
+from rsa_caption.speakers.protocol import Speaker
+from rsa_caption.speakers.scores import pick
 
 
 @torch.no_grad()
 def log_likelihoods(
     speaker: Speaker[Any],
     features: Tensor,
-    groups: Sequence[Sequence[int]],
+    images: Sequence[Sequence[int]],
     captions: Sequence[str],
 ) -> list[Tensor]:
-    """For each group of rows, log S0(its caption | image) [image], the end symbol included."""
-    vocabulary, device = speaker.vocabulary, features.device
+    """For each caption, log S0(caption | image) under each of its `images`, the end included."""
+    max_rows = rows_at_once(speaker, features)
+    # A caption with more images than a batch has rows is scored in several parts.
+    part_starts = [range(0, len(its_images), max_rows) for its_images in images]
+    parts = []
+    texts = []
+    for its_images, starts, caption in zip(images, part_starts, captions, strict=True):
+        parts += [Trial(tuple(its_images[start : start + max_rows])) for start in starts]
+        texts += [caption] * len(starts)
 
     def score(batch: TrialBatch, first: int) -> list[Tensor]:
-        encoded = [
-            torch.tensor([vocabulary.start, *vocabulary.encode(text), vocabulary.end])
-            for _, text in parts[first : first + len(batch.images)]
-        ]
-        symbols = pad_sequence(encoded, padding_value=vocabulary.end).to(device)
-        steps = torch.tensor([len(ids) - 1 for ids in encoded], device=device)
-        state, rows = speaker.start(batch.features), batch.images
-        total = torch.zeros(rows.shape, device=device)
-        for position in range(len(symbols) - 1):
-            alive = position < steps
-            parents, latest, rows = shared_rows(rows, symbols[position], alive)
-            scores, state = speaker.step(speaker.reorder(state, parents), latest)
-            said = pick(scores, rows, symbols[position + 1].unsqueeze(1))
-            total += said.where(alive.unsqueeze(1), 0)
-        return list(total.cpu())
+        return list(_score_batch(speaker, batch, texts[first : first + len(batch.images)]))
 
-    most = rows_at_once(speaker, features)
-    parts = [
-        (group[first : first + most], caption)
-        for group, caption in zip(groups, captions, strict=True)
-        for first in range(0, len(group), most)
-    ]
-    trials = [Trial((part[0],), tuple(part[1:])) for part, _ in parts]
-    results = iter(in_batches(score, features, trials, 1, None, most))
+    padded = iter(in_batches(score, features, parts, 1, None, max_rows))
     return [
-        torch.cat([next(results) for _ in range(0, len(group), most)])[: len(group)]
-        for group in groups
+        torch.cat(list(islice(padded, len(starts))))[: len(its_images)]
+        for its_images, starts in zip(images, part_starts, strict=True)
     ]
+
+
+def _score_batch(speaker: Speaker[Any], batch: TrialBatch, captions: Sequence[str]) -> Tensor:
+    """Log-likelihoods [caption, image] on the host, by teacher forcing."""
+    vocabulary = speaker.vocabulary
+    device = batch.images.device
+    encoded = [
+        torch.tensor([vocabulary.start, *vocabulary.encode(caption), vocabulary.end])
+        for caption in captions
+    ]
+    symbols = pad_sequence(encoded, padding_value=vocabulary.end).to(device)  # [position, caption]
+    steps = torch.tensor([len(ids) - 1 for ids in encoded], device=device)
+
+    state = speaker.start(batch.features)
+    rows = batch.images
+    total = torch.zeros(rows.shape, device=device)
+    for position in range(len(symbols) - 1):
+        alive = position < steps
+        parents, latest, rows = shared_rows(rows, symbols[position], alive)
+        scores, state = speaker.step(speaker.reorder(state, parents), latest)
+        next_symbol = pick(scores, rows, symbols[position + 1].unsqueeze(1))
+        total += next_symbol.where(alive.unsqueeze(1), 0)
+    return total.cpu()

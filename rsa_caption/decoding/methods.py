@@ -1,13 +1,17 @@
 """Methods: each turns one step's S0 and belief into scores for the target's next symbol."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 from torch import Tensor
 from torch.special import entr
 
-from rsa_caption.decoding.options import Method, Options
+from rsa_caption.method import ScoreFunction, users_method
+from rsa_caption.options import Options
 from rsa_caption.rsa import literal_listener, pragmatic_speaker
+
+LOG_TINY = -100.0  # keeps the bonus finite for a symbol that no distractor can produce
 
 
 class Step(NamedTuple):
@@ -74,21 +78,19 @@ def issue(step: Step, options: Options) -> Tensor:
     return pragmatic_speaker(step.target_s0, utility, options.alpha)
 
 
-LOG_TINY = -100.0  # keeps the bonus finite for a symbol that no distractor can produce
-
-METHODS: dict[str, Method] = {
+# `rsa_caption.method.BUILT_IN` says what each needs of the search.
+SCORE_FUNCTIONS: dict[str, ScoreFunction] = {
     "literal": literal,
     "rsa": rsa,
     "s2": s2,
     "word-starts": word_starts,
     "emitter-suppressor": emitter_suppressor,
     "issue": issue,
-    "sample-rerank": literal,  # the listener comes in afterwards, on whole captions
-    "beam-rerank": literal,
-    "one-prompt": literal,  # the model itself is shown the distractors
 }
 
 
-def find_method(options: Options) -> Method:
-    """The function that scores a step under these options."""
-    return METHODS[options.method] if isinstance(options.method, str) else options.method
+def score_function(options: Options) -> ScoreFunction:
+    """The function of a `Step` and the options that scores each step."""
+    if options.built_in:
+        return SCORE_FUNCTIONS[options.built_in]
+    return partial(users_method(options.method).score, **options.all_parameters)

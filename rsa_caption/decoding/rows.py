@@ -1,28 +1,42 @@
 """Which rows the speaker runs at a step. A row is one caption so far under one image.
 
-Both functions take each hypothesis's rows of the last state [..., image], its latest symbol [...]
-and whether it is alive [...]. They give the new rows' parents [row] and symbols [row], and each
-hypothesis's places among the new rows [..., image].
+Both functions take each hypothesis's rows in the last state [..., image], its latest symbol [...]
+and whether it is alive [...].
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-SYMBOL_BITS = 24
+SYMBOL_BITS = 24  # a (parent, symbol) pair is packed into one integer, to find equal pairs
 
 
-def all_rows(rows: Tensor, latest: Tensor, alive: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+class NextRows(NamedTuple):
+    """The rows of the speaker's next state."""
+
+    parents: Tensor  # [row], the row of the last state that each continues
+    symbols: Tensor  # [row], the symbol that each is fed
+    places: Tensor  # [..., image], the new row of each hypothesis under each image
+
+
+def all_rows(rows: Tensor, latest: Tensor, alive: Tensor) -> NextRows:
     """A row for every entry. No shape depends on a value, which suits a GPU."""
-    places = torch.arange(rows.numel(), device=rows.device).view(rows.shape)
-    return rows.flatten(), latest.unsqueeze(-1).expand_as(rows).flatten(), places
+    return NextRows(
+        parents=rows.flatten(),
+        symbols=latest.unsqueeze(-1).expand_as(rows).flatten(),
+        places=torch.arange(rows.numel(), device=rows.device).view(rows.shape),
+    )
 
 
-def shared_rows(rows: Tensor, latest: Tensor, alive: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """One row for each different (parent, symbol) among the living.
+def shared_rows(rows: Tensor, latest: Tensor, alive: Tensor) -> NextRows:
+    """One row for each different (parent, symbol) among the living hypotheses.
 
     By induction that is one for each (caption so far, image), whichever targets reached it.
-    Hypotheses that are not alive get any row.
     """
-    keys = (rows << SYMBOL_BITS | latest.unsqueeze(-1)) * alive.unsqueeze(-1)
-    different, places = keys.where(alive.unsqueeze(-1), keys.max()).unique(return_inverse=True)
-    return different >> SYMBOL_BITS, different % (1 << SYMBOL_BITS), places
+    alive = alive.unsqueeze(-1)
+    pairs = rows << SYMBOL_BITS | latest.unsqueeze(-1)
+    # The other hypotheses' scores are never used, so they borrow a living one's row.
+    any_living_pair = pairs.where(alive, 0).max()
+    different, places = pairs.where(alive, any_living_pair).unique(return_inverse=True)
+    return NextRows(different >> SYMBOL_BITS, different % (1 << SYMBOL_BITS), places)

@@ -1,7 +1,8 @@
 """The one beam search, batched over targets, beams and images.
 
 A hypothesis that ends keeps its place in the beam, and the rest compete for the places that are
-left. Rivals therefore always have one length, and the length penalty only ranks the finished ones.
+left. So competing hypotheses always have the same length, and the length penalty only ranks the
+finished ones.
 """
 
 import math
@@ -14,51 +15,41 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from rsa_caption.decoding.beams import Beams, EarlyEndings
 from rsa_caption.decoding.guards import Guards
-from rsa_caption.decoding.hypotheses import Hypothesis, Path, rank_hypotheses
-from rsa_caption.decoding.methods import Step, find_method
-from rsa_caption.decoding.options import Options
+from rsa_caption.decoding.hypotheses import BeamEntry, Ending, Hypothesis, rank_hypotheses
+from rsa_caption.decoding.methods import Step, score_function
 from rsa_caption.decoding.rows import all_rows, shared_rows
 from rsa_caption.decoding.trials import TrialBatch
 from rsa_caption.errors import InputError
+from rsa_caption.options import Options
 from rsa_caption.rsa import literal_listener
-from rsa_caption.speakers.protocol import Speaker, pick
+from rsa_caption.speakers.protocol import Speaker
+from rsa_caption.speakers.scores import DeferredScores, pick
 
-CHECK_EVERY = 4  # steps between looks at which targets are done, where a look waits for a device
-NATURAL_END = math.log(0.01)  # a caption that S0 is less ready to end than this was broken off
+CHECK_EVERY = 4  # with fixed shapes, steps between asking the device which targets are done
 
 
-class Beams(NamedTuple):
-    """Every hypothesis of the targets that are still being searched."""
+class Choice(NamedTuple):
+    """The continuations that form the next beam. Each field is [target, beam]."""
 
-    symbols: Tensor  # [target, beam, max_length + 1]
-    latest: Tensor  # [target, beam]
-    score: Tensor  # [target, beam]; -inf marks an empty place
-    ended: Tensor  # [target, beam]
-    spelling: Tensor  # [target, beam], the guards' state
-    posterior: Tensor  # [target, beam, image], log L0 given all of the symbols
-    rows: Tensor  # [target, beam, image], into the speaker's state
-    prior: Tensor  # [target, 1, image]
-    is_target: Tensor  # [target, 1, image]
-    is_distractor: Tensor  # [target, 1, image]
-
-    @property
-    def alive(self) -> Tensor:
-        return (self.score > -math.inf) & ~self.ended
-
-    def paths(self) -> list[list[Path]]:
-        """Each target's hypotheses, on the host."""
-        l0 = self.posterior.where(self.is_target, -math.inf).logsumexp(dim=-1)
-        parts = zip(self.symbols.tolist(), self.score.tolist(), l0.tolist(), strict=True)
-        return [list(zip(*beam, strict=True)) for beam in parts]
+    parent: Tensor  # the place in the beam of the hypothesis that is continued
+    offer: Tensor  # the place of its new symbol in `Search.offered`
+    score: Tensor  # its summed score, the new symbol included
 
 
 class Search:
     """The search for one batch of trials.
 
     With `fixed_shapes`, the speaker runs a row for every (target, beam, image) and a step reads
-    nothing back from the device. Without, it runs each different row once, and a built-in method
-    sees only the symbols that pass the cutoff. The captions are the same.
+    nothing back from the device. Without, it runs each different row once, and a method that
+    allows it sees only the symbols that pass the cutoff. The captions are the same.
+
+    Attributes:
+        beams: The hypotheses. The beam starts with one, and widens from the first step.
+        state: The speaker's. `beams.rows` points into it.
+        offered: The symbol ids along the last axis of the step's scores. That is the whole
+            vocabulary [symbol], or each hypothesis's own few [target, beam, symbol].
     """
 
     def __init__(
@@ -69,125 +60,124 @@ class Search:
         guards: Guards,
         fixed_shapes: bool = False,
     ) -> None:
-        self.speaker, self.options, self.guards = speaker, options, guards
-        self.method, self.has_sets = find_method(options), batch.has_sets
+        self.speaker = speaker
+        self.options = options
+        self.guards = guards
         self.fixed_shapes = fixed_shapes
-        self.narrows = not fixed_shapes and options.cutoff > 0 and isinstance(options.method, str)
-        self.end, shape = speaker.vocabulary.end, (len(batch.images), 1)
-        self.beams = Beams(  # one empty hypothesis a target; the beam widens from the first step
-            symbols=batch.images.new_full((*shape, options.max_length + 1), self.end),
-            latest=batch.images.new_full(shape, speaker.vocabulary.start),
-            score=batch.prior.new_zeros(shape),
-            ended=batch.is_target.new_zeros(shape),
-            spelling=batch.images.new_full(shape, guards.first),
-            posterior=batch.prior.unsqueeze(1),
-            rows=batch.images.unsqueeze(1),
-            prior=batch.prior.unsqueeze(1),
-            is_target=batch.is_target.unsqueeze(1),
-            is_distractor=(~batch.is_target & batch.prior.isfinite()).unsqueeze(1),
-        )
+        self.method = score_function(options)
+        self.has_sets = batch.has_sets
+        self.drops_distractors = options.drops_distractors
+        self.narrows = options.cutoff > 0 and not (fixed_shapes or options.needs.needs_all_symbols)
+        self.end = speaker.vocabulary.end
+
+        room = options.max_length + 1  # for the end symbol too
+        self.beams = Beams.empty(batch, speaker.vocabulary, guards.first, room)
         self.position = batch.images.new_zeros(1)  # a tensor, so that all steps are one graph
         self.state = speaker.start(batch.features)
         self.offered = torch.arange(len(speaker.vocabulary), device=batch.images.device)
-        self.if_ended: Beams | None = None  # the beams, had they all ended at the last step
+        self.early_endings: EarlyEndings | None = None
 
     def run(self, compiled: bool = False) -> list[list[Hypothesis]]:
         """Each target's final beam, best first. Only fixed shapes can be `compiled`."""
-        targets, forced = list(range(len(self.beams.score))), len(self.guards.prefix)
-        found: dict[int, list[Path]] = {}
-        endings: dict[int, list[tuple[Path, bool]]] = defaultdict(list)
-        for length in range(1, self.options.max_length + 2):  # one more, to end a full caption
-            # The first step has a beam of one, and is not worth a graph of its own.
-            (compiled_step() if compiled and length > 1 else Search.step)(self)
-            if self.if_ended:
-                whole = self.if_ended.ended.tolist()
-                for target, beam, flags in zip(targets, self.if_ended.paths(), whole, strict=True):
-                    each = (e for e in zip(beam, flags, strict=True) if e[0][1] > -math.inf)
-                    endings[target] += sorted(each, key=lambda e: (e[1], e[0][1]))[-1:]
-            at_limit = length > self.options.max_length
-            if at_limit or not self.fixed_shapes or length % CHECK_EVERY == 0:
-                done = ~self.beams.alive.any(dim=1) | at_limit
-                if self.fixed_shapes:
-                    done = _down_to_a_power_of_two(done)
-                if leaving := list(compress(targets, done.tolist())):
-                    found.update(zip(leaving, self.take(done).paths(), strict=True))
-                    targets = [target for target in targets if target not in found]
-            if not targets:
-                break
+        targets = list(range(len(self.beams.score)))  # those that are still in `self.beams`
+        finished: dict[int, list[BeamEntry]] = {}
+        endings: dict[int, list[Ending]] = defaultdict(list)
+        length = 0
+        while targets:
+            length += 1
+            if compiled and length > 1:  # the first step has a beam of one, so other shapes
+                compiled_step()(self)
+            else:
+                self.step()
+            if self.early_endings:
+                for target, ending in zip(targets, self.early_endings.best(), strict=True):
+                    if ending:
+                        endings[target].append(ending)
+            done = self._done(length)
+            if done is not None and done.any():
+                leaving = compress(targets, done.tolist())
+                finished.update(zip(leaving, self.beams.of_targets(done).entries(), strict=True))
+                self.beams = self.beams.of_targets(~done)
+                targets = [target for target in targets if target not in finished]
+
         vocabulary = self.speaker.vocabulary
+        prefix_length = len(self.guards.prefix)
         return [
-            rank_hypotheses(found[target], endings[target], vocabulary, self.options, forced)
-            for target in sorted(found)
+            rank_hypotheses(beam, endings[target], vocabulary, self.options, prefix_length)
+            for target, beam in sorted(finished.items())
         ]
 
     def step(self) -> None:
         """Make every living hypothesis one symbol longer."""
-        step = self.look_ahead()
-        self.advance(step, *self.choose(self.gains(step)))
+        step = self.predict()
+        gains = self.gains(step)
+        choice = self.choose(gains)
+        self.advance(step, choice)
 
-    def look_ahead(self) -> Step:
-        """Run S0 for every hypothesis under every image of its trial."""
-        beams, options = self.beams, self.options
-        rows = beams.rows
-        if options.drops_distractors:  # they take the target's row, so their odds stay as they are
-            odds = beams.posterior - beams.posterior[..., :1]
-            dropped = beams.is_distractor & (odds < math.log(options.drop_below))
-            rows = rows.where(~dropped, rows[..., :1])
-        lay_out = all_rows if self.fixed_shapes else shared_rows
-        parents, latest, rows = lay_out(rows, beams.latest, beams.alive)
-        scores, self.state = self.speaker.step(self.speaker.reorder(self.state, parents), latest)
-        self.beams = beams._replace(rows=rows)
+    def predict(self) -> Step:
+        """Feed the speaker each hypothesis's latest symbol, and gather what a method reads."""
+        scores = self._run_speaker()
+        beams = self.beams
+        first_s0 = scores[beams.rows[..., 0]].float()  # under image 0, [target, beam, symbol]
+        target_s0 = self._mean_over_targets(scores) if self.has_sets else first_s0
+        if self.options.max_characters:
+            may_end = self.guards.may_end(beams.spelling)
+            self.early_endings = EarlyEndings.of(beams, may_end, target_s0[..., self.end])
 
-        first = own = scores[rows[..., 0]].float()
-        if self.has_sets:  # the geometric mean: what all of the targets would say
-            members = beams.is_target.unsqueeze(-1)
-            own = scores[rows].float().where(members, 0).sum(dim=2) / members.sum(dim=2)
-        if options.max_characters:
-            may_end = beams.alive & self.guards.may_end(beams.spelling)
-            score = (beams.score + own[..., self.end]).where(may_end, -math.inf)
-            self.if_ended = beams._replace(score=score, ended=own[..., self.end] >= NATURAL_END)
-        own, word_start = self.guards.apply(beams.spelling, own)
+        target_s0 = self.guards.apply(beams.spelling, target_s0)
         if self.narrows:
-            most = ((own > -math.inf).sum(dim=-1) * beams.alive).max()
-            own, self.offered = own.topk(max(1, int(most)))
-            first = first.gather(-1, self.offered)
-        if rows.size(-1) == 1:
-            s0 = first.unsqueeze(2)
-        elif self.narrows:
-            s0 = pick(scores, rows.unsqueeze(-1), self.offered.unsqueeze(2))
-        else:
-            s0 = scores[rows].float()
-        belief = beams.posterior if options.belief == "carried" else beams.prior
-        belief = belief.expand_as(beams.posterior)
-        return Step(s0, own, belief, beams.is_target, beams.is_distractor, word_start)
+            target_s0, self.offered = self._allowed_symbols(target_s0)
+        belief = beams.posterior if self.options.belief == "carried" else beams.prior
+        return Step(
+            s0=self._s0_of_every_image(scores, first_s0),
+            target_s0=target_s0,
+            belief=belief.expand_as(beams.posterior),
+            is_target=beams.is_target,
+            is_distractor=beams.is_distractor,
+            word_start=self.guards.at_word_start(beams.spelling),
+        )
 
     def gains(self, step: Step) -> Tensor:
-        """What each offered symbol would add to each hypothesis's score, [target, beam, symbol]."""
-        gain: Tensor = self.method(step, self.options)
-        if getattr(gain, "shape", None) != step.target_s0.shape:
+        """What each offered symbol would add to each hypothesis's score, [target, beam, symbol].
+
+        It is the method's score, or -inf where the guards forbid the symbol or the hypothesis
+        cannot grow.
+        """
+        gains = self.method(step, self.options)
+        if not isinstance(gains, Tensor) or gains.shape != step.target_s0.shape:
             raise InputError("method must return a tensor of shape [target, beam, symbol]")
-        usable = (step.target_s0 > -math.inf) & (gain < math.inf)  # NaN is not
-        return gain.where(self.beams.alive.unsqueeze(-1) & usable, -math.inf)
+        is_allowed = step.target_s0 > -math.inf
+        is_usable = gains < math.inf  # false for NaN too
+        return gains.where(self.beams.alive.unsqueeze(-1) & is_allowed & is_usable, -math.inf)
 
-    def choose(self, gain: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The parent, offered symbol and score [target, beam] of the best continuations."""
+    def choose(self, gains: Tensor) -> Choice:
+        """Each target's `beam` best pairs of a hypothesis and a next symbol."""
         beams = self.beams
-        rank = beams.score.unsqueeze(-1) + gain
-        rank[..., 0].masked_fill_(beams.ended, math.inf)
-        best, index = rank.flatten(1).topk(min(self.options.beam, rank[0].numel()))
-        parent, choice = index // rank.size(-1), index % rank.size(-1)
-        return parent, choice, best.where(best < math.inf, beams.score.gather(1, parent))
+        totals = beams.score.unsqueeze(-1) + gains
+        # An ended hypothesis keeps its place: one of its entries is made to beat all others.
+        totals[..., 0].masked_fill_(beams.ended, math.inf)
+        pairs = totals.flatten(1)
+        best, index = pairs.topk(min(self.options.beam, pairs.size(1)))
+        parent = index // totals.size(-1)
+        offer = index % totals.size(-1)
+        score = best.where(best < math.inf, beams.score.gather(1, parent))  # and keeps its score
+        return Choice(parent, offer, score)
 
-    def advance(self, step: Step, parent: Tensor, choice: Tensor, score: Tensor) -> None:
+    def advance(self, step: Step, choice: Choice) -> None:
         """Make the chosen continuations the beam. Everything that they carry follows its parent."""
         beams = self.beams
+        parent, offer, score = choice
         target = torch.arange(len(parent), device=parent.device).unsqueeze(1)
-        symbol = self.offered.expand_as(step.target_s0)[target, parent, choice]
-        had_ended, before = beams.ended[target, parent], beams.posterior[target, parent]
-        heard = step.s0[target, parent, :, choice].unsqueeze(-1)  # [target, beam, image, 1]
-        after = literal_listener(heard, before, self.options.listener_rationality).squeeze(-1)
+        symbol = self.offered.expand_as(step.target_s0)[target, parent, offer]
+        had_ended = beams.ended[target, parent]
         ended = had_ended | self.guards.is_stop(symbol)
         symbol = symbol.masked_fill(ended, self.end)
+
+        # The listener hears the new symbol: Bayes' rule, with the symbol's S0 under each image.
+        before = beams.posterior[target, parent]
+        heard = step.s0[target, parent, :, offer].unsqueeze(-1)  # [target, beam, image, 1]
+        after = literal_listener(heard, before, self.options.listener_rationality).squeeze(-1)
+
         symbols = beams.symbols[target, parent].index_copy_(2, self.position, symbol.unsqueeze(-1))
         self.position = self.position + 1
         self.beams = beams._replace(
@@ -197,15 +187,82 @@ class Search:
             ended=ended & (score > -math.inf),
             spelling=self.guards.advance(beams.spelling[target, parent], symbol),
             posterior=before.where(had_ended.unsqueeze(-1), after),
-            rows=beams.rows[target, parent],
+            rows=beams.rows[target, parent],  # the speaker's state follows at the next step
         )
 
-    def take(self, done: Tensor) -> Beams:
-        """Remove these targets from the batch."""
-        leaving, staying = done.nonzero()[:, 0], (~done).nonzero()[:, 0]
-        taken = Beams(*(part.index_select(0, leaving) for part in self.beams))
-        self.beams = Beams(*(part.index_select(0, staying) for part in self.beams))
-        return taken
+    def _run_speaker(self) -> Tensor | DeferredScores:
+        """Log S0 [row, symbol] of the next symbol. Afterwards `beams.rows` points into it."""
+        beams = self.beams
+        rows = self._without_ruled_out() if self.drops_distractors else beams.rows
+        lay_out = all_rows if self.fixed_shapes else shared_rows
+        next_rows = lay_out(rows, beams.latest, beams.alive)
+        state = self.speaker.reorder(self.state, next_rows.parents)
+        scores, self.state = self.speaker.step(state, next_rows.symbols)
+        self.beams = beams._replace(rows=next_rows.places)
+        return scores
+
+    def _without_ruled_out(self) -> Tensor:
+        """The beams' rows, with the target's row in place of each ruled-out distractor's.
+
+        That distractor then costs nothing, and its odds against the target stay as they are.
+        """
+        beams = self.beams
+        log_odds = beams.posterior - beams.posterior[..., :1]
+        ruled_out = beams.is_distractor & (log_odds < math.log(self.options.drop_below))
+        return beams.rows.where(~ruled_out, beams.rows[..., :1])
+
+    def _mean_over_targets(self, scores: Tensor | DeferredScores) -> Tensor:
+        """Log S0 of a set of targets: the geometric mean, high for what all of them would say."""
+        is_target = self.beams.is_target.unsqueeze(-1)
+        return scores[self.beams.rows].float().where(is_target, 0).sum(dim=2) / is_target.sum(dim=2)
+
+    def _allowed_symbols(self, target_s0: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores and ids of each hypothesis's best symbols, enough to hold all allowed ones."""
+        allowed = (target_s0 > -math.inf).sum(dim=-1)
+        most = int(allowed.where(self.beams.alive, 0).max())
+        return target_s0.topk(max(1, most))
+
+    def _s0_of_every_image(self, scores: Tensor | DeferredScores, first_s0: Tensor) -> Tensor:
+        """Log S0 [target, beam, image, symbol] of the offered symbols."""
+        rows = self.beams.rows
+        if rows.size(-1) == 1:  # no distractors, so the output layer need not run again
+            s0 = first_s0.gather(-1, self.offered) if self.narrows else first_s0
+            return s0.unsqueeze(2)
+        if self.narrows:
+            return pick(scores, rows.unsqueeze(-1), self.offered.unsqueeze(2))
+        return scores[rows].float()
+
+    def _done(self, length: int) -> Tensor | None:
+        """Which targets leave the batch after this many steps, or None if it is not time to ask."""
+        at_limit = length > self.options.max_length
+        if self.fixed_shapes and not at_limit and length % CHECK_EVERY != 0:
+            return None
+        done = ~self.beams.alive.any(dim=1) | at_limit
+        return _down_to_a_power_of_two(done) if self.fixed_shapes else done
+
+
+class Sampling(Search):
+    """The search in which each place of the beam draws a caption of its own."""
+
+    def choose(self, gains: Tensor) -> Choice:
+        """Sample each next symbol by the Gumbel-max trick."""
+        beams = self.beams
+        samples = self.options.beam
+        gains[..., 0].masked_fill_(beams.ended, 0)  # an ended caption's one choice costs nothing
+        # At the first step all samples continue the one empty hypothesis; later, each its own.
+        parent = torch.arange(samples, device=gains.device) % gains.size(1)
+        gains = gains.expand(-1, samples, -1)
+        offer = (gains + self._gumbel_noise(gains.device)).argmax(dim=-1)
+        gain = gains.gather(-1, offer.unsqueeze(-1)).squeeze(-1)
+        return Choice(parent.expand(len(gains), -1), offer, beams.score + gain)
+
+    def _gumbel_noise(self, device: torch.device) -> Tensor:
+        """It depends on the seed and the position alone, so not on what else is in the batch."""
+        generator = torch.Generator().manual_seed(self.options.seed * 1_009 + int(self.position))
+        shape = (self.options.beam, len(self.speaker.vocabulary))
+        exponential = torch.empty(shape).exponential_(generator=generator).to(device)
+        sample = torch.arange(self.options.beam, device=device).unsqueeze(1)
+        return -exponential[sample, self.offered].log()
 
 
 @cache
@@ -217,22 +274,7 @@ def compiled_step() -> Callable[[Search], None]:
 def _down_to_a_power_of_two(done: Tensor) -> Tensor:
     """Those of the done targets that may leave, so that a device meets few sizes of batch."""
     searching = int((~done).sum())
-    staying = searching and 1 << (searching - 1).bit_length()
+    if searching == 0:
+        return done
+    staying = 1 << math.ceil(math.log2(searching))
     return done & (done.cumsum(dim=0) <= len(done) - staying)
-
-
-class Sampling(Search):
-    """The search with each place in the beam drawing a caption of its own, by the Gumbel trick."""
-
-    def choose(self, gain: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        beams, samples = self.beams, self.options.beam
-        # The noise depends on the seed and position alone, so not on what else is in the batch.
-        generator = torch.Generator().manual_seed(self.options.seed * 1_009 + int(self.position))
-        noise = torch.empty(samples, len(self.speaker.vocabulary)).exponential_(generator=generator)
-        place = torch.arange(samples, device=gain.device)
-        noise = noise.to(gain.device)[place.unsqueeze(1), self.offered].log()
-        gain[..., 0].masked_fill_(beams.ended, 0)
-        parent = (place % gain.size(1)).expand(len(gain), -1)
-        gain = gain.expand(-1, samples, -1)
-        choice = (gain - noise).argmax(dim=-1)
-        return parent, choice, beams.score + gain.gather(-1, choice.unsqueeze(-1)).squeeze(-1)

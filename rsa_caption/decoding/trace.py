@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from rsa_caption.decoding.guards import Guards
-from rsa_caption.decoding.options import Options
-from rsa_caption.decoding.search import Search
+from rsa_caption.decoding.search import Choice, Search
 from rsa_caption.decoding.trials import Trial, batch_trials
+from rsa_caption.options import MAX_LENGTH, Options
 from rsa_caption.rsa import literal_listener
 from rsa_caption.speakers.protocol import Speaker
 
@@ -41,24 +41,34 @@ def trace(
     speaker: Speaker[Any], features: Tensor, trial: Trial, text: str, options: Options
 ) -> Trace:
     """Follow a caption that `decode` found with these options."""
-    vocabulary, device = speaker.vocabulary, features.device
-    options = replace(options, drop_below=0)  # every distractor is shown to the end
+    vocabulary = speaker.vocabulary
+    symbols = [*vocabulary.encode(text), vocabulary.end]
+    # A tokenizer may spell the text with more symbols than the search took.
+    max_length = min(max(options.max_length, len(symbols)), MAX_LENGTH)
+    symbols = symbols[: max_length + 1]
+    options = replace(options, max_length=max_length, drop_below=0)  # show every distractor
     (batch,) = batch_trials(features, [trial], 1, options.prior)
-    search = Search(speaker, batch, options, Guards(vocabulary, options, device), fixed_shapes=True)
-    ids, first = [*vocabulary.encode(text), vocabulary.end], batch.images.new_zeros(1, 1)
-    # A tokenizer may spell the text with more symbols than the search took, so past max_length.
-    search.beams = search.beams._replace(symbols=first.new_zeros(1, 1, len(ids)))
+    guards = Guards(vocabulary, options, features.device)
+    search = Search(speaker, batch, options, guards, fixed_shapes=True)
+
+    only_hypothesis = batch.images.new_zeros(1, 1)
     s0, s1, belief, heard = [], [], [], []
-    for symbol in ids:
-        step = search.look_ahead()
+    for symbol in symbols:
+        step = search.predict()
         l0 = literal_listener(step.s0, step.belief, options.listener_rationality)
         s0.append(step.target_s0.softmax(dim=-1)[0, 0, symbol].item())
         s1.append(search.gains(step).softmax(dim=-1)[0, 0, symbol].item())
         belief.append(l0[0, 0, :, symbol].exp().tolist())
         heard.append(step.s0[0, 0, :, symbol])
-        search.advance(step, first, first + symbol, search.beams.score)
+        offer = torch.full_like(only_hypothesis, symbol)
+        search.advance(step, Choice(only_hypothesis, offer, search.beams.score))
+
     evidence = options.listener_rationality * torch.stack(heard, dim=1).cumsum(dim=1)
-    ruled_out = []
-    for beaten in (evidence[0] - evidence[1:] >= RULED_OUT).tolist():
-        ruled_out.append(next((n for n in range(len(ids)) if all(beaten[n:])), None))
-    return Trace([vocabulary.symbols[symbol] for symbol in ids], s0, s1, belief, ruled_out)
+    is_beaten = evidence[0] - evidence[1:] >= RULED_OUT  # [distractor, position]
+    ruled_out = [_true_from(flags) for flags in is_beaten.tolist()]
+    return Trace([vocabulary.symbols[symbol] for symbol in symbols], s0, s1, belief, ruled_out)
+
+
+def _true_from(flags: list[bool]) -> int | None:
+    """The first position from which all of the flags are true, if there is one."""
+    return next((position for position in range(len(flags)) if all(flags[position:])), None)

@@ -3,22 +3,25 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 from rsa_caption.errors import InputError
+from rsa_caption.speakers.abilities import batching_of
+from rsa_caption.speakers.protocol import Speaker
 
-# Rows are (target, beam, image) triples. A CPU gains nothing from more than its cache holds.
-CPU_ROWS, GPU_ROWS = 3_000, 32_000
+CPU_ROWS = 3_000  # in a batch; a CPU gains nothing from more than its cache holds
+GPU_ROWS = 32_000
 MAX_ROWS = 20_000  # for one target
 
 Result = TypeVar("Result")
+Prior = float | Sequence[float] | None
 
 
 class Trial(NamedTuple):
-    """Rows of the features. There is one target, unless a set of images is described together."""
+    """Images, by index. There is one target, unless a set of images is described together."""
 
     targets: tuple[int, ...]
     distractors: tuple[int, ...] = ()
@@ -38,18 +41,19 @@ class TrialBatch(NamedTuple):
     has_sets: bool
 
 
-def parse_trial(listed: Sequence[int | Sequence[int]], images: int) -> Trial:
+def parse_trial(listed: Sequence[Any], image_count: int) -> Trial:
     """From `[target, *distractors]` or `[[*targets], *distractors]`, checked."""
     try:
-        first, *rest = listed
-        parts = (first if isinstance(first, Sequence) else [first], rest)
-        trial = Trial(*(tuple(operator.index(row) for row in part) for part in parts))  # type: ignore[arg-type]
+        first, *distractors = listed
+        targets = first if isinstance(first, Sequence) else [first]
+        trial = Trial(tuple(map(operator.index, targets)), tuple(map(operator.index, distractors)))
     except (TypeError, ValueError):
         trial = Trial(())
-    rows = trial.images
-    if not trial.targets or len(set(rows)) < len(rows) or not 0 <= min(rows) <= max(rows) < images:
+    in_range = all(0 <= image < image_count for image in trial.images)
+    all_different = len(set(trial.images)) == len(trial.images)
+    if not (trial.targets and in_range and all_different):
         raise InputError(
-            f"trials must each list different images from 0 to {images - 1}, "
+            f"trials must each list different images from 0 to {image_count - 1}, "
             f"the target first, not {listed!r}"
         )
     return trial
@@ -64,16 +68,10 @@ def check_size(beam: int, images: int, most: int = MAX_ROWS) -> None:
         )
 
 
-def rows_at_once(speaker: object, features: Tensor) -> int:
-    """How many rows a batch may have. A speaker whose rows are large says so itself."""
-    if len(features) and hasattr(speaker, "max_rows"):
-        return int(speaker.max_rows(features))
-    return CPU_ROWS if features.device.type == "cpu" else GPU_ROWS
-
-
-def trials_at_once(speaker: object, features: Tensor) -> int:
-    """How many trials to decode between two reports of progress: about one batch."""
-    return max(1, rows_at_once(speaker, features) // 500) * 10
+def rows_at_once(speaker: Speaker[Any], features: Tensor) -> int:
+    """How many rows a batch may have."""
+    usual = CPU_ROWS if features.device.type == "cpu" else GPU_ROWS
+    return batching_of(speaker, features).max_rows or usual
 
 
 def in_batches(
@@ -81,10 +79,10 @@ def in_batches(
     features: Tensor,
     trials: Sequence[Trial],
     beam: int,
-    prior: float | Sequence[float] | None,
-    rows: int,
+    prior: Prior,
+    max_rows: int,
 ) -> list[Result]:
-    """`work`'s results for each batch and the index of its first trial, joined.
+    """A result for each trial. `work` is given each batch and the index of its first trial.
 
     When the device runs out of memory, the batches that remain are half the size.
     """
@@ -92,7 +90,7 @@ def in_batches(
     while len(results) < len(trials):
         size = 1
         try:
-            for batch in batch_trials(features, trials[len(results) :], beam, prior, rows):
+            for batch in batch_trials(features, trials[len(results) :], beam, prior, max_rows):
                 size, width = batch.images.shape
                 results += work(batch, len(results))
         except torch.OutOfMemoryError:
@@ -100,47 +98,50 @@ def in_batches(
                 raise InputError(
                     "the device has too little memory: use a smaller beam or fewer distractors"
                 ) from None
-            rows = size // 2 * beam * width
+            max_rows = size // 2 * beam * width
     return results
 
 
 def batch_trials(
-    features: Tensor,
-    trials: Sequence[Trial],
-    beam: int,
-    prior: float | Sequence[float] | None,
-    rows: int = CPU_ROWS,
+    features: Tensor, trials: Sequence[Trial], beam: int, prior: Prior, max_rows: int = CPU_ROWS
 ) -> Iterator[TrialBatch]:
-    """The trials in order, as many at a time as fit in `rows`, and at least one."""
+    """The trials in order, as many at a time as fit in `max_rows`, and at least one."""
     if isinstance(prior, Sequence) and len(prior) != len(features):
         raise InputError(f"prior has {len(prior)} weights for {len(features)} images")
     widest = max((len(trial.images) for trial in trials), default=1)
     check_size(beam, widest)
-    size = max(1, rows // (beam * widest))
+    size = max(1, max_rows // (beam * widest))
     for first in range(0, len(trials), size):
-        batch = trials[first : first + size]
-        width = max(len(trial.images) for trial in batch)
-        padded = [(trial.images + trial.targets[:1] * width)[:width] for trial in batch]
-        weights = [(log_prior(trial, prior) + [-math.inf] * width)[:width] for trial in batch]
-        used, images = torch.tensor(padded).unique(return_inverse=True)
-        targets = torch.tensor([[len(trial.targets)] for trial in batch])
-        yield TrialBatch(
-            features[used],
-            images.to(features.device),
-            torch.tensor(weights, dtype=torch.float32, device=features.device),
-            (torch.arange(width) < targets).to(features.device),
-            has_sets=bool(targets.max() > 1),
-        )
+        yield _padded(features, trials[first : first + size], prior)
 
 
-def log_prior(trial: Trial, prior: float | Sequence[float] | None) -> list[float]:
+def log_prior(trial: Trial, prior: Prior) -> list[float]:
     """The listener's first belief in each of the trial's images."""
-    if isinstance(prior, Sequence):
-        weights = [prior[image] for image in trial.images]
-    elif prior is None:
+    if prior is None:
         weights = [1.0] * len(trial.images)
+    elif isinstance(prior, Sequence):
+        weights = [prior[image] for image in trial.images]
     else:
-        shares = zip(trial, (prior, 1 - prior), strict=True)
-        weights = [share / len(rows) for rows, share in shares for _ in rows]
-    total = math.log(sum(weights))
-    return [math.log(weight) - total for weight in weights]
+        weights = [prior / len(trial.targets) for _ in trial.targets]
+        weights += [(1 - prior) / len(trial.distractors) for _ in trial.distractors]
+    log_total = math.log(sum(weights))
+    return [math.log(weight) - log_total for weight in weights]
+
+
+def _padded(features: Tensor, trials: Sequence[Trial], prior: Prior) -> TrialBatch:
+    width = max(len(trial.images) for trial in trials)
+    images = []
+    priors = []
+    for trial in trials:
+        padding = width - len(trial.images)
+        images.append([*trial.images, *[trial.targets[0]] * padding])
+        priors.append([*log_prior(trial, prior), *[-math.inf] * padding])
+    used, places = torch.tensor(images).unique(return_inverse=True)
+    target_counts = torch.tensor([[len(trial.targets)] for trial in trials])
+    return TrialBatch(
+        features=features[used],
+        images=places.to(features.device),
+        prior=torch.tensor(priors, dtype=torch.float32, device=features.device),
+        is_target=(torch.arange(width) < target_counts).to(features.device),
+        has_sets=bool(target_counts.max() > 1),
+    )

@@ -15,9 +15,9 @@ from typing import TypeVar
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rsa_caption.collection.groups import VERSION
+from rsa_caption.datasets.groups import VERSION
 from rsa_caption.errors import InputError
-from rsa_caption.files import write_atomically
+from rsa_caption.io.files import write_atomically
 
 Cluster = list[Path]
 Item = TypeVar("Item")

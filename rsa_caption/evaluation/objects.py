@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from rsa_caption.errors import InputError
-from rsa_caption.files import parse_json, read_text
+from rsa_caption.io.files import parse_json, read_text
 
 IRREGULAR = {"child": "children", "goose": "geese", "knife": "knives", "calf": "calves"}
 

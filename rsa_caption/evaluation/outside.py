@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
-from rsa_caption.collection.groups import GROUP_HEADINGS
+from rsa_caption.datasets.groups import GROUP_HEADINGS
 from rsa_caption.errors import InputError
 from rsa_caption.evaluation.systems import System
 from rsa_caption.evaluation.testset import TestSet
-from rsa_caption.files import holds_json, json_records, read_text
-from rsa_caption.regions import identity
-from rsa_caption.tables import CAPTION_HEADINGS, IMAGE_HEADINGS, local_path, read_table
+from rsa_caption.images.regions import identity
+from rsa_caption.io.files import holds_json, json_records, read_text
+from rsa_caption.io.tables import CAPTION_HEADINGS, IMAGE_HEADINGS, local_path, read_table
 
 
 def outside_system(path: Path, test: TestSet, baseline: str | None) -> System:

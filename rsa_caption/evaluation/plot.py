@@ -5,12 +5,12 @@ import io
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from rsa_caption.evaluation.report import Report
+from rsa_caption.evaluation.rows import Results
 from rsa_caption.evaluation.tables import label
 
 
 @rc_context({"text.parse_math": False})  # a name may hold dollar signs
-def plot_tradeoff(report: Report) -> bytes:
+def plot_tradeoff(report: Results) -> bytes:
     """A PNG with a panel for each listener, and a numbered point for each row of the table."""
     rows = [(n, row) for n, row in enumerate(report.rows, start=1) if "cider" in row.scores]
     size = (4.5 + 5 * len(report.listeners), max(4.5, 0.22 * len(rows)))

@@ -4,51 +4,22 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.evaluation import tables
+from rsa_caption.evaluation.rows import Results
 from rsa_caption.evaluation.statistics import Estimate
-from rsa_caption.files import parse_json, read_text, write_atomically
+from rsa_caption.io.files import parse_json, read_text, write_atomically
 
 VERSION = 1
 FILES = ("results.json", "results.md", "results.tex", "results.png")
 
 
 @dataclass(frozen=True)
-class Row:
-    """One system's results.
-
-    Attributes:
-        model: The speaker, the file of given captions, or "human".
-        method: The decoding method.
-        settings: The options that were changed from the model's defaults.
-        signature: Everything that the scores depend on.
-        scores: By metric: "accuracy/LISTENER", "mrr/LISTENER", "bleu4", "cider", "length",
-            "distinct_words", "non_words" and "unsupported". Each has `value`, `low` and `high`.
-        changes: Paired differences from the literal baseline, which also have `p`.
-        captions: One for each of the report's `targets`.
-    """
-
-    model: str
-    method: str
-    settings: dict[str, Any]
-    signature: str
-    scores: dict[str, Estimate]
-    changes: dict[str, Estimate]
-    captions: list[str]
-
-
-@dataclass(frozen=True)
-class Report:
-    """What `evaluate` gives: a row for each system, on one test set."""
-
-    signature: str
-    listeners: list[str]
-    targets: list[str]
-    rows: list[Row]
+class Report(Results):
+    """What `evaluate` gives: the fields of `Results`, and ways to print and store them."""
 
     def to_markdown(self) -> str:
         """A table, with each row's signature below it."""

@@ -1,45 +1,61 @@
-"""The systems that an evaluation compares: our speakers' settings, other tools, and people."""
+"""The systems that an evaluation compares: speakers under settings, other tools, and people."""
 
-import hashlib
 import itertools
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-from tqdm import tqdm
+from rsa_caption.evaluation.old_captions import old_captions
+from rsa_caption.evaluation.testset import TestSet
+from rsa_caption.listeners.protocol import Listener
+from rsa_caption.method import ScoreFunction
+from rsa_caption.options import METHOD_NAMES, SHARED_WITH_BASELINE, Options
+from rsa_caption.parallel import from_main_process
+from rsa_caption.pipeline.captioner import (
+    Captioner,
+    ListenerLike,
+    encode_image_set,
+    make_pipeline,
+)
+from rsa_caption.pipeline.image_set import ImageSet
+from rsa_caption.pipeline.journal import Journal
+from rsa_caption.pipeline.pipeline import Pipeline
+from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.signature import option_settings
 
-from rsa_caption.captioner import Captioner
-from rsa_caption.collection.features import encode_all
-from rsa_caption.decoding.decode import check_guide, decode
-from rsa_caption.decoding.options import METHOD_NAMES, SHARED, Method, Options
-from rsa_caption.decoding.trials import trials_at_once
-from rsa_caption.errors import check_version
-from rsa_caption.evaluation.listeners import Listener
-from rsa_caption.evaluation.testset import Item, TestSet
-from rsa_caption.files import write_atomically
-from rsa_caption.parallel import from_leader, leads, spread
-from rsa_caption.speakers.protocol import Speaker
+Settings = Mapping[str, Any]  # fields of `Options` to change, and perhaps a `guide`
 
-VERSION = 1
+NOT_FOR_A_BASELINE = ("method", "parameters", "search", "rerank", "guide")
 
 
 @dataclass(frozen=True)
 class System:
-    """One row of a report."""
+    """What one row of a report scores."""
 
     model: str
     method: str
     settings: dict[str, Any]  # those that were asked for, to label the row
     signature: str
-    captions: Callable[[], list[str]]  # one for each item
+    captions: Callable[[], list[str]]  # one for each target
     baseline: str | None = None  # the signature of the system to compare with
-    guides: frozenset[str] = frozenset()  # digests of the models that shaped the captions
-    words: Sequence[str] = field(default=(), repr=False)
+    shaped_by: Sequence[object] = field(default=(), repr=False)  # the speaker, and its listeners
+    words: Sequence[str] = field(default=(), repr=False)  # that the speaker knows
     human: bool = False
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What all the speakers of an evaluation share."""
+
+    test: TestSet
+    settings: Sequence[Settings]
+    baseline: str | ScoreFunction  # a method
+    search_only: bool
+    listener: Callable[[ListenerLike], Listener]  # loads each once
+    journal: Journal
+    folder: Path | None  # of the kept captions
 
 
 def human_system(test: TestSet) -> System:
@@ -48,102 +64,108 @@ def human_system(test: TestSet) -> System:
     return System("human", "first reference", {}, "human", lambda: captions, human=True)
 
 
-def speaker_systems(
-    name: str,
-    captioner: Captioner,
-    settings: Sequence[Mapping[str, Any]],
-    test: TestSet,
-    listener: Callable[[str], Listener],
-    folder: Path | None,
-) -> Iterator[System]:
-    """A system for each of the settings, each after its literal baseline."""
-    speaker, named = captioner.speaker, dict[object, str]()
-    digest, own = speaker.digest, [f"{k}={v}" for k, v in speaker.settings.items()]
-    model = "|".join([f"{digest}/{speaker.precision}", *own])
+def unused_name(name: str, used: Collection[str]) -> str:
+    """The name, numbered if it is taken."""
+    numbered = (f"{name}#{n}" for n in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in used)
 
-    @cache
-    def features() -> Tensor:
-        return encode_all(speaker.encoder, test.images, captioner.cache_dir, progress=True)
 
-    def system(options: Options, asked: Mapping[str, Any], guide: Listener | None) -> System:
-        method = _method_name(options.method, named)
-        signature = _signature(model, vars(options) | {"method": method}, guide)
-        baseline = _signature(model, vars(options.baseline()), None)
-        # A user's function may change between runs, so its captions are not kept.
-        kept = folder if isinstance(options.method, str) else None
+class SpeakerSystems:
+    """One speaker under each of a sweep's settings. Its images are encoded once for them all."""
+
+    def __init__(self, name: str, captioner: Captioner, sweep: Sweep) -> None:
+        self._name = name
+        self._captioner = captioner
+        self._sweep = sweep
+        self._names: dict[int, str] = {}  # of methods and guides that were given as objects
+
+    def __iter__(self) -> Iterator[System]:
+        """A system for each of the settings, each after its baseline."""
+        for asked in self._sweep.settings:
+            baseline = self._baseline(asked)
+            yield baseline
+            options = self._options(asked)
+            if options.is_literal:
+                asked = _shared(asked) | {"guide": asked.get("guide")}
+                options = options.baseline()
+            system = self._system(options, asked)
+            if system.signature != baseline.signature:
+                yield replace(system, baseline=baseline.signature)
+
+    def _baseline(self, asked: Settings) -> System:
+        """The baseline's method, under all of the asked settings that apply to it."""
+        if self._sweep.baseline == "literal":
+            return self._system(self._options(asked).baseline(), _shared(asked))
+        inherited = {key: value for key, value in asked.items() if key not in NOT_FOR_A_BASELINE}
+        inherited["method"] = self._sweep.baseline
+        return self._system(self._options(inherited), inherited)
+
+    def _options(self, asked: Settings) -> Options:
+        changes = {name: value for name, value in asked.items() if name != "guide"}
+        return self._captioner.options_with(**changes)
+
+    def _system(self, options: Options, asked: Settings) -> System:
+        guide = asked.get("guide") or None
+        if guide and options.reranks:  # otherwise it is refused below, before it is loaded
+            guide = self._sweep.listener(guide)
+        distractors = max(map(len, self._sweep.test.clusters)) - 1
+        pipeline = replace(
+            make_pipeline(self._captioner, options, distractors, guide),
+            search_only=self._sweep.search_only,
+            one_for_each=True,
+        )
+        # Different objects may share a name, and each needs a row of its own.
+        signature = pipeline.signature
+        names = {"method": self._method_name(options)}
+        if not signature.is_complete:
+            names["speaker"] = self._name
+        label = {
+            key: value for key, value in asked.items() if key != "method" and value is not None
+        }
+        label |= label.pop("parameters", {})
+        if guide and guide is asked["guide"]:
+            names["guide"] = label["guide"] = self._name_for(guide, signature.settings["guide"])
+        if self._sweep.search_only:
+            label["search_only"] = True
         return System(
-            model=name,
-            method=method,
-            settings={key: value for key, value in asked.items() if key != "method"},
-            signature=signature,
-            captions=partial(_captions, speaker, features, options, guide, test, signature, kept),
-            baseline=None if baseline == signature else baseline,
-            guides=frozenset([digest, *([guide.digest] if guide else [])]),
-            words=speaker.vocabulary.words,
+            model=self._name,
+            method=names["method"],
+            settings=label,
+            signature=str(replace(signature, settings={**signature.settings, **names})),
+            captions=partial(self._captions, pipeline),
+            shaped_by=[pipeline.speaker, *pipeline.listeners],
+            words=pipeline.speaker.vocabulary.words,
         )
 
-    for asked in settings:
-        options = captioner.options_with(**{k: v for k, v in asked.items() if k != "guide"})
-        shared = {key: value for key, value in asked.items() if key in SHARED}
-        yield system(options.baseline(), shared, None)
-        if options.method != "literal":
-            check_guide(options, bool(asked.get("guide")))
-            yield system(options, asked, listener(asked["guide"]) if asked.get("guide") else None)
+    def _method_name(self, options: Options) -> str:
+        if isinstance(options.method, str):
+            return options.method
+        return self._name_for(options.method, option_settings(options)["method"])
+
+    def _name_for(self, thing: object, name: str) -> str:
+        if id(thing) not in self._names:
+            self._names[id(thing)] = unused_name(name, [*METHOD_NAMES, *self._names.values()])
+        return self._names[id(thing)]
+
+    @cached_property
+    def _images(self) -> ImageSet:
+        return encode_image_set(self._captioner, self._sweep.test.images, progress=True)
+
+    def _captions(self, pipeline: Pipeline) -> list[str]:
+        sweep = self._sweep
+        if pipeline.search_only and sweep.folder and pipeline.options.built_in:
+            features = self._images.features
+            kept = old_captions(sweep.folder, pipeline.signature, sweep.test.digest, features)
+            if kept := from_main_process(kept):
+                return kept
+        groups = [GroupIndices(cluster, cluster) for cluster in sweep.test.cluster_indices]
+        found = pipeline.run(self._images, groups, sweep.journal, progress=True)
+        return [
+            captions[target].text
+            for group, captions in zip(groups, found, strict=True)
+            for target in group.targets
+        ]
 
 
-def _method_name(method: str | Method, named: dict[object, str]) -> str:
-    """A name of its own for each method, though different functions may share one."""
-    if not isinstance(method, str) and method not in named:
-        name = getattr(method, "__name__", str(method))
-        names = (name if n == 1 else f"{name}#{n}" for n in itertools.count(1))
-        named[method] = next(n for n in names if n not in (*METHOD_NAMES, *named.values()))
-    return method if isinstance(method, str) else named[method]
-
-
-def _signature(model: str, options: Mapping[str, Any], guide: Listener | None) -> str:
-    shown = {k: float(v) if type(v) is int else v for k, v in options.items() if k != "n_best"}
-    parts = [f"{k}={v:.10g}" if isinstance(v, float) else f"{k}={v}" for k, v in shown.items()]
-    return "|".join([f"model={model}", *parts, *([f"guide={guide.digest}"] if guide else [])])
-
-
-def _captions(
-    speaker: Speaker[Any],
-    encode: Callable[[], Tensor],
-    options: Options,
-    guide: Listener | None,
-    test: TestSet,
-    signature: str,
-    folder: Path | None,
-) -> list[str]:
-    """Decode, unless an earlier run left captions for the same signature, clusters and features."""
-    features = encode()
-    key = hashlib.sha256(f"{test.digest}|{signature}".encode())
-    key.update(features.float().numpy(force=True).data)
-    path = folder and folder / f"{key.hexdigest()[:16]}.json"
-    if path and (captions := from_leader(read_kept_captions(path))):
-        return captions
-
-    scorer = partial(guide.score, guide.encode(test.images)) if guide else None
-
-    def write(items: Sequence[Item]) -> list[str]:
-        found = decode(speaker, features, [item.rows for item in items], options, guide=scorer)
-        return [hypotheses[0].text for hypotheses in found]
-
-    size, hidden = trials_at_once(speaker, features), None if leads() else True
-    chunks = spread(write, test.items, size)
-    bar = tqdm(chunks, "captioning", -(-len(test.items) // size), leave=False, disable=hidden)
-    captions = [caption for _, some in bar for caption in some]
-    if path and leads():
-        record = {"version": VERSION, "signature": signature, "captions": captions}
-        write_atomically(path, json.dumps(record, indent=0).encode())
-    return captions
-
-
-def read_kept_captions(path: Path) -> list[str]:
-    """What `_captions` kept, or nothing if the file is missing or damaged."""
-    try:
-        record = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return []
-    check_version(str(path), record.get("version"), VERSION)
-    return list(record["captions"])
+def _shared(asked: Settings) -> dict[str, Any]:
+    return {name: value for name, value in asked.items() if name in SHARED_WITH_BASELINE}

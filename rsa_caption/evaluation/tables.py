@@ -1,12 +1,9 @@
 """A report as a Markdown or LaTeX table."""
 
 import re
-from typing import TYPE_CHECKING
 
+from rsa_caption.evaluation.rows import Results, Row
 from rsa_caption.evaluation.statistics import Estimate
-
-if TYPE_CHECKING:
-    from rsa_caption.evaluation.report import Report, Row
 
 TEXT_COLUMNS = 2
 PLAIN_METRICS = {
@@ -24,12 +21,12 @@ LATEX = {
 }
 
 
-def label(row: "Row") -> str:
+def label(row: Row) -> str:
     """A row's method, with the settings that were asked for."""
     return " ".join([row.method, *(f"{name}={_short(v)}" for name, v in row.settings.items())])
 
 
-def markdown(report: "Report") -> str:
+def markdown(report: Results) -> str:
     """Padded so that it also reads well in a terminal."""
     cells = [[re.sub(r"([\\|`*<&]|\](?=\())", r"\\\1", c) for c in row] for row in _cells(report)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -38,7 +35,7 @@ def markdown(report: "Report") -> str:
     return "\n".join([*lines, "", *(f"    {line}" for line in _signatures(report)), ""])
 
 
-def latex(report: "Report") -> str:
+def latex(report: Results) -> str:
     """For the booktabs package."""
     cells = _cells(report)
     escape = str.maketrans(LATEX)
@@ -51,10 +48,10 @@ def latex(report: "Report") -> str:
     return "\n".join([*comments, *lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _cells(report: "Report") -> list[list[str]]:
+def _cells(report: Results) -> list[list[str]]:
     head = ["model", "method"]
     for name in report.listeners:
-        head += [f"accuracy ({name})", "gain on literal", "p", "MRR"]
+        head += [f"accuracy ({name})", f"gain on {report.baseline}", "p", "MRR"]
     rows = [[*head, *(heading for heading, _ in PLAIN_METRICS.values())]]
     for row in report.rows:
         cells = [row.model, label(row)]
@@ -69,7 +66,7 @@ def _cells(report: "Report") -> list[list[str]]:
     return [[_one_line(cell) for cell in row] for row in rows]
 
 
-def _signatures(report: "Report") -> list[str]:
+def _signatures(report: Results) -> list[str]:
     own = (row.signature.removeprefix(report.signature) for row in report.rows)
     lines = [f"all rows: {report.signature}", *(f"row {n}: {s[1:]}" for n, s in enumerate(own, 1))]
     return [_one_line(line) for line in lines]

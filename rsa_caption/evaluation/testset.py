@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from rsa_caption.collection.groups import read_groups
-from rsa_caption.decoding.options import MAX_DISTRACTORS, check_range
-from rsa_caption.errors import InputError
+from rsa_caption.datasets.groups import read_groups
+from rsa_caption.datasets.references import References
+from rsa_caption.errors import InputError, check_range
 from rsa_caption.evaluation import clusters as makers
 from rsa_caption.evaluation.clusters import Cluster
 from rsa_caption.evaluation.objects import objects_named, read_labels
-from rsa_caption.evaluation.references import References
+from rsa_caption.options import MAX_DISTRACTORS
 
 KINDS = ("ts1", "ts2", "neighbours", "random")
 MAX_CLUSTERS = 100_000
@@ -26,7 +26,7 @@ class Item(NamedTuple):
     """One image of one cluster as the target."""
 
     cluster: int
-    rows: list[int]  # into `TestSet.images`: the target, then the rest of its cluster
+    images: list[int]  # into `TestSet.images`: the target, then the rest of its cluster
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,16 @@ class TestSet:
         return list(dict.fromkeys(image for cluster in self.clusters for image in cluster))
 
     @cached_property
+    def cluster_indices(self) -> list[list[int]]:
+        """The clusters, as indices into `images`."""
+        index = {image: index for index, image in enumerate(self.images)}
+        return [[index[image] for image in cluster] for cluster in self.clusters]
+
+    @cached_property
     def items(self) -> list[Item]:
-        row = {image: index for index, image in enumerate(self.images)}
         return [
-            Item(index, [row[target], *(row[other] for other in cluster if other != target)])
-            for index, cluster in enumerate(self.clusters)
+            Item(number, [target, *(other for other in cluster if other != target)])
+            for number, cluster in enumerate(self.cluster_indices)
             for target in cluster
         ]
 

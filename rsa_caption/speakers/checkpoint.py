@@ -1,18 +1,17 @@
 """A trained speaker as one self-contained safetensors file."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
 from pydantic import BaseModel, ValidationError
 
-from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError
-from rsa_caption.speakers.encoder import EncoderSpec
+from rsa_caption.features.timm_encoder import EncoderSpec
+from rsa_caption.io.storage import load_tensors, save_tensors
+from rsa_caption.options import Options
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
 from rsa_caption.speakers.vocabulary import CharVocabulary, Level, Vocabulary, WordVocabulary
-from rsa_caption.storage import load_tensors, save_tensors
 
 KIND, VERSION = "checkpoint", 2
 SHIPPED = ("char", "word")
@@ -61,6 +60,8 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise InputError(f"{path} is damaged: its {field} is missing or invalid") from None
+    if not about.options.built_in:
+        raise InputError(f"{path} names a method that is code to import, which is never run")
     vocabulary = (
         CharVocabulary(about.symbols, about.words)
         if about.level == "char"
@@ -75,14 +76,6 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError(f"{path} is damaged: some of its weights are not finite")
     return Checkpoint(decoder.eval(), vocabulary, about.encoder, about.options)
-
-
-def weights_digest(model: torch.nn.Module, dtype: torch.dtype | None = None) -> str:
-    """Names a model by its weights, rounded to `dtype`, whatever file or name they came from."""
-    digest = hashlib.sha256()
-    for _, tensor in sorted(model.state_dict().items()):
-        digest.update(tensor.to(dtype).flatten().view(torch.uint8).numpy(force=True))
-    return digest.hexdigest()[:12]
 
 
 def find_checkpoint(model: str | Path) -> Path:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import torch
 
-from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError
+from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import load_checkpoint
-from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
 from rsa_caption.speakers.hub import is_pretrained, require_transformers
+from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.speakers.protocol import Model
 
 

@@ -1,49 +1,28 @@
-"""All that the search knows about a model."""
+"""What the search needs of a model, and the further abilities that a model may declare.
 
-from collections.abc import Callable, Sequence
+A *row* is one caption so far under one image. A speaker's state holds a batch of rows.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
-import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from rsa_caption.features.protocol import Encoder
+from rsa_caption.speakers.scores import DeferredScores
 from rsa_caption.speakers.vocabulary import Vocabulary
 
 State = TypeVar("State")
-
-
-@dataclass(frozen=True)
-class DeferredScores:
-    """Log S0 [row, symbol] over a large vocabulary, computed only in the parts that are wanted."""
-
-    hidden: Tensor  # [row, feature]
-    head: Callable[[Tensor], Tensor]  # from rows of `hidden` to their log S0
-
-    def __getitem__(self, rows: Tensor) -> Tensor:
-        wanted, places = rows.unique(return_inverse=True)
-        return self.head(self.hidden[wanted])[places]
-
-    def pick(self, rows: Tensor, symbols: Tensor) -> Tensor:
-        """As `table[rows, symbols]`, with no more than a block of the table at any time."""
-        wanted, places = symbols.unique(return_inverse=True)
-        columns = torch.cat([self.head(block)[:, wanted] for block in self.hidden.split(64)])
-        return columns[rows, places]
-
-
-def pick(scores: Tensor | DeferredScores, rows: Tensor, symbols: Tensor) -> Tensor:
-    """The entries `[rows, symbols]` of a step's scores, in float32."""
-    return (
-        scores[rows, symbols].float() if isinstance(scores, Tensor) else scores.pick(rows, symbols)
-    )
 
 
 class Speaker(Protocol[State]):
     """A captioner, S0, that can be run one symbol at a time.
 
     A state is whatever the model needs to continue a batch of rows, each row being one caption
-    so far under one image: an LSTM's memory, or a transformer's attention cache. The search never
-    looks inside one, and never uses one again after passing it on, so it may be changed in place.
+    so far under one image: an LSTM's memory, or a transformer's KV cache. The search never looks
+    inside one, and never uses one again after passing it on, so it may be changed in place.
     """
 
     @property
@@ -51,7 +30,10 @@ class Speaker(Protocol[State]):
         """The symbols that `step` takes and scores."""
 
     def encode(self, pictures: Sequence[Image], /) -> Tensor:
-        """Features [image, ...] of upright RGB pictures, on the model's device."""
+        """Features [image, ...] of upright RGB pictures, on the model's device.
+
+        `Captioner` and `evaluate` call this. `decode` is given features, and does not.
+        """
 
     def start(self, features: Tensor, /) -> State:
         """A state with one row for each image. Work that depends on the image alone goes here."""
@@ -66,37 +48,66 @@ class Speaker(Protocol[State]):
         """The state whose row `n` is `state`'s row `rows[n]`. Rows may repeat or be left out."""
 
 
-class Encoder(Protocol):
-    """Anything that turns pictures into features: a speaker's encoder, or a listener's."""
+@dataclass(frozen=True, kw_only=True)
+class Batching:
+    """How the search should run a speaker. A field left at None follows the device.
 
-    device: torch.device
-    read_size: int | None  # pixels a side below which a picture may not be reduced as it is read
+    Attributes:
+        max_rows: Most rows in a batch.
+        fixed_shapes: Run a row for every (target, beam, image), so that no shape depends on a
+            value. Otherwise equal rows are run once, which means waiting for the device.
+        compiled: Run each step through `torch.compile`. It implies fixed shapes.
+    """
+
+    max_rows: int | None = None
+    fixed_shapes: bool | None = None
+    compiled: bool = False
+
+
+@runtime_checkable
+class ChoosesBatching(Protocol):
+    """A speaker whose rows are unusually large, or that wants its steps compiled."""
+
+    def batching(self, features: Tensor, /) -> Batching:
+        """How to run it on these features [image, ...], of which there is at least one."""
+
+
+@runtime_checkable
+class Embeds(Protocol):
+    """A speaker whose flattened features are not the best measure of how alike images are."""
+
+    def embed(self, features: Tensor, /) -> Tensor:
+        """Embeddings [image, feature], whose cosines say how alike the images are."""
+
+
+@runtime_checkable
+class TakesSeveralImages(Protocol):
+    """A chat model, which can be shown several images in one prompt."""
+
+    def with_prompts(self, features: Tensor, prompts: Sequence[Sequence[int]], /) -> Speaker[Any]:
+        """A speaker whose image `n` is the images `prompts[n]` of `features`, the target last."""
+
+
+@runtime_checkable
+class Loaded(Protocol):
+    """A speaker that `load` gives. It says what caching and resuming need to know."""
 
     @property
-    def signature(self) -> str:
-        """Differs between two encoders whenever their features may."""
-
-    def shrink(self, picture: Image, /) -> Image:
-        """The picture as it waits for its batch."""
-
-    def __call__(self, pictures: Sequence[Image], /) -> Tensor: ...
-
-
-class Model(Speaker[Any], Protocol):
-    """A speaker that `load` gives, with what caching, look-alikes and resuming need of it."""
-
-    precision: str  # the number types that it computes in
+    def encoder(self) -> Encoder:
+        """What `encode` runs."""
 
     @property
-    def encoder(self) -> Encoder: ...
-
-    @property
-    def digest(self) -> str:
-        """Equal for two speakers or listeners with the same weights."""
+    def precision(self) -> str:
+        """The number types that it computes in."""
 
     @property
     def settings(self) -> dict[str, str]:
         """What shapes its captions, beside its weights and the decoding options."""
 
-    def look(self, features: Tensor, /) -> Tensor:
-        """Vectors [image, feature] whose cosines say how alike the images are."""
+
+class Model(Speaker[Any], Loaded, Embeds, Protocol):
+    """All that the models which `load` gives have in common."""
+
+    @property
+    def digest(self) -> str:
+        """Equal for two speakers or listeners with the same weights."""

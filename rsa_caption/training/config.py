@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError, check_version
-from rsa_caption.files import read_text
+from rsa_caption.io.files import read_text
+from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import SHIPPED
 from rsa_caption.speakers.vocabulary import Level
 
@@ -112,7 +112,8 @@ def load_config(path: Path, data_root: Path | None = None) -> Config:
 def _check_across_settings(config: Config) -> None:
     if unknown := config.decoding.keys() - {field.name for field in fields(Options)}:
         raise InputError(f"decoding.{min(unknown)}: no such setting")
-    Options(**config.decoding)
+    if not Options(**config.decoding).built_in:
+        raise InputError("decoding.method: a checkpoint can store only a built-in method")
     if config.model.init is not None:
         own = {"init", "teacher", "min_count"}
         inherited = [

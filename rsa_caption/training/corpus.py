@@ -10,13 +10,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from rsa_caption.collection.features import encode_images
+from rsa_caption.datasets.captions import Example, read_examples
 from rsa_caption.errors import InputError
-from rsa_caption.regions import identity, image_exists
-from rsa_caption.speakers.encoder import Encoder
+from rsa_caption.features.encode import encode_images
+from rsa_caption.features.timm_encoder import TimmEncoder
+from rsa_caption.images.regions import identity, image_exists
 from rsa_caption.speakers.vocabulary import normalise
 from rsa_caption.training.config import DataConfig
-from rsa_caption.training.formats import Example, read_examples
 
 MAX_CAPTION = 1_000  # characters
 MAX_HELD_OUT = 1_000  # images
@@ -47,7 +47,7 @@ def gather_examples(sets: Sequence[DataConfig], dev_share: float) -> list[Exampl
 
 
 def encode_split(
-    examples: Sequence[Example], split: str, encoder: Encoder, cache_dir: Path | None
+    examples: Sequence[Example], split: str, encoder: TimmEncoder, cache_dir: Path | None
 ) -> Split:
     """One split with its features. Captions of unreadable images are skipped, with a count."""
     examples = [example for example in examples if example.split == split]

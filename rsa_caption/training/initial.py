@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import torch
 
-from rsa_caption.decoding.options import Options
+from rsa_caption.features.timm_encoder import EncoderSpec
+from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import Checkpoint
-from rsa_caption.speakers.encoder import EncoderSpec
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
 from rsa_caption.speakers.vocabulary import CharVocabulary, WordVocabulary
 from rsa_caption.training.config import Config

@@ -11,13 +11,13 @@ import torch
 from tqdm import tqdm
 
 from rsa_caption.decoding.decode import decode
-from rsa_caption.decoding.options import Options
 from rsa_caption.errors import InputError
-from rsa_caption.files import write_atomically
-from rsa_caption.parallel import from_leader, leads
+from rsa_caption.features.timm_encoder import EncoderSpec, TimmEncoder
+from rsa_caption.io.files import write_atomically
+from rsa_caption.options import Options
+from rsa_caption.parallel import from_main_process, is_main_process
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from rsa_caption.speakers.cnn_lstm import LSTMSpeaker
-from rsa_caption.speakers.encoder import Encoder, EncoderSpec
+from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.training.batches import Batches
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split, encode_split, gather_examples
@@ -46,7 +46,7 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     level = base.vocabulary.level if base else config.model.level
     if teacher and (level, teacher.vocabulary.level, teacher.encoder) != ("char", "word", spec):
         raise InputError("model.teacher must be a word model, for a char model of the same encoder")
-    encoder = Encoder(spec, device, given.folder, exact=not config.training.mixed_precision)
+    encoder = TimmEncoder(spec, device, given.folder, exact=not config.training.mixed_precision)
     output.mkdir(parents=True, exist_ok=True)
     data, dev = (encode_split(examples, name, encoder, cache_dir) for name in ("train", "dev"))
     torch.manual_seed(config.training.seed)
@@ -58,7 +58,7 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     lessons = Teacher(teacher, model.vocabulary, device) if teacher else None
     _fit(model, lessons, data, dev, config, output, device)
     # Decoding defaults play no part in training, so they may change once it is over.
-    if leads():
+    if is_main_process():
         save_checkpoint(replace(load_checkpoint(output), options=model.options), output / MODEL)
     return output / MODEL
 
@@ -78,12 +78,12 @@ def _fit(
     symbols = int(batches.lengths.sum())
     trainer = Trainer(model.decoder, settings, per_epoch * settings.epochs, device, teacher)
     identity = _identity(config, model, data, dev) | {"model.teacher": teacher and teacher.digest}
-    if from_leader((output / STATE).exists()):
+    if from_main_process((output / STATE).exists()):
         trainer.resume(output / STATE, identity)
         log.info("resuming at step %d of %d", trainer.progress.step, trainer.total_steps)
     trainer.save(output / STATE, identity)
     progress, history = trainer.progress, trainer.progress.history
-    hidden = None if leads() else True
+    hidden = None if is_main_process() else True
 
     while len(history) < settings.epochs and _since_best(history) < settings.patience:
         epoch, done = len(history) + 1, progress.step - len(history) * per_epoch
@@ -103,7 +103,7 @@ def _fit(
         history.append(record)
         progress.surprise = 0.0
         # The state goes last: a kill in between only repeats this epoch's end.
-        if leads():
+        if is_main_process():
             if _since_best(history) == 0:
                 save_checkpoint(model, output / MODEL)
             _write_log(history, output / LOG)

@@ -14,7 +14,8 @@ from torch import Tensor
 from torch.nn.functional import one_hot, pad
 from torch.nn.utils.rnn import pad_sequence
 
-from rsa_caption.speakers.checkpoint import Checkpoint, weights_digest
+from rsa_caption.digests import weights_digest
+from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.vocabulary import SPECIALS, Vocabulary
 
 TRUST = 0.8  # the teacher's share of each target; the rest is the caption's own character

@@ -13,10 +13,10 @@ from torch.nn.functional import cross_entropy
 
 from rsa_caption.devices import mixed_precision
 from rsa_caption.errors import InputError
-from rsa_caption.parallel import add_up, from_leader, leads, world
+from rsa_caption.io.storage import load_tensors, save_tensors
+from rsa_caption.parallel import add_up, from_main_process, is_main_process, world
 from rsa_caption.speakers.lstm import LSTMDecoder
 from rsa_caption.speakers.vocabulary import Vocabulary
-from rsa_caption.storage import load_tensors, save_tensors
 from rsa_caption.training.batches import Batch, Batches
 from rsa_caption.training.config import TrainingConfig
 from rsa_caption.training.teacher import Teacher
@@ -107,7 +107,7 @@ class Trainer:
         plan = batches.plan(self.config.batch_size, seed=0)
         taken = (batches.take(rows, self.device) for rows in plan)
         total = sum(_surprise(self._logits(batch), batch).item() for batch in taken)
-        return from_leader(float(total / batches.lengths.sum().item()))
+        return from_main_process(float(total / batches.lengths.sum().item()))
 
     def save(self, path: Path, identity: dict[str, Any]) -> None:
         """Store everything that the next step depends on."""
@@ -119,7 +119,7 @@ class Trainer:
             "progress": asdict(self.progress),
             "scaler": self._scaler.state_dict(),
         }
-        if leads():
+        if is_main_process():
             save_tensors(path, KIND, VERSION, tensors, description)
 
     def resume(self, path: Path, identity: dict[str, Any]) -> None:

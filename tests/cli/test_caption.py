@@ -7,11 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import records
 from tests.toys import drawing
-
-
-def records(text):
-    return [json.loads(line) for line in text.splitlines()]
 
 
 def test_a_folder_as_json_lines(caption):

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from rsa_caption.collection import groups
-from rsa_caption.training.formats import read_examples
-from tests.cli.test_caption import records
+from rsa_caption.datasets import groups
+from rsa_caption.datasets.captions import read_examples
+from tests.helpers import records
 from tests.toys import drawing
 
 

@@ -6,9 +6,11 @@ import pytest
 from PIL import Image
 
 import rsa_caption
-from rsa_caption.evaluation import systems
+from rsa_caption.pipeline import workspace
+from tests.helpers import records
 from tests.toys import drawing
 
+SECOND_SEARCH = ["--alpha", 0.1]
 PAIRS = [["red_ball_3.png", "blue_ball_3.png"], ["red_flag_3.png", "blue_flag_3.png"]]
 
 
@@ -47,14 +49,18 @@ def test_a_sweep_scores_each_setting_beside_its_baseline_and_people(evaluate, tr
 
 
 def test_a_sweep_resumes_and_decodes_only_what_is_new(evaluate, trained, monkeypatch):
-    common, decoded, decode = ["--model", trained["word"], "--output", "out"], [], systems.decode
+    common, decoded, decode = (
+        ["--model", trained["word"], "--output", "out"],
+        [],
+        workspace.decode_trials,
+    )
     evaluate(*common, "--alpha", 1)
 
     def spy(speaker, features, trials, options, guide):
         decoded.append(options.alpha)
         return decode(speaker, features, trials, options)
 
-    monkeypatch.setattr(systems, "decode", spy)
+    monkeypatch.setattr(workspace, "decode_trials", spy)
     assert evaluate(*common, "--alpha", 1, "--alpha", 3).status == 0
     assert decoded == [3]
 
@@ -69,6 +75,33 @@ def test_saved_clusters_are_a_groups_file_whose_captions_score_the_same(
     evaluate("--clusters", "a/clusters.jsonl", "--captions", "a/given.csv", "--output", "b")
     ours, given = rsa_caption.Report.load("a").rows[1], rsa_caption.Report.load("b").rows[0]
     assert (given.captions, given.scores) == (ours.captions, ours.scores)
+
+
+def test_evaluate_caption_and_explain_agree_where_the_second_search_changes_a_caption(
+    evaluate, cli, model_flags, world
+):
+    """At this alpha both balls are first just "a ball", and both flags "a flag"."""
+    photos = [str(world / f"{c}_{s}_3.png") for c in ("red", "blue") for s in ("ball", "flag")]
+    Path("four.jsonl").write_text(json.dumps({"id": 1, "images": photos}))
+    flags = [*model_flags, *SECOND_SEARCH]
+    given = records(cli("caption", "--groups", "four.jsonl", *flags, "--format", "jsonl").out)
+    evaluate(*flags, "--clusters", "four.jsonl", "--output", "all")
+    alone = evaluate(*flags, "--clusters", "four.jsonl", "--output", "alone", "--search-only")
+    whole, searched = (rsa_caption.Report.load(name).rows[1].captions for name in ("all", "alone"))
+    assert whole == [record["caption"] for record in given]
+    assert whole != searched
+    assert alone.out.count("search_only=True") == 4  # in two labels, and in their signatures
+    changed = next(n for n in range(4) if whole[n] != searched[n])
+    explained = cli("explain", *photos, "--target", photos[changed], *flags)
+    assert f"caption  {whole[changed]}\n" in explained.out
+
+
+def test_any_method_can_be_the_baseline(evaluate, trained):
+    flags = ["--model", trained["word"], "--length-penalty", 0, "--output", "out"]
+    assert "gain on rsa" in evaluate(*flags, "--method", "literal", "--baseline", "rsa").out
+    baseline, literal, _ = rsa_caption.Report.load("out").rows
+    assert (baseline.method, baseline.changes, literal.method) == ("rsa", {}, "literal")
+    assert literal.changes[f"accuracy/{trained['char']}"].value == -50
 
 
 def test_coco_results_from_another_tool(evaluate):

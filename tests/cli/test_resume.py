@@ -13,7 +13,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from rsa_caption.collection.output import locked
-from tests.cli.test_caption import records
+from tests.helpers import records
 from tests.toys import drawing
 
 # The real command, which sends itself a signal at its Nth wait for the disk.
@@ -54,7 +54,7 @@ def test_the_real_command_killed_again_and_again(run, model_flags):
         return subprocess.run(command, capture_output=True, text=True, env=env)
 
     run("whole.jsonl", "--cache-dir", "other cache")
-    assert stop(3, signal.SIGKILL).returncode == -signal.SIGKILL
+    assert stop(5, signal.SIGKILL).returncode == -signal.SIGKILL
     assert len(records(Path("a.jsonl").read_text())) >= 10  # written as the run goes
     interrupted = stop(2, signal.SIGINT)
     assert (interrupted.returncode, interrupted.stderr) == (
@@ -116,7 +116,7 @@ def test_a_finished_output_stays_whole_until_the_next_is(run, monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rsa_caption.collection.describe.Describer._separate", interrupt)
+    monkeypatch.setattr("rsa_caption.pipeline.pipeline.separate", interrupt)
     assert run("out.jsonl").status == 130
     assert Path("out.jsonl").read_bytes() == before
 

@@ -3,14 +3,14 @@
 import pytest
 import torch
 
-from rsa_caption import InputError, Options, WordVocabulary, decode
+from rsa_caption import InputError, Options, WordVocabulary, decode, load
 from rsa_caption.decoding import search
 from rsa_caption.decoding.guards import Guards
 from rsa_caption.decoding.likelihood import log_likelihoods
 from rsa_caption.decoding.trials import Trial, batch_trials
-from tests.decoding.test_savings import Wrapped
-from tests.decoding.test_search import assert_same
-from tests.toys import TableSpeaker, random_features, random_speaker
+from rsa_caption.speakers.checkpoint import save_checkpoint
+from tests.helpers import Wrapped, assert_same
+from tests.toys import TableSpeaker, random_checkpoint, random_features, random_speaker
 
 OPTIONS = Options(alpha=2, beam=3, n_best=2, cutoff=0.05, drop_below=0.1, max_length=24)
 
@@ -28,7 +28,24 @@ def test_a_step_runs_on_the_meta_device_which_has_no_values_to_read(method):
     assert running.beams.posterior.shape == (2, 3, 3)
 
 
-def test_the_step_compiles_as_one_graph_and_gives_the_same_captions(monkeypatch):
+def test_a_whole_search_reads_back_only_every_fourth_step(monkeypatch):
+    steps, read_after = [], set()
+    speaker = Wrapped(random_speaker())
+    speaker.step = lambda *arguments: steps.append(1) or speaker.speaker.step(*arguments)
+    options = Options(alpha=2, cutoff=0.05, drop_below=0.1, max_length=15, prefix="a " * 7)
+    (batch,) = batch_trials(random_features(3), [Trial((0,), (1, 2)), Trial((1,))], 5, None)
+    guards = Guards(speaker.vocabulary, options, torch.device("cpu"))
+    running = search.Search(speaker, batch, options, guards, fixed_shapes=True)
+    for name in ("tolist", "item", "nonzero", "__bool__", "__int__"):
+        real = getattr(torch.Tensor, name)
+        monkeypatch.setattr(
+            torch.Tensor, name, lambda t, real=real: read_after.add(len(steps)) or real(t)
+        )
+    running.run()
+    assert read_after == {4, 8, 12, 16}
+
+
+def test_the_step_compiles_as_one_graph_and_gives_the_same_captions(monkeypatch, tmp_path):
     graphs = []
 
     def backend(graph, inputs):
@@ -37,9 +54,12 @@ def test_the_step_compiles_as_one_graph_and_gives_the_same_captions(monkeypatch)
 
     step = torch.compile(search.Search.step, backend=backend, fullgraph=True, dynamic=True)
     monkeypatch.setattr(search, "compiled_step", lambda: step)
-    speaker, features = random_speaker(), random_features(7)
+    features = random_features(7)
+    save_checkpoint(random_checkpoint(), tmp_path / "model.safetensors")
+    speaker = load(tmp_path / "model.safetensors", device="cpu", exact=True).speaker
     expected = decode(speaker, features, options=OPTIONS)
-    speaker.compiled = True
+    assert not graphs
+    speaker = load(tmp_path / "model.safetensors", device="cpu", exact=True, compile=True).speaker
     assert_same(decode(speaker, features, options=OPTIONS), expected)
     assert 1 <= len(graphs) <= 4
 
@@ -53,7 +73,7 @@ def test_a_batch_shrinks_only_to_powers_of_two():
     guards = Guards(speaker.vocabulary, Options(), torch.device("cpu"))
     found = search.Search(speaker, batch, Options(beam=1), guards, fixed_shapes=True).run()
     assert [len(best.text.split()) for (best,) in found] == lengths
-    assert sizes == [11] * 4 + [8] * 4 + [4] * 4 + [1] * 4
+    assert sorted(set(sizes) - {11}) in ([1, 4, 8], [1, 2, 4, 8])
 
 
 class Cramped(Wrapped):

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from rsa_caption import CharVocabulary, InputError, Options, WordVocabulary, decode
-from rsa_caption.decoding.options import METHOD_NAMES
 from rsa_caption.decoding.trace import trace
 from rsa_caption.decoding.trials import Trial
-from tests.decoding.test_search import LEVELS, assert_same
+from rsa_caption.options import METHOD_NAMES
+from tests.helpers import LEVELS, assert_same
 from tests.toys import TableSpeaker, random_features, random_speaker
 
 B1, B2 = {"bus": 0.5, "red bus": 0.5}, {"bus": 1}

@@ -11,23 +11,15 @@ from hypothesis import strategies as st
 from rsa_caption import Options, WordVocabulary, decode
 from rsa_caption.decoding.guards import Guards
 from rsa_caption.decoding.likelihood import log_likelihoods
-from rsa_caption.decoding.options import METHOD_NAMES
 from rsa_caption.decoding.search import Sampling, Search
 from rsa_caption.decoding.trials import Trial, batch_trials
-from rsa_caption.speakers import cnn_lstm
-from rsa_caption.speakers.protocol import DeferredScores
-from tests.decoding.test_search import assert_same
+from rsa_caption.options import METHOD_NAMES
+from rsa_caption.speakers import lstm_speaker
+from rsa_caption.speakers.scores import DeferredScores
+from tests.helpers import Wrapped, assert_same
 from tests.toys import TableSpeaker, random_checkpoint, random_features, random_speaker
 
 TRIALS = [Trial((0,), (1, 2, 3)), Trial((1,), (0, 3)), Trial((2,)), Trial((3,), (2, 1, 0))]
-
-
-class Wrapped:
-    def __init__(self, speaker):
-        self.speaker = speaker
-
-    def __getattr__(self, name):
-        return getattr(self.speaker, name)
 
 
 class Deferring(Wrapped):
@@ -55,7 +47,7 @@ def test_shared_rows_and_few_symbols_equal_fixed_shapes(level, seed, options):
     trials = TRIALS + [Trial((0, 1), (2,))] * (options.method == "issue")
     (batch,) = batch_trials(features, trials, options.beam, None)
     guards = Guards(speaker.vocabulary, options, features.device)
-    search = Sampling if options.method == "sample-rerank" else Search
+    search = Sampling if options.samples else Search
     expected = search(speaker, batch, options, guards, fixed_shapes=True).run()
     for each in (speaker, Deferring(speaker)):
         assert_same(search(each, batch, options, guards).run(), expected)
@@ -100,9 +92,9 @@ def test_a_dropped_distractor_keeps_its_odds_and_costs_nothing():
 
 
 def test_int8_stays_close_and_does_not_depend_on_the_batch(monkeypatch):
-    monkeypatch.setattr(cnn_lstm, "has_int8", lambda device: True)
+    monkeypatch.setattr(lstm_speaker, "has_int8", lambda device: True)
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # so that any processor runs it
-    rounded = cnn_lstm.LSTMSpeaker(random_checkpoint(), torch.device("cpu"), exact=False)
+    rounded = lstm_speaker.LSTMSpeaker(random_checkpoint(), torch.device("cpu"), exact=False)
     features, groups, captions = random_features(9), [range(9)], ["ab a cab bc"]
     (together,) = log_likelihoods(rounded, features, groups, captions)
     (exact,) = log_likelihoods(random_speaker(), features, groups, captions)

@@ -11,19 +11,9 @@ from hypothesis import strategies as st
 
 from rsa_caption import CharVocabulary, InputError, Options, WordVocabulary, decode
 from rsa_caption.decoding import trials as trial_batches
-from rsa_caption.decoding.guards import Guards
-from rsa_caption.decoding.search import Search
-from rsa_caption.decoding.trials import Trial
+from tests.helpers import LEVELS, assert_same
 from tests.plain_search import plain_search
 from tests.toys import WORDS, AttentionSpeaker, TableSpeaker, random_features, random_speaker
-
-LEVELS = pytest.mark.parametrize("level", ["char", "word"])
-
-
-def assert_same(found, expected):
-    for ours, theirs in zip(found, expected, strict=True):
-        assert [(h.text, h.truncated) for h in ours] == [(h.text, h.truncated) for h in theirs]
-        assert [h.score for h in ours] == pytest.approx([h.score for h in theirs], abs=1e-4)
 
 
 def whole_captions(hypotheses):
@@ -242,18 +232,6 @@ def test_a_prefix_that_the_speaker_cannot_say_is_an_error():
     speaker = TableSpeaker(WordVocabulary("ab"), {"a": 1})
     with pytest.raises(InputError, match="has a finite score"):
         decode(speaker, speaker.features, options=Options(prefix="b"))
-
-
-def test_a_step_reads_nothing_back_from_the_device():
-    """Tensors on the meta device have no values, so any read would raise."""
-    speaker, options = random_speaker(device="meta"), Options(cutoff=0.1)
-    features = random_features(3).to("meta")
-    (batch,) = trial_batches.batch_trials(features, [Trial((0,), (1, 2)), Trial((1,))], 5, None)
-    guards = Guards(speaker.vocabulary, options, features.device)
-    search = Search(speaker, batch, options, guards, fixed_shapes=True)
-    for _ in range(2):
-        search.step()
-    assert search.beams.posterior.shape == (2, options.beam, 3)
 
 
 @pytest.mark.parametrize("level", ["char", "word"])

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from rsa_caption import InputError
+from rsa_caption.datasets.references import References
 from rsa_caption.evaluation.objects import objects_named
-from rsa_caption.evaluation.references import References
 from rsa_caption.evaluation.testset import KINDS, make_test_set
 
 TEXTS = ["a brown dog runs", "the brown puppy runs", "a red bus stops", "the red buses stop"]

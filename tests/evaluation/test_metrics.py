@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from rsa_caption.datasets.references import References
 from rsa_caption.evaluation import testset
 from rsa_caption.evaluation.metrics import distinct_words, listener_measures, text_measures
-from rsa_caption.evaluation.references import References
 
 CAPTIONS = {Path("a"): ["a dog", "a puppy runs"], Path("b"): ["a man", "a man and a cat"]}
 REFERENCES = References("toy", CAPTIONS, frozenset(["a", "dog", "man", "cat"]), {})

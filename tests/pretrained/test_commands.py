@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file, save_file
 
-from tests.cli.test_caption import records
+import rsa_caption
+from rsa_caption.decoding.likelihood import log_likelihoods
+from tests.helpers import records
 from tests.toys import drawing
 
 
@@ -47,15 +49,21 @@ def test_the_prompt_changes_captions_and_is_one_of_the_settings(run):
     assert Path("out.jsonl").read_text("utf-8") != first
 
 
-def test_listen_explain_and_evaluate(run, world):
+def test_listen_explain_and_evaluate(run, world, tiny):
     heard = records(run("listen", "A Red ball!", "photos", "--format", "jsonl").out)
-    assert sum(r["probability"] for r in heard) == pytest.approx(1)
-    assert len({r["probability"] for r in heard}) == 3
+    captioner = rsa_caption.load(tiny("idefics3"), device="cpu")
+    features = captioner.encode([r["image"] for r in heard])
+    (expected,) = log_likelihoods(captioner.speaker, features, [range(3)], ["A Red ball!"])
+    probabilities = [r["probability"] for r in heard]
+    assert probabilities == pytest.approx(expected.softmax(dim=0).tolist(), abs=1e-3)
+    assert probabilities[0] > probabilities[1] > probabilities[2]
     explained = run("explain", "photos", "--plot", "why.png")
     assert (explained.status, "<end>" in explained.out) == (0, True)
     flags = ["--split", "dev", "--count", 1, "--size", 3, "--listener", "none", "--output", "out"]
-    scored = run("evaluate", world / "captions.csv", *flags, "--method", "rsa,one-prompt")
-    assert [method in scored.out for method in ("literal", "rsa", "one-prompt")] == [True] * 3
+    run("evaluate", world / "captions.csv", *flags, "--method", "rsa,one-prompt")
+    rows = rsa_caption.Report.load("out").rows
+    assert [row.method for row in rows[:3]] == ["literal", "rsa", "one-prompt"]
+    assert rows[2].captions != rows[0].captions
     assert "prompt=Write" in Path("out/results.json").read_text()
 
 

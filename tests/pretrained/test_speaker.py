@@ -8,12 +8,11 @@ import torch
 import rsa_caption
 from rsa_caption import InputError, Options, decode
 from rsa_caption.decoding.likelihood import log_likelihoods
-from rsa_caption.decoding.options import METHOD_NAMES
+from rsa_caption.options import METHOD_NAMES
 from rsa_caption.speakers.pretrained import families
 from rsa_caption.speakers.pretrained import speaker as speakers
 from rsa_caption.speakers.pretrained.loading import load_family
-from tests.decoding.test_savings import Wrapped
-from tests.decoding.test_search import assert_same
+from tests.helpers import Wrapped, assert_same
 from tests.plain_search import plain_search
 from tests.tiny_models import BUILDERS, CHATS, SPECIAL
 from tests.toys import drawing
@@ -116,8 +115,7 @@ def test_one_prompt_shows_the_target_last(tiny):
     pictures = [speaker.encoder.shrink(picture) for picture in PICTURES]
     inputs = family.inputs(pictures[0], 3)
     inputs["pixel_values"] = torch.cat([family.inputs(p)["pixel_values"] for p in pictures[:3]])
-    trial = rsa_caption.decoding.trials.Trial((2,), (0, 1))
-    shown, row = speaker.in_one_prompt(speaker.encode(pictures), [trial]), torch.tensor([0])
+    shown, row = speaker.with_prompts(speaker.encode(pictures), [(0, 1, 2)]), torch.tensor([0])
     scores, _ = shown.step(shown.start(row), row + speaker.vocabulary.start)
     expected = family.model(**inputs).logits[:, -1].log_softmax(dim=-1)
     torch.testing.assert_close(scores[row], expected, atol=1e-4, rtol=0)
@@ -155,10 +153,12 @@ def test_an_architecture_that_steps_differently_is_refused(tiny, monkeypatch):
 
 def test_smolvlm_itself_equals_generate():
     from rsa_caption.cli.demo import PHOTOS
-    from rsa_caption.images import load_picture
+    from rsa_caption.images.pictures import load_picture
 
     try:
         load_family("smolvlm", CPU, True, None)
-    except InputError:
+    except InputError as error:
+        if not isinstance(error.__cause__, OSError):  # the hub client's errors are of this kind
+            raise
         pytest.skip("needs the model from the hub")
     assert_greedy_is_generate("smolvlm", [load_picture(PHOTOS / "cat.jpg")], 30)

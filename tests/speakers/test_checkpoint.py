@@ -7,8 +7,8 @@ import torch
 from safetensors.torch import save_file
 
 from rsa_caption import InputError, Options
+from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.speakers.checkpoint import KIND, VERSION, load_checkpoint, save_checkpoint
-from rsa_caption.storage import load_tensors, save_tensors
 from tests.toys import random_checkpoint
 
 

@@ -15,7 +15,7 @@ from rsa_caption.attributes.grids import Spellings
 from rsa_caption.attributes.messages import count_subsets
 from rsa_caption.attributes.trials import Trial
 from rsa_caption.errors import InputError, check_version
-from rsa_caption.files import json_records, read_text
+from rsa_caption.io.files import json_records, read_text
 
 VERSION = 1
 SUFFIXES = (".xml", ".jsonl", ".json")

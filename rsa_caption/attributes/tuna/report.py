@@ -7,13 +7,13 @@ from statistics import fmean
 
 from tqdm import tqdm
 
-from rsa_caption.attributes.printing import aligned
 from rsa_caption.attributes.trials import Message, type_of
 from rsa_caption.attributes.tuna.corpus import Item
 from rsa_caption.attributes.tuna.folds import System, Unavailable, cross_validate
 from rsa_caption.attributes.tuna.metrics import dice, errors_by_type, exact, signed_rank_p
-from rsa_caption.collection.writers import Record, printable
 from rsa_caption.errors import InputError
+from rsa_caption.io.records import Record
+from rsa_caption.io.text import aligned, printable
 
 TITLES = {"random": "Random folds", "scenes": "Unseen scenes", "speakers": "Unseen speakers"}
 

@@ -12,14 +12,15 @@ from typing import Any
 import jinja2
 from tqdm import tqdm
 
-from rsa_caption.collection.writers import FIELDS, Record
+from rsa_caption.collection.fields import FIELDS
 from rsa_caption.errors import InputError
-from rsa_caption.images import load_picture, quiet_pillow
+from rsa_caption.images.pictures import load_picture, quiet_pillow
+from rsa_caption.io.records import Record
 
 LARGE, SMALL = 256, 128  # pixels on a thumbnail's long side
 MANY = 2_000  # photos, from which thumbnails are small
 
-Places = Mapping[tuple[str | int, str], Path]  # (group, image) -> file
+Places = Mapping[tuple[str, str], Path]  # (group, image) -> file
 
 
 def render_page(records: Sequence[Record], places: Places, settings: Mapping[str, Any]) -> bytes:
@@ -27,7 +28,7 @@ def render_page(records: Sequence[Record], places: Places, settings: Mapping[str
     shown: dict[Path, int] = {}
 
     def picture(record: Record, name: str) -> tuple[str, int]:
-        return name, shown.setdefault(places[record["group"], name], len(shown))
+        return name, shown.setdefault(places[str(record["group"]), name], len(shown))
 
     items = []
     for record in records:
@@ -38,10 +39,12 @@ def render_page(records: Sequence[Record], places: Places, settings: Mapping[str
         item["picture"] = picture(record, record["image"])
         item["columns"] = [(name, cell) for name, cell in record.items() if name not in FIELDS]
         if "caption" in record:
-            rivals = [*record["distractors"], *([record["rival"]] if record["rival"] else [])]
+            # A record kept from an earlier run may lack fields, or name photos that have gone.
+            rivals = [*(record.get("distractors") or []), record.get("rival", "")]
+            rivals = [name for name in rivals if (str(record["group"]), name) in places]
             item["rivals"] = [picture(record, name) for name in dict.fromkeys(rivals)]
             item["literal"], item["caption"] = mark_differences(
-                record["literal"], record["caption"]
+                record.get("literal", ""), record["caption"]
             )
         items.append(item)
     with quiet_pillow(), ThreadPoolExecutor(2) as pool:

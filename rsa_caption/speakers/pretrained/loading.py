@@ -7,12 +7,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from rsa_caption.decoding.options import Options
 from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
+from rsa_caption.options import Options
 from rsa_caption.speakers.hub import from_pretrained, pretrained_model
 from rsa_caption.speakers.pretrained.families import Chat, EncoderDecoder, Family
-from rsa_caption.speakers.pretrained.speaker import PretrainedSpeaker
+from rsa_caption.speakers.pretrained.speaker import ChatSpeaker, PretrainedSpeaker
 
 OPTIONS = Options(
     alpha=10,
@@ -34,12 +34,13 @@ def load_speaker(
     """The model as a speaker, or an error that says why it cannot be one."""
     family, tokenizer, preparation = load_family(name, device, exact, prompt)
     kind = family.model.config.model_type
+    speaker_class = ChatSpeaker if isinstance(family, Chat) else PretrainedSpeaker
     if kind in TRUSTED:
-        return PretrainedSpeaker(family, tokenizer, preparation)
+        return speaker_class(family, tokenizer, preparation)
     picture = Image.radial_gradient("L").convert("RGB").resize((family.side,) * 2)
     try:
         symbols, expected = _generated(family, picture)
-        speaker = PretrainedSpeaker(family, tokenizer, preparation)
+        speaker = speaker_class(family, tokenizer, preparation)
         found = _stepped(speaker, picture, symbols)
     except Exception as error:  # whatever an unknown architecture makes of our calls
         raise InputError(

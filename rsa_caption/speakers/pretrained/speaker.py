@@ -11,12 +11,12 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from rsa_caption.decoding.trials import Trial
+from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
-from rsa_caption.speakers.checkpoint import weights_digest
 from rsa_caption.speakers.pretrained.families import Chat, Family, Prefill
 from rsa_caption.speakers.pretrained.tokens import TokenVocabulary
-from rsa_caption.speakers.protocol import DeferredScores
+from rsa_caption.speakers.protocol import Batching
+from rsa_caption.speakers.scores import DeferredScores
 
 CPU_MEMORY = 1_200_000_000  # bytes for a batch's attention cache, and as many for kept prompts
 GPU_SHARE = 0.25  # of its free memory, for each of the two
@@ -70,14 +70,20 @@ class PretrainedSpeaker:
             self._memory = int(GPU_SHARE * torch.cuda.mem_get_info(model.device)[0])
         self.prefills = LRUCache[bytes, Prefill](self._memory, getsizeof=_bytes)
 
+    def batching(self, features: Tensor) -> Batching:
+        """Each row holds a KV cache, so equal rows are worth sharing on any device."""
+        return Batching(max_rows=self.max_rows(features), fixed_shapes=False)
+
     def max_rows(self, features: Tensor) -> int:
         """How many rows fit in memory, going by the first image's."""
         prefill = self._prefill(features[:1])
         length = prefill.layers[0][0].size(2)
         return max(1, self._memory // (_bytes(prefill) * (length + ANSWER) // length))
 
-    def look(self, features: Tensor) -> Tensor:
+    def embed(self, features: Tensor) -> Tensor:
         return features.mean(dim=1, dtype=torch.float32)
+
+    look = embed  # its earlier name, which programs may use
 
     def encode(self, pictures: Sequence[Image.Image]) -> Tensor:
         return self.encoder(pictures)
@@ -115,12 +121,6 @@ class PretrainedSpeaker:
         state.cache.reorder_cache(rows)
         return Rows(state.cache, state.mask[rows], state.position[rows])
 
-    def in_one_prompt(self, features: Tensor, trials: Sequence[Trial]) -> "OnePrompt":
-        """The speaker that is shown all of a trial's images."""
-        if not isinstance(self.family, Chat):
-            raise InputError("the method 'one-prompt' needs a chat model, such as smolvlm")
-        return OnePrompt(self, features, trials)
-
     @torch.no_grad()
     def _log_s0(self, hidden: Tensor) -> Tensor:
         logits: Tensor = self.head(hidden)
@@ -138,25 +138,35 @@ class PretrainedSpeaker:
         return prefill
 
 
+class ChatSpeaker(PretrainedSpeaker):
+    """A pretrained model whose prompt can hold several images."""
+
+    def with_prompts(self, features: Tensor, prompts: Sequence[Sequence[int]]) -> "OnePrompt":
+        return OnePrompt(self, features, prompts)
+
+
 class OnePrompt:
-    """A speaker whose "image" `n` is a prompt with all of trial `n`'s images, the target last."""
+    """A speaker whose "image" `n` is a prompt that shows all of the images `prompts[n]`."""
 
     def __init__(
-        self, speaker: PretrainedSpeaker, features: Tensor, trials: Sequence[Trial]
+        self, speaker: PretrainedSpeaker, features: Tensor, prompts: Sequence[Sequence[int]]
     ) -> None:
-        self._speaker, self._features, self._trials = speaker, features, trials
-        self.vocabulary, self.encode = speaker.vocabulary, speaker.encode
-        self.step, self.reorder = speaker.step, speaker.reorder
+        self._speaker = speaker
+        self._features = features
+        self._prompts = prompts
+        self.vocabulary = speaker.vocabulary
+        self.encode = speaker.encode
+        self.step = speaker.step
+        self.reorder = speaker.reorder
 
-    def max_rows(self, features: Tensor) -> int:
-        widest = max((len(trial.images) for trial in self._trials), default=1)
-        return max(1, self._speaker.max_rows(self._features) // widest)
+    def batching(self, features: Tensor) -> Batching:
+        most_images = max(len(prompt) for prompt in self._prompts)
+        max_rows = max(1, self._speaker.max_rows(self._features) // most_images)
+        return Batching(max_rows=max_rows, fixed_shapes=False)
 
     def start(self, features: Tensor) -> Rows:
-        shown = (self._trials[n] for n in features.tolist())
-        return self._speaker.start_prompts(
-            [self._features[[*trial.distractors, *trial.targets]] for trial in shown]
-        )
+        prompts = [self._features[list(self._prompts[n])] for n in features.tolist()]
+        return self._speaker.start_prompts(prompts)
 
 
 def _bytes(prefill: Prefill) -> int:

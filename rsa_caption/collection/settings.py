@@ -1,0 +1,107 @@
+"""The file beside an output that says which settings wrote it, and how a rerun compares."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from rsa_caption.collection.old_settings import upgraded
+from rsa_caption.errors import check_version
+from rsa_caption.io.files import write_atomically
+from rsa_caption.pipeline.pipeline import LATER_SETTINGS
+
+VERSION = 2
+FIXED_DEFAULTS = ("exact", "distractors", "guide", "format")  # no release changes these
+
+
+@dataclass(frozen=True)
+class Command:
+    """How the user asked for a run.
+
+    Attributes:
+        given: The names of the settings that flags gave. The others are at their defaults.
+        model_alias: The model's name, if it is one that a release may point at other weights.
+        guide_name: As it was typed.
+        is_pretrained: Whether the model is a transformers one.
+    """
+
+    given: frozenset[str] = frozenset()
+    model_alias: str | None = None
+    guide_name: str | None = None
+    is_pretrained: bool = False
+
+
+@dataclass
+class Stored:
+    """The content of a settings file.
+
+    Attributes:
+        settings: The pipeline's signature, and the output's format.
+        given: As in `Command`, like `model_alias`.
+        drafts: Whether the output holds the first results of a run that has not finished.
+        output_sha256: Of the output as the last finished run left it.
+        captions: That run's, by the key of their record.
+        sidecars: What we last wrote in each record's text file.
+    """
+
+    settings: dict[str, Any]
+    given: list[str]
+    model_alias: str | None = None
+    drafts: bool = False
+    output_sha256: str | None = None
+    captions: dict[str, str] = field(default_factory=dict)
+    sidecars: dict[str, str] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps({"version": VERSION, **asdict(self)}, indent=1).encode())
+
+
+class Differences(NamedTuple):
+    """The settings that differ from the stored ones, each as text for a message."""
+
+    chosen: list[str]  # the user asked for something else
+    defaults: list[str]  # the same command means something else in this release
+
+
+def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings as they read back from JSON, in which a tuple is a list."""
+    return dict(json.loads(json.dumps(settings, default=repr)))
+
+
+def read_stored(path: Path, settings: Mapping[str, Any], command: Command) -> Stored | None:
+    """The file's content in the newest format, or None if it is missing or damaged."""
+    try:
+        content = dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
+    check_version(str(path), content.get("version"), VERSION)
+    try:
+        if content["version"] == 1:
+            content = upgraded(content, command.is_pretrained)
+            if content["settings"].get("guide") == command.guide_name:  # it stored the name
+                content["settings"]["guide"] = settings.get("guide")
+        return TypeAdapter(Stored).validate_python(content)
+    except (ValidationError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def compare(stored: Stored, settings: Mapping[str, Any], command: Command) -> Differences:
+    """A setting that the stored run lacks counts at the value that it had in effect."""
+    absent = as_stored(LATER_SETTINGS)
+    chosen = {*stored.given, *command.given, *FIXED_DEFAULTS}
+    if command.model_alias is None or command.model_alias != stored.model_alias:
+        chosen.add("model")
+    if "method" in chosen:  # the user's own method: its file and its parameters are theirs too
+        chosen |= {"method_source", "parameters"}
+
+    differences = Differences([], [])
+    for name in dict.fromkeys([*settings, *stored.settings]):
+        was = stored.settings.get(name, absent.get(name))
+        now = settings.get(name)
+        if was != now:
+            kind = differences.chosen if name in chosen else differences.defaults
+            kind.append(f"{name} ({was!r}, now {now!r})")
+    return differences

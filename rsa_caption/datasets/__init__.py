@@ -1,0 +1,1 @@
+"""Readers for groups of images, and for images with captions that people wrote."""

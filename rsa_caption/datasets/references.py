@@ -1,0 +1,48 @@
+"""The human captions that clusters are built from and scores are taken against."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from rsa_caption.datasets.captions import read_examples, split_named
+from rsa_caption.errors import InputError
+from rsa_caption.images.regions import identity, image_exists
+from rsa_caption.speakers.vocabulary import normalise
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class References:
+    """One split of a data set."""
+
+    name: str
+    captions: dict[Path, list[str]]  # normalised, by resolved path, in the order of the names
+    words: frozenset[str]  # of the whole set, whatever the split
+    names: dict[Path, str]  # as the data writes them, since a link may lead to another
+
+
+def load_references(data: Path, split: str, images: Path | None = None) -> References:
+    """Read any training format. A file that names no splits is taken whole."""
+    wanted = split_named(split, "split")
+    examples = [e._replace(caption=normalise(e.caption)) for e in read_examples(data, images)]
+    has_splits = any(example.split for example in examples)
+    captions: dict[Path, list[str]] = {}
+    names, missing = {}, set()
+    for image, caption, its_split in examples:
+        if caption and (its_split == wanted or not has_splits):
+            if image_exists(image):
+                captions.setdefault(found := Path(identity(image)), []).append(caption)
+                names[found] = image.name
+            else:
+                missing.add(image)
+    name = f"{data.resolve().name}:{wanted}" if has_splits else data.resolve().name
+    if len(captions) < 2:
+        raise InputError(
+            f"{name} has {len(captions)} captioned image(s) on disk, and scores need at least "
+            "two: check the split, and give the images' folder with --images"
+        )
+    if missing:
+        log.warning("%s: skipped %d missing image(s), such as %s", name, len(missing), min(missing))
+    words = frozenset(word for example in examples for word in example.caption.split())
+    return References(name, dict(sorted(captions.items(), key=lambda i: names[i[0]])), words, names)

@@ -1,0 +1,49 @@
+"""An evaluation's results, as plain data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rsa_caption.evaluation.statistics import Estimate
+
+
+@dataclass(frozen=True)
+class Row:
+    """One system's results.
+
+    Attributes:
+        model: The speaker, the file of given captions, or "human".
+        method: The decoding method.
+        settings: The options that were changed from the model's defaults.
+        signature: Everything that the scores depend on.
+        scores: By metric: "accuracy/LISTENER", "mrr/LISTENER", "bleu4", "cider", "length",
+            "distinct_words", "non_words" and "unsupported". Each has `value`, `low` and `high`.
+        changes: Paired differences from the baseline, which also have `p`.
+        captions: One for each of the report's `targets`.
+    """
+
+    model: str
+    method: str
+    settings: dict[str, Any]
+    signature: str
+    scores: dict[str, Estimate]
+    changes: dict[str, Estimate]
+    captions: list[str]
+
+
+@dataclass(frozen=True)
+class Results:
+    """A row for each system, on one test set.
+
+    Attributes:
+        signature: What all of the rows' scores depend on.
+        listeners: The judges' names.
+        targets: The image that each of a row's captions describes.
+        rows: One for each system.
+        baseline: The method that the rows' `changes` are measured from.
+    """
+
+    signature: str
+    listeners: list[str]
+    targets: list[str]
+    rows: list[Row]
+    baseline: str = "literal"

@@ -1,0 +1,88 @@
+"""From systems to a report: every system's captions, scored and paired with its baseline's."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+
+from torch import Tensor
+
+from rsa_caption.digests import digest_of
+from rsa_caption.errors import InputError
+from rsa_caption.evaluation.metrics import distinct_words, listener_measures, text_measures
+from rsa_caption.evaluation.report import Report
+from rsa_caption.evaluation.rows import Row
+from rsa_caption.evaluation.statistics import Estimate, Measure
+from rsa_caption.evaluation.systems import System
+from rsa_caption.evaluation.testset import TestSet
+from rsa_caption.listeners.protocol import Listener, listener_signature
+from rsa_caption.parallel import spread
+
+CHUNK = 200  # captions that one of several processes scores at a time
+
+log = logging.getLogger(__name__)
+
+
+def check_independence(systems: Sequence[System], judges: Mapping[str, Listener]) -> None:
+    """Refuse a judge that wrote or guided any of the captions."""
+    for name, judge in judges.items():
+        if any(_shaped(judge, system) for system in systems):
+            raise InputError(
+                f"the listener {name} also writes or guides the captions, so it would flatter "
+                "them: choose another, or insist with --allow-guide-as-judge"
+            )
+
+
+def score_systems(
+    systems: Sequence[System], judges: Mapping[str, Listener], test: TestSet, baseline: str
+) -> Report:
+    """A row for each different system. A baseline must come before those that name it."""
+    features = {name: judge.encode(test.images) for name, judge in judges.items()}
+    heard_by = ",".join(listener_signature(j) or name for name, j in judges.items()) or "none"
+    shared = f"rsa-caption={version('rsa-caption')}|{test.signature}|listeners={heard_by}"
+    measured: dict[str, dict[str, Measure]] = {}  # by signature
+    rows = []
+    for system in systems:
+        if system.signature in measured:
+            continue
+        log.info("scoring %s %s %s", system.model, system.method, system.settings or "")
+        captions = system.captions()
+        measures: dict[str, Measure] = {}
+        for name, judge in judges.items():
+            found = listener_measures(test, _logits(judge, features[name], test, captions))
+            measures |= {f"{metric}/{name}": measure for metric, measure in found.items()}
+        measures |= text_measures(test, captions, system.words, system.human)
+        measured[system.signature] = measures
+
+        scores = {metric: measure.estimate() for metric, measure in measures.items()}
+        scores["distinct_words"] = Estimate(distinct_words(captions))
+        of_baseline = measured[system.baseline] if system.baseline else {}
+        changes = {metric: measures[metric].minus(other) for metric, other in of_baseline.items()}
+        settings = dict(system.settings)
+        if any(_shaped(judge, system) for judge in judges.values()):
+            settings["judged_by_guide"] = True
+        signature = f"{shared}|{system.signature}"
+        rows.append(
+            Row(system.model, system.method, settings, signature, scores, changes, captions)
+        )
+    targets = [test.references.names[image] for image in test.targets]
+    return Report(shared, list(judges), targets, rows, baseline)
+
+
+def _shaped(judge: Listener, system: System) -> bool:
+    digest = digest_of(judge)
+    return any(
+        model is judge or (digest and digest_of(model) == digest) for model in system.shaped_by
+    )
+
+
+def _logits(
+    judge: Listener, features: Tensor, test: TestSet, captions: Sequence[str]
+) -> list[Tensor]:
+    """For each target, its caption's logits [image] over its cluster, its own first."""
+
+    def score(targets: Sequence[int]) -> list[Tensor]:
+        images = [test.items[n].images for n in targets]
+        return judge.score(features, images, [captions[n] for n in targets])
+
+    chunks = spread(score, range(len(captions)), CHUNK)
+    return [logits for _, chunk in chunks for logits in chunk]

@@ -1,0 +1,1 @@
+"""Encoders, which turn pictures into features, and the cache of those features."""

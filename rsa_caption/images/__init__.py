@@ -1,0 +1,1 @@
+"""Pictures: reading them, finding their files, naming regions and spotting copies."""

@@ -1,0 +1,1 @@
+"""Files and streams: text, tables, tensors, and what the commands write."""

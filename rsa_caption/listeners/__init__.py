@@ -1,0 +1,1 @@
+"""Listeners: models that score finished captions against images."""

@@ -1,0 +1,97 @@
+"""A CLIP-like model from the Hugging Face hub as a listener. It needs the extra `vlm`."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+from torch.nn.functional import normalize
+from tqdm import tqdm
+
+from rsa_caption.devices import working_dtype
+from rsa_caption.digests import weights_digest
+from rsa_caption.errors import InputError
+from rsa_caption.features.cache import FeatureCache
+from rsa_caption.features.encode import encode_all
+from rsa_caption.images.pictures import ImageLike
+from rsa_caption.speakers.hub import from_pretrained, pretrained_model
+
+LARGEST = 1_024  # pixels a side that wait in a batch; the model's processor takes it from there
+TEXT_BATCH = 16
+
+
+class ContrastiveListener:
+    """Scores a caption by the scaled cosine of its embedding and the image's. Both are cached."""
+
+    def __init__(
+        self, name: str, device: torch.device, cache_dir: Path | None, exact: bool = True
+    ) -> None:
+        self.device, self._cache_dir = device, cache_dir
+        self._model, self._processor = _load(name)
+        self.digest = weights_digest(self._model)
+        self._scale, self._dtype = (
+            self._model.logit_scale.exp().item(),
+            working_dtype(device, exact),
+        )
+        self.precision = str(self._dtype).removeprefix("torch.")
+        self._model.to(device, self._dtype).eval()
+        preparation = self._processor.image_processor.to_json_string() + self.precision
+        self.signature = hashlib.sha256((self.digest + preparation).encode()).hexdigest()[:16]
+        self._texts = FeatureCache(cache_dir, f"{self.signature}-text")
+        self.read_size: int | None = None
+
+    def encode(self, images: Sequence[ImageLike]) -> Tensor:
+        return encode_all(self, images, self._cache_dir, progress=True)
+
+    def shrink(self, picture: Image.Image) -> Image.Image:
+        """The picture at a size that is cheap to hold."""
+        too_large = min(picture.size) > LARGEST
+        return ImageOps.cover(picture, (LARGEST, LARGEST)) if too_large else picture
+
+    @torch.no_grad()
+    def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
+        """Unit embeddings [image, feature]."""
+        inputs = self._processor(images=list(pictures), return_tensors="pt")
+        found = self._model.get_image_features(**inputs.to(self.device, self._dtype))
+        return normalize(found.pooler_output.float(), dim=-1)
+
+    @torch.no_grad()
+    def score(
+        self, features: Tensor, images: Sequence[Sequence[int]], captions: Sequence[str]
+    ) -> list[Tensor]:
+        embedding, features = self._embed(captions), features.cpu()
+        return [
+            self._scale * (features[list(its_images)] * embedding[caption]).sum(dim=-1)
+            for its_images, caption in zip(images, captions, strict=True)
+        ]
+
+    def _embed(self, captions: Sequence[str]) -> dict[str, Tensor]:
+        keys = {c: hashlib.sha256(c.encode(errors="replace")).hexdigest() for c in captions}
+        stored = {c: self._texts.get(key) for c, key in keys.items()}
+        found = {caption: vector for caption, vector in stored.items() if vector is not None}
+        missing = [caption for caption in keys if caption not in found]
+        # SigLIP was trained on padded text and reads its last position, so padding is not optional.
+        length = self._model.config.text_config.max_position_embeddings
+        length = min(length, self._processor.tokenizer.model_max_length)
+        padding = {"padding": "max_length", "max_length": length, "truncation": True}
+        for first in tqdm(
+            range(0, len(missing), TEXT_BATCH), "listening", leave=False, disable=None
+        ):
+            batch = missing[first : first + TEXT_BATCH]
+            inputs = self._processor(text=batch, return_tensors="pt", **padding).to(self.device)
+            vectors = self._model.get_text_features(**inputs).pooler_output
+            vectors = normalize(vectors.float(), dim=-1).cpu()
+            for caption, vector in zip(batch, vectors, strict=True):
+                found[caption] = vector
+                self._texts.put(keys[caption], vector)
+        return found
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    model = pretrained_model("AutoModel", name, torch.float32)
+    if not all(hasattr(model, part) for part in ("get_text_features", "logit_scale")):
+        raise InputError(f"the listener {name!r} is not a CLIP-like model of text and images")
+    return model, from_pretrained("AutoProcessor", name)

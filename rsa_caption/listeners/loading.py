@@ -1,0 +1,30 @@
+"""Any listener by name."""
+
+from pathlib import Path
+
+import torch
+
+from rsa_caption.listeners.protocol import Listener
+from rsa_caption.listeners.speaker import SpeakerListener
+from rsa_caption.speakers.hub import from_pretrained, is_pretrained
+from rsa_caption.speakers.loading import load_model
+
+
+def load_listener(
+    name: str,
+    device: torch.device,
+    encoder: Path | None,
+    cache_dir: Path | None,
+    exact: bool = False,
+) -> Listener:
+    """Any model that can speak, or a CLIP-like one by hub id, folder or the alias "siglip"."""
+    if is_pretrained(name):
+        config = from_pretrained("AutoConfig", name)
+        # These two need transformers, which is optional.
+        from rsa_caption.listeners.contrastive import ContrastiveListener
+        from rsa_caption.speakers.pretrained.loading import writes_captions
+
+        if not writes_captions(config):
+            return ContrastiveListener(name, device, cache_dir, exact)
+    speaker, _ = load_model(name, device, encoder, exact)
+    return SpeakerListener(speaker, cache_dir)

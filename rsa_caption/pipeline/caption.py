@@ -1,0 +1,39 @@
+"""The pipeline's one result type."""
+
+from dataclasses import dataclass
+
+from rsa_caption.decoding.hypotheses import Hypothesis
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caption:
+    """One image's caption; `str()` gives its text.
+
+    Attributes:
+        text: The best caption.
+        literal: What the same search finds with no listener.
+        distractors: Positions in the input of the images it was told from, most similar first.
+        distinct: Whether the caption singles the image out, by the model's own judgement.
+        hypotheses: The `n_best` captions with their scores, `text` first.
+        reason: Why it is not distinct: "copy", "same caption" or "fits a rival".
+        probability: How likely the listener is to pick this image, given the caption.
+        rival: The position of a copy, or of an image with the same caption, or else of the other
+            image that the caption fits best.
+    """
+
+    text: str
+    literal: str
+    distractors: tuple[int, ...]
+    distinct: bool
+    hypotheses: tuple[Hypothesis, ...]
+    reason: str | None = None
+    probability: float = 1.0
+    rival: int | None = None
+
+    @property
+    def truncated(self) -> bool:
+        """Whether the caption was cut at a word boundary, to keep it within a limit."""
+        return self.hypotheses[0].truncated
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,182 @@
+"""The Python interface: load a model, and caption a group of images."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from rsa_caption.decoding.decode import check_guide, check_options
+from rsa_caption.devices import choose_device
+from rsa_caption.errors import InputError, check_range
+from rsa_caption.features.encode import encode_all, encode_images
+from rsa_caption.features.timm_encoder import TimmEncoder
+from rsa_caption.images.pictures import ImageLike
+from rsa_caption.images.regions import identity
+from rsa_caption.listeners.loading import load_listener
+from rsa_caption.listeners.protocol import Listener
+from rsa_caption.options import DEFAULT_DISTRACTORS, Options
+from rsa_caption.pipeline.caption import Caption
+from rsa_caption.pipeline.image_set import ImageSet
+from rsa_caption.pipeline.pipeline import Pipeline
+from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.speakers.abilities import encoder_of
+from rsa_caption.speakers.loading import load_model
+from rsa_caption.speakers.protocol import Speaker
+
+ListenerLike = str | os.PathLike[str] | Listener
+
+
+@dataclass(frozen=True, kw_only=True)
+class Captioner:
+    """A speaker and the options that suit it. `load` gives one, or make one for your own speaker.
+
+    Attributes:
+        speaker: S0.
+        options: The defaults for `caption`.
+        cache_dir: A folder in which a loaded model keeps image files' features.
+        exact: Whether listeners that are given by name are loaded with their approximations off.
+    """
+
+    speaker: Speaker[Any]
+    options: Options = field(default_factory=Options)
+    cache_dir: Path | None = None
+    exact: bool = False
+
+    def caption(
+        self,
+        images: Iterable[ImageLike],
+        *,
+        targets: Sequence[int] | None = None,
+        distractors: int = DEFAULT_DISTRACTORS,
+        guide: ListenerLike | None = None,
+        **options: Any,
+    ) -> list[Caption]:
+        """Caption the images of one group.
+
+        Args:
+            images: Paths, PIL images or uint8 arrays. A path that is listed twice counts once.
+            targets: The positions of the images to caption, in the order wanted. By default, all.
+                With the method "issue", they share one caption.
+            distractors: How many of its most similar images each target is told from.
+            guide: A `Listener`, or the name of one, to rerank with.
+            options: Fields of `Options` to change.
+        """
+        pipeline = make_pipeline(self, self.options_with(**options), distractors, guide)
+        images = _as_list(images)
+        if targets is None:
+            targets = range(len(images))
+        for target in targets:
+            check_range("each of targets", target, 0, len(images) - 1, whole=True)
+        first_listed = _first_listed(images)
+        group = GroupIndices(
+            images=sorted(set(first_listed)),
+            targets=sorted({first_listed[target] for target in targets}),
+        )
+        (captions,) = pipeline.run(encode_image_set(self, images), [group])
+        return [captions[first_listed[target]] for target in targets]
+
+    def encode(self, images: Iterable[ImageLike]) -> Tensor:
+        """The features [image, ...] that `decode` takes, on the model's device."""
+        return encode_all(encoder_of(self.speaker), _as_list(images), self.cache_dir)
+
+    def options_with(self, **changes: Any) -> Options:
+        """The model's options with some fields changed, checked against what it can do."""
+        names = [field.name for field in fields(Options)]
+        if unknown := changes.keys() - names:
+            raise InputError(f"{min(unknown)} is not an option; they are {', '.join(names)}")
+        options = replace(self.options, **changes)
+        check_options(self.speaker, options)
+        return options
+
+
+def load(
+    model: str | os.PathLike[str] = "char",
+    *,
+    device: str | torch.device | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    exact: bool = False,
+    prompt: str | None = None,
+    compile: bool = False,
+) -> Captioner:
+    """Load a model.
+
+    Args:
+        model: "char", "word" or the path of a checkpoint; or "smolvlm", or the hub id or folder
+            of another image-to-text model.
+        device: By default CUDA where there is one, else the CPU.
+        encoder: A folder with the encoder's model.safetensors. By default it comes from the hub.
+        cache_dir: A folder in which to keep image files' features. By default none are kept.
+        exact: Use float32 throughout, and follow every distractor to the end.
+        prompt: What a chat model is asked. The default asks for one short sentence.
+        compile: Run the search through `torch.compile`. It is meant for long runs on a GPU.
+    """
+    name = model if isinstance(model, str) else Path(model)
+    encoder_folder = Path(encoder) if encoder else None
+    speaker, options = load_model(
+        name, choose_device(device), encoder_folder, exact, prompt, compile
+    )
+    if exact:
+        options = replace(options, drop_below=0)
+    cache = Path(cache_dir) if cache_dir else None
+    return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact)
+
+
+def make_pipeline(
+    captioner: Captioner,
+    options: Options,
+    distractors: int = DEFAULT_DISTRACTORS,
+    guide: ListenerLike | None = None,
+) -> Pipeline:
+    """The captioner's pipeline under these settings."""
+    check_guide(options, guide is not None)  # before the guide is loaded
+    return Pipeline(
+        speaker=captioner.speaker,
+        options=options,
+        distractors=distractors,
+        guide=None if guide is None else listener_beside(captioner, guide),
+        exact=captioner.exact,
+    )
+
+
+def listener_beside(captioner: Captioner, listener: ListenerLike) -> Listener:
+    """The listener itself, or the one of that name, loaded as the captioner's speaker was."""
+    if not isinstance(listener, str | os.PathLike):
+        return listener
+    encoder = encoder_of(captioner.speaker)
+    folder = encoder.folder if isinstance(encoder, TimmEncoder) else None
+    name = os.fspath(listener)
+    return load_listener(name, encoder.device, folder, captioner.cache_dir, captioner.exact)
+
+
+def encode_image_set(
+    captioner: Captioner, images: Sequence[ImageLike], progress: bool = False
+) -> ImageSet:
+    """All of the images, ready for the pipeline. An unreadable one is an error."""
+    encoder = encoder_of(captioner.speaker)
+    encoded = encode_images(encoder, images, captioner.cache_dir, progress, fingerprints=True)
+    return ImageSet.of_readable(images, encoded.check(), encoder.device)
+
+
+def _first_listed(images: Sequence[ImageLike]) -> list[int]:
+    """For each position, the first one that names the same file."""
+    first: dict[str | int, int] = {}
+    positions = []
+    for position, image in enumerate(images):
+        key = identity(image) if isinstance(image, str | os.PathLike) else position
+        positions.append(first.setdefault(key, position))
+    return positions
+
+
+def _as_list(images: Iterable[ImageLike]) -> list[ImageLike]:
+    is_one_array = getattr(images, "ndim", 4) != 4  # a batch of pictures has four axes
+    if is_one_array or isinstance(images, str | os.PathLike | Image):
+        raise InputError("images must be a list: put a single image in brackets")
+    if not (listed := list(images)):
+        raise InputError("images is empty")
+    return listed

@@ -1,0 +1,94 @@
+"""A caption in the making, as it passes from stage to stage."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from rsa_caption.decoding.hypotheses import Hypothesis
+from rsa_caption.decoding.trials import Trial
+from rsa_caption.pipeline.caption import Caption
+
+
+class Verdict(NamedTuple):
+    """Whether a caption singles out one image. `Caption` has the same three fields."""
+
+    reason: str | None
+    probability: float
+    rival: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """One photo's caption. Images are indices into the run's `ImageSet`.
+
+    The plan sets the first four fields, and the stages fill in the rest.
+
+    Attributes:
+        group: The index of the photo's group.
+        trial: The photo and its distractors, most similar first.
+        recipients: The images that get this caption: the photo, its copies, or both.
+        copies: Images of the group that show the same photo, if there are several.
+        hypotheses: The candidate captions, best first.
+        searched: The trial whose search found them.
+        literal: What the search finds with no listener.
+        scores: How well `text` fits each image of `compared`. Empty until it is scored.
+        verdicts: One for each recipient.
+    """
+
+    group: int
+    trial: Trial
+    recipients: tuple[int, ...]
+    copies: tuple[int, ...] = ()
+    hypotheses: tuple[Hypothesis, ...] = ()
+    searched: Trial | None = None
+    literal: str = ""
+    scores: Mapping[int, float] = field(default_factory=dict)
+    verdicts: Mapping[int, Verdict] = field(default_factory=dict)
+
+    @property
+    def photo(self) -> int:
+        """The target; of a set of targets, the first."""
+        return self.trial.targets[0]
+
+    @property
+    def text(self) -> str:
+        """The best caption so far."""
+        return self.hypotheses[0].text
+
+    @property
+    def compared(self) -> Trial:
+        """The photo, its distractors, and any other images that its search was told of."""
+        others = self.trial.distractors + (self.searched or self.trial).distractors
+        return Trial(self.trial.targets, tuple(dict.fromkeys(others)))
+
+    def with_hypotheses(
+        self, hypotheses: Iterable[Hypothesis], searched: Trial | None = None
+    ) -> Self:
+        """The draft with other candidates. Its scores are cleared, so it is scored again."""
+        searched = searched or self.searched
+        return replace(self, hypotheses=tuple(hypotheses), searched=searched, scores={})
+
+    def captions(self) -> dict[int, Caption]:
+        """The result for each recipient, once the draft is judged."""
+        return {
+            image: Caption(
+                text=self.text,
+                literal=self.literal,
+                distractors=self.trial.distractors,
+                distinct=verdict.reason is None,
+                hypotheses=self.hypotheses,
+                reason=verdict.reason,
+                probability=verdict.probability,
+                rival=verdict.rival,
+            )
+            for image, verdict in self.verdicts.items()
+        }
+
+
+def sharing_a_caption(drafts: Sequence[Draft]) -> list[list[int]]:
+    """The positions of each set of drafts that are of one group and have one caption."""
+    positions = defaultdict(list)
+    for position, draft in enumerate(drafts):
+        positions[draft.group, draft.text].append(position)
+    return [each for each in positions.values() if len(each) > 1]

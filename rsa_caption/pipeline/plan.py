@@ -1,0 +1,91 @@
+"""From groups to empty drafts: which photos to caption, and against which look-alikes.
+
+A photo and its copies count as one image.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from torch import Tensor
+
+from rsa_caption.decoding.trials import Trial, check_size
+from rsa_caption.errors import InputError
+from rsa_caption.features.neighbours import nearest, nearest_to_any
+from rsa_caption.images.copies import find_originals
+from rsa_caption.pipeline.draft import Draft
+from rsa_caption.pipeline.image_set import ImageSet
+
+
+class GroupIndices(NamedTuple):
+    """A group, as indices into an `ImageSet`."""
+
+    images: list[int]
+    targets: list[int]  # those to caption
+
+
+class Planner:
+    """Plans the drafts of the group numbered `number`."""
+
+    def __init__(
+        self,
+        number: int,
+        group: GroupIndices,
+        images: ImageSet,
+        embeddings: Tensor,
+        merge_copies: bool = True,
+    ) -> None:
+        self._number = number
+        self._group = group
+        originals = _originals(group, images) if merge_copies else {n: n for n in group.images}
+        self._copies: dict[int, list[int]] = defaultdict(list)  # of each photo, itself included
+        for image in group.images:
+            self._copies[originals[image]].append(image)
+        self._recipients: dict[int, list[int]] = defaultdict(list)  # of each target photo
+        for image in group.targets:
+            self._recipients[originals[image]].append(image)
+
+        # Sorted by content, so that ties fall alike whatever order the images came in.
+        self._photos = sorted(self._copies, key=images.keys.__getitem__)
+        self._embeddings = embeddings[self._photos]
+        place = {photo: place for place, photo in enumerate(self._photos)}
+        self._target_places = [place[photo] for photo in self._recipients]
+
+    def one_for_each(self, distractors: int) -> list[Draft]:
+        """A draft for each target photo, against its nearest other photos."""
+        neighbours = nearest(self._embeddings, self._target_places, distractors)
+        drafts = []
+        for (photo, recipients), places in zip(self._recipients.items(), neighbours, strict=True):
+            copies = self._copies[photo]
+            draft = Draft(
+                group=self._number,
+                trial=Trial((photo,), tuple(self._photos[place] for place in places)),
+                recipients=tuple(recipients),
+                copies=tuple(copies) if len(copies) > 1 else (),
+            )
+            drafts.append(draft)
+        return drafts
+
+    def one_for_all(self, distractors: int) -> list[Draft]:
+        """One draft that all of the targets share, against the photos nearest to any of them."""
+        targets = self._group.targets
+        if len(targets) == len(self._group.images) > 1:
+            raise InputError(
+                "a caption for a set needs some images as targets, and others to contrast"
+            )
+        check_size(1, len(self._target_places))
+        places = nearest_to_any(self._embeddings, self._target_places, distractors)
+        showing_a_target = {copy for photo in self._recipients for copy in self._copies[photo]}
+        draft = Draft(
+            group=self._number,
+            trial=Trial(tuple(self._recipients), tuple(self._photos[place] for place in places)),
+            recipients=tuple(targets),
+            copies=tuple(sorted(showing_a_target.difference(targets))),
+        )
+        return [draft]
+
+
+def _originals(group: GroupIndices, images: ImageSet) -> dict[int, int]:
+    """For each image of the group, the largest of its copies, or itself."""
+    keys = [images.keys[image] for image in group.images]
+    places = find_originals(images.fingerprints[group.images], keys)
+    return {image: group.images[place] for image, place in zip(group.images, places, strict=True)}

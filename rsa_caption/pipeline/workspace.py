@@ -1,0 +1,127 @@
+"""What a stage works with: the run's images and models, and journalled ways to use them."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from torch import Tensor
+
+from rsa_caption.decoding.decode import Guide, decode_trials
+from rsa_caption.decoding.hypotheses import Hypothesis
+from rsa_caption.decoding.likelihood import log_likelihoods
+from rsa_caption.decoding.trials import Trial, rows_at_once
+from rsa_caption.digests import digest_of
+from rsa_caption.features.neighbours import nearest
+from rsa_caption.listeners.protocol import Listener, listener_signature
+from rsa_caption.options import Options
+from rsa_caption.pipeline.draft import Draft, sharing_a_caption
+from rsa_caption.pipeline.image_set import ImageSet
+from rsa_caption.pipeline.journal import Journal
+from rsa_caption.pipeline.old_journal import OldJournal
+from rsa_caption.pipeline.runner import Job, Runner, Task
+from rsa_caption.pipeline.signature import changed_options
+from rsa_caption.speakers.abilities import embeddings_of, encoder_of
+from rsa_caption.speakers.protocol import Loaded, Speaker
+
+TWINS = 3  # most that a photo is told from, among those with its caption
+ROWS_FOR_TEN_TRIALS = 500  # at a usual beam and group size, so a chunk is about one batch
+
+
+class Workspace:
+    """One run of the pipeline."""
+
+    def __init__(
+        self,
+        speaker: Speaker[Any],
+        options: Options,
+        guide: Listener | None,
+        images: ImageSet,
+        journal: Journal,
+        progress: bool,
+    ) -> None:
+        self.speaker = speaker
+        self.options = options
+        self.guide = guide
+        self.images = images
+        old_journal = None
+        if journal.version_1:
+            context = f"{encoder_of(speaker).signature}{digest_of(guide) or ''}"
+            old_journal = OldJournal(journal.version_1, context, images.keys)
+        chunk = 10 * max(1, rows_at_once(speaker, images.features) // ROWS_FOR_TEN_TRIALS)
+        self.runner = Runner(journal, images.keys, chunk, progress, old_journal)
+
+    @cached_property
+    def embeddings(self) -> Tensor:
+        """Vectors [image, feature] whose cosines say how alike the images are."""
+        return embeddings_of(self.speaker, self.images.features)
+
+    def search(
+        self, name: str, trials: Sequence[Trial], options: Options
+    ) -> list[list[Hypothesis]]:
+        """Each trial's best captions under these options. `name` labels the progress bar."""
+        guide = self.guide if options.reranks else None
+        score = self._bound(guide) if guide else None
+
+        def work(jobs: Sequence[Job]) -> list[list[Hypothesis]]:
+            some = [job.trial for job in jobs]
+            return decode_trials(self.speaker, self.images.features, some, options, score)
+
+        guide_key = guide and listener_signature(guide)
+        settings = ["search", self._speaker_key, changed_options(options), guide_key]
+        uses_distractors = options.has_listener or options.reranks
+        task = Task(name, settings, work, list[Hypothesis], uses_distractors)
+        return self.runner.run(task, [Job(trial) for trial in trials])
+
+    def listen(
+        self, jobs: Sequence[Job], listener: Listener | None = None
+    ) -> list[dict[int, float]]:
+        """How well each job's text fits each image of its trial, as logits by image.
+
+        By default the speaker listens to itself, and the logits are its log-likelihoods.
+        """
+        score: Guide = partial(log_likelihoods, self.speaker, self.images.features)
+        listener_key: object = self._speaker_key
+        if listener:
+            score = self._bound(listener)
+            listener_key = listener_signature(listener) or id(listener)
+
+        def work(jobs: Sequence[Job]) -> list[list[float]]:
+            found = score([job.trial.images for job in jobs], [job.text for job in jobs])
+            return [[round(logit, 4) for logit in logits.tolist()] for logits in found]
+
+        results = self.runner.run(
+            Task("scoring", ["listen", listener_key], work, list[float]), jobs
+        )
+        return [
+            dict(zip(self.runner.in_order(job.trial).images, logits, strict=True))
+            for job, logits in zip(jobs, results, strict=True)
+        ]
+
+    def twins(self, drafts: Sequence[Draft]) -> dict[int, list[int]]:
+        """By a draft's position, the nearest other photos of its group that have its caption."""
+        twins = {}
+
+        def content_of(position: int) -> str:
+            return self.images.keys[drafts[position].photo]
+
+        sets = [sorted(positions, key=content_of) for positions in sharing_a_caption(drafts)]
+        for positions in sorted(sets, key=lambda each: content_of(each[0])):
+            photos = [drafts[position].photo for position in positions]
+            neighbours = nearest(self.embeddings[photos], range(len(photos)), TWINS)
+            for position, places in zip(positions, neighbours, strict=True):
+                twins[position] = [photos[place] for place in places]
+        return twins
+
+    def _bound(self, listener: Listener) -> Guide:
+        return partial(listener.score, self.images.features_of(listener))
+
+    @cached_property
+    def _speaker_key(self) -> list[object]:
+        key: list[object] = [digest_of(self.speaker)]
+        if isinstance(self.speaker, Loaded):
+            key += [self.speaker.precision, self.speaker.encoder.signature]
+            key.append(dict(self.speaker.settings))
+        return key
+
+
+Stage = Callable[[list[Draft], Workspace], list[Draft]]  # the same photos, in the same order

@@ -1,0 +1,50 @@
+"""A speaker's optional abilities, each with what stands in for it where a speaker lacks it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from rsa_caption.features.protocol import Encoder
+from rsa_caption.speakers.protocol import Batching, ChoosesBatching, Embeds, Loaded, Speaker
+
+
+def batching_of(speaker: Speaker[Any], features: Tensor) -> Batching:
+    """How the speaker asks to be run. By default everything follows the device."""
+    if len(features) and isinstance(speaker, ChoosesBatching):
+        return speaker.batching(features)
+    return Batching()
+
+
+def embeddings_of(speaker: Speaker[Any], features: Tensor) -> Tensor:
+    """Vectors [image, feature] for finding look-alikes. By default, the flattened features."""
+    if isinstance(speaker, Embeds):
+        return speaker.embed(features)
+    return features.reshape(len(features), -1).float()
+
+
+def encoder_of(speaker: Speaker[Any]) -> Encoder:
+    """The speaker's encoder. By default its `encode` method, with no cache."""
+    return speaker.encoder if isinstance(speaker, Loaded) else _EncodeMethod(speaker)
+
+
+class _EncodeMethod:
+    """A speaker's `encode` as an `Encoder`. Its device is known once it has run."""
+
+    read_size: int | None = None
+    signature = None
+
+    def __init__(self, speaker: Speaker[Any]) -> None:
+        self._speaker = speaker
+        self.device = torch.device("cpu")
+
+    def shrink(self, picture: Image) -> Image:
+        return picture
+
+    @torch.no_grad()
+    def __call__(self, pictures: Sequence[Image]) -> Tensor:
+        features = self._speaker.encode(pictures)
+        self.device = features.device
+        return features

@@ -1,0 +1,96 @@
+"""The same command, run on an output that a release with other defaults wrote."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from rsa_caption.speakers import checkpoint, loading
+from tests.helpers import records
+from tests.toys import drawing
+
+FROZEN = Path(__file__).parents[1] / "frozen"
+
+
+@pytest.fixture
+def release(cli, caption, trained, encoder_folder, monkeypatch):
+    """Runs `caption` in a release whose shipped `word` is this model, with these defaults."""
+
+    def run(*flags, level="word", **defaults):
+        model = checkpoint.load_checkpoint(trained[level])
+        options = replace(model.options, length_penalty=0, **defaults)
+        monkeypatch.setattr(loading, "load_checkpoint", lambda _: replace(model, options=options))
+        common = ["--model", "word", "--encoder", encoder_folder, "--cache-dir", "cache"]
+        return cli("caption", "photos", *common, *flags)
+
+    return run
+
+
+@pytest.mark.parametrize("format_", ["jsonl", "csv", "coco", "table"])
+@pytest.mark.parametrize("change", [{"prefix": "a red"}, {"level": "char", "prefix": "a red"}])
+def test_old_captions_stay_and_missing_ones_are_added(release, format_, change):
+    flags = ["--output", "out", "--format", format_, "--report", "page.html", "--sidecars"]
+    release(*flags)
+    before = Path("out").read_text()
+    assert "searched for 0" in release(*flags, **change).err
+    assert Path("out").read_text() == before
+
+    drawing("red", "flag").save("photos/z.png")
+    for searched in (1, 0):
+        result = release(*flags, **change)
+        assert (result.status, "--overwrite renews" in result.err) == (0, True)
+        assert f"searched for {searched}" in result.err
+    assert Path("out").read_text().startswith(before.removesuffix("\n]\n"))
+    assert "z.png" in Path("out").read_text()
+    assert Path("photos/z.txt").read_text().startswith("a red")
+    assert Path("photos/blue flag.txt").read_text() == "a flag\n"
+    assert not list(Path().glob("*.old*"))
+
+    release(*flags, "--overwrite", **change)
+    assert "a flag" not in Path("out").read_text()
+    assert "--overwrite" not in release(*flags, **change).err
+
+
+def test_a_flag_that_the_user_adds_or_drops_is_still_refused(release):
+    release("--output", "a.jsonl", "--beam", 2)
+    assert "different beam (2, now 5)" in release("--output", "a.jsonl").err
+    release("--output", "b.jsonl")
+    assert "different beam (5, now 2)" in release("--output", "b.jsonl", "--beam", 2, alpha=1).err
+
+
+def test_a_setting_that_the_output_lacks_counts_at_its_old_default(release):
+    release("--output", "out.jsonl")
+    path = Path("out.jsonl.settings.json")
+    stored = json.loads(path.read_text())
+    del stored["settings"]["search"]
+    path.write_text(json.dumps(stored))
+    refused = release("--output", "out.jsonl", "--search", "sample")
+    assert "different search ('beam', now 'sample')" in refused.err
+    assert "--overwrite renews" in release("--output", "out.jsonl", search="sample").err
+    assert "--overwrite" not in release("--output", "out.jsonl").err
+
+
+@pytest.mark.parametrize("format_", ["jsonl", "csv"])
+def test_an_output_of_the_first_release_whose_word_model_is_gone(release, format_):
+    """It was written by `caption photos --model word --alpha 2`."""
+    output = Path(shutil.copy(FROZEN / f"shipped-v1.{format_}", f"out.{format_}"))
+    stored = (FROZEN / "shipped-v1.jsonl.settings.json").read_text()
+    Path(f"{output}.settings.json").write_text(stored.replace('"jsonl"', f'"{format_}"'))
+    drawing("red", "flag").save("photos/cat.jpg")
+    drawing("green", "flag").save("photos/rocket.jpg")
+
+    assert "different alpha" in release("--output", output).err
+    result = release("--output", output, "--alpha", 2)
+    assert (result.status, "new model" in result.err, "for 3" in result.err) == (0, True, True)
+
+    def read(path):
+        text = path.read_text("utf-8-sig")
+        found = records(text) if format_ == "jsonl" else csv.DictReader(text.splitlines())
+        return {record["image"]: record for record in found}
+
+    old, now = read(FROZEN / f"shipped-v1.{format_}"), read(output)
+    assert (len(old), len(now)) == (2, 5)
+    assert all(old[image].items() <= now[image].items() for image in old)
