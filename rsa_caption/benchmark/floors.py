@@ -34,21 +34,24 @@ def unshared_products(
     speaker: Any, features: Tensor, trials: Sequence[Trial], options: Options
 ) -> Work:
     """The matrix products alone of a search with a row for each living (target, beam, image)."""
-    steps, guards = list[int](), Guards(speaker.vocabulary, options, features.device)
-    for batch in batch_trials(
-        features, trials, options.beam, None, rows_at_once(speaker, features)
-    ):
+    guards = Guards(speaker.vocabulary, options, features.device)
+    max_rows = rows_at_once(speaker, features)
+    steps: list[int] = []
+    for batch in batch_trials(features, trials, options.beam, None, max_rows):
         search = _Counting(speaker, batch, options, guards)
         search.steps = steps
         search.run()
-    weights = [weight.detach().T for weight in _step_weights(speaker)]
+
+    weights = [weight.detach().T for weight in _step_weights(speaker)]  # [input, output]
+    # One buffer of each width, so that the timed part allocates nothing.
     inputs = {w.size(0): w.new_empty(max(steps), w.size(0)).normal_() for w in weights}
     outputs = {w.size(1): w.new_empty(max(steps), w.size(1)) for w in weights}
 
     def run() -> None:
         for rows in steps:
-            for w in weights:
-                torch.mm(inputs[w.size(0)][:rows], w, out=outputs[w.size(1)][:rows])
+            for weight in weights:
+                width_in, width_out = weight.shape
+                torch.mm(inputs[width_in][:rows], weight, out=outputs[width_out][:rows])
 
     return run
 
@@ -58,7 +61,7 @@ def bare_encoder(speaker: Any, count: int) -> Work:
     if isinstance(speaker, LSTMSpeaker):
         return _passes(speaker.encoder.network, speaker.encoder.spec.size, count)
     inputs = speaker.family.inputs(speaker.encoder.shrink(Image.new("RGB", (1, 1))))
-    return lambda: [speaker.family.see(inputs) for _ in range(count)]
+    return lambda: [speaker.family.encode(inputs) for _ in range(count)]
 
 
 def plain_resnet(count: int, device: torch.device) -> Work:
@@ -91,10 +94,12 @@ def _passes(network: nn.Module, side: int, count: int) -> Work:
 
 
 def _step_weights(speaker: Any) -> list[Tensor]:
+    """The matrices [output, input] that one step multiplies each row by."""
     if isinstance(speaker, LSTMSpeaker):
         names = ("lstm.weight_hh_l0", "readout.weight", "embed.weight")
         return [speaker.decoder.get_parameter(name) for name in names]
-    model = speaker.family.model
-    layers = [*getattr(model, "text_decoder", model.get_decoder()).modules(), speaker.head]
-    transposed = [layer.weight.T for layer in layers if type(layer).__name__ == "Conv1D"]  # GPT-2's
-    return [*transposed, *(layer.weight for layer in layers if isinstance(layer, nn.Linear))]
+    layers = [*speaker.family.decoder.modules(), speaker.head]
+    linear = [layer.weight for layer in layers if isinstance(layer, nn.Linear)]
+    # GPT-2's linear layers are of a class that stores its weight transposed.
+    transposed = [layer.weight.T for layer in layers if type(layer).__name__ == "Conv1D"]
+    return transposed + linear

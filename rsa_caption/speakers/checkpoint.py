@@ -11,9 +11,15 @@ from rsa_caption.features.timm_encoder import EncoderSpec
 from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.options import Options
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
-from rsa_caption.speakers.vocabulary import CharVocabulary, Level, Vocabulary, WordVocabulary
+from rsa_caption.speakers.vocabulary import (
+    CharVocabulary,
+    Level,
+    TrainableVocabulary,
+    WordVocabulary,
+)
 
-KIND, VERSION = "checkpoint", 2
+KIND = "checkpoint"
+VERSION = 2
 SHIPPED = ("char", "word")
 
 
@@ -22,7 +28,7 @@ class Checkpoint:
     """A decoder with all that it needs to run, and the decoding options that suit it."""
 
     decoder: LSTMDecoder
-    vocabulary: Vocabulary
+    vocabulary: TrainableVocabulary
     encoder: EncoderSpec
     options: Options
 
@@ -62,11 +68,7 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
         raise InputError(f"{path} is damaged: its {field} is missing or invalid") from None
     if not about.options.built_in:
         raise InputError(f"{path} names a method that is code to import, which is never run")
-    vocabulary = (
-        CharVocabulary(about.symbols, about.words)
-        if about.level == "char"
-        else WordVocabulary(about.words)
-    )
+    vocabulary = _vocabulary_of(about)
     try:
         with torch.device("meta"):  # allocates nothing, and leaves the caller's random state alone
             decoder = LSTMDecoder(len(vocabulary), about.sizes)
@@ -76,6 +78,12 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError(f"{path} is damaged: some of its weights are not finite")
     return Checkpoint(decoder.eval(), vocabulary, about.encoder, about.options)
+
+
+def _vocabulary_of(about: _Description) -> TrainableVocabulary:
+    if about.level == "char":
+        return CharVocabulary(about.symbols, about.words)
+    return WordVocabulary(about.words)
 
 
 def find_checkpoint(model: str | Path) -> Path:

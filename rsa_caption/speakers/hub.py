@@ -37,15 +37,16 @@ def require_transformers(name: str | Path) -> Any:
 
 def pretrained_model(kind: str, name: str | Path, dtype: object) -> Any:
     """As `from_pretrained`, for a network. transformers would fill missing weights at random."""
-    model, found = from_pretrained(
+    model, loading_info = from_pretrained(
         kind, name, dtype=dtype, use_safetensors=True, output_loading_info=True
     )
-    if missing := found["missing_keys"]:
-        # An image encoder's pooler is often left out, and a captioner does not use it.
-        if needed := [key for key in missing if not key.startswith("encoder.pooler.")]:
-            raise InputError(f"the weights of {str(name)!r} lack {min(needed)}")
-        for key in missing:
-            model.get_parameter(key).data.zero_()  # so that the model's hash stays the same
+    missing = loading_info["missing_keys"]
+    # An image encoder's pooler is often left out, and a captioner does not use it.
+    needed = [key for key in missing if not key.startswith("encoder.pooler.")]
+    if needed:
+        raise InputError(f"the weights of {str(name)!r} lack {min(needed)}")
+    for key in missing:
+        model.get_parameter(key).data.zero_()  # so that the model's digest stays the same
     return model
 
 

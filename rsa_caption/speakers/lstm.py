@@ -9,12 +9,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, embedding_bag, layer_norm, linear
 
-Dropout = Callable[[Tensor], Tensor]  # `torch.positive` drops nothing
+Dropout = Callable[[Tensor], Tensor]
+
+INT8_MAX = 127
+
+
+def no_dropout(values: Tensor) -> Tensor:
+    return values
 
 
 @dataclass(frozen=True)
 class LSTMSizes:
-    """Widths of the encoder's features, their summary, a symbol's embedding and the memory."""
+    """Widths of the encoder's features, their summary, a symbol's embedding and the LSTM."""
 
     features: int
     summary: int
@@ -26,9 +32,9 @@ class LSTMState(NamedTuple):
     """What changes from row to row, then tables that all rows share."""
 
     hidden: Tensor  # [row, hidden]
-    cell: Tensor  # [row, hidden], doubled, ready for the sigmoid that stands for its tanh
-    image: Tensor  # [row], into the two tables
-    gate_shares: Tensor  # [image + symbol, 4 * hidden]
+    cell: Tensor  # [row, hidden], stored as twice the cell state; see `LSTMDecoder.step`
+    image: Tensor  # [row], the index of each row's image in the two tables below
+    gate_shares: Tensor  # [image + symbol, 4 * hidden], what each input adds to the gates
     image_readout: Tensor  # [image, embedding]
 
 
@@ -43,18 +49,20 @@ class Product:
 
 
 class Int8Product(Product):
-    """The recurrent product in whole numbers: with VNNI, up to five times as fast.
+    """The recurrent product quantised to int8: with VNNI, up to five times as fast.
 
     An LSTM's output lies between -1 and 1, so one scale fits all rows, and a row's result does not
     depend on the others.
     """
 
     def __init__(self, weight: Tensor) -> None:
-        unit = weight.abs().amax(dim=1).clamp(min=1e-9) / 127
-        self._weight, self._scale = (weight.T / unit).round().to(torch.int8), unit / 127
+        weight_scale = weight.abs().amax(dim=1).clamp(min=1e-9) / INT8_MAX  # [gate]
+        self._weight = (weight.T / weight_scale).round().to(torch.int8)
+        self._scale = weight_scale / INT8_MAX  # undoes the scaling of weights and of inputs
 
     def add_to(self, gates: Tensor, hidden: Tensor) -> None:
-        product = torch._int_mm(hidden.mul(127).round_().to(torch.int8), self._weight)
+        quantised = hidden.mul(INT8_MAX).round_().to(torch.int8)
+        product = torch._int_mm(quantised, self._weight)
         gates.addcmul_(product.float(), self._scale)
 
 
@@ -92,27 +100,34 @@ class LSTMDecoder(nn.Module):
         """Features [image, feature] with zero mean and about unit spread."""
         return (features - self.feature_mean) / self.feature_scale
 
-    def summarise(self, features: Tensor, drop: Dropout = torch.positive) -> Tensor:
+    def summarise(self, features: Tensor, drop: Dropout = no_dropout) -> Tensor:
         """All that the LSTM knows of each image, [image, summary]."""
         summary = self.project(drop(self.standardise(features)))
-        return 0.5 * layer_norm(summary, summary.shape[-1:])  # halved, not to drown the symbol
+        # Halved, so that the image does not outweigh the symbol's embedding in the gates.
+        return 0.5 * layer_norm(summary, summary.shape[-1:])
 
-    def forward(self, summary: Tensor, symbols: Tensor, drop: Dropout = torch.positive) -> Tensor:
+    def forward(self, summary: Tensor, symbols: Tensor, drop: Dropout = no_dropout) -> Tensor:
         """Next-symbol logits [caption, position, symbol] after symbols [caption, position]."""
         summary = summary.unsqueeze(1)
         embedded = drop(self._inputs(symbols))
-        hidden, _ = self.lstm(torch.cat([embedded, summary.expand(-1, symbols.size(1), -1)], -1))
+        at_each_position = summary.expand(-1, symbols.size(1), -1)
+        hidden, _ = self.lstm(torch.cat([embedded, at_each_position], dim=-1))
         return self._logits(drop(hidden), self.image_readout(summary))
 
     def start(self, features: Tensor, symbol_gates: Tensor) -> LSTMState:
-        """An empty float32 memory for each image [image, feature], given `symbol_gates()`."""
+        """A float32 state of zeros for each image [image, feature], given `symbol_gates()`."""
         summary = self.summarise(features)
         to_gates = self._lstm_weight("weight_ih")[:, self.sizes.embedding :]
         bias = self._lstm_weight("bias_ih") + self._lstm_weight("bias_hh")
-        shares = torch.cat([linear(summary, to_gates, bias).float(), symbol_gates])
-        empty = shares.new_zeros(len(summary), self.sizes.hidden)
-        image = torch.arange(len(summary), device=summary.device)
-        return LSTMState(empty, empty, image, shares, self.image_readout(summary).float())
+        image_gates = linear(summary, to_gates, bias).float()
+        zeros = image_gates.new_zeros(len(summary), self.sizes.hidden)
+        return LSTMState(
+            hidden=zeros,
+            cell=zeros,
+            image=torch.arange(len(summary), device=summary.device),
+            gate_shares=torch.cat([image_gates, symbol_gates]),
+            image_readout=self.image_readout(summary).float(),
+        )
 
     def symbol_gates(self) -> Tensor:
         """Each symbol's share of the gates, [symbol, 4 * hidden]."""
@@ -124,15 +139,21 @@ class LSTMDecoder(nn.Module):
         self, state: LSTMState, symbols: Tensor, recurrent: Product
     ) -> tuple[Tensor, LSTMState]:
         """Next-symbol logits [row, symbol] after each row's latest symbol. Not differentiable."""
-        both = torch.stack([state.image, symbols + len(state.image_readout)], dim=1)
-        gates = embedding_bag(both, state.gate_shares, mode="sum")
+        # In `gate_shares` the symbols come after the images.
+        image_count = len(state.image_readout)
+        image_and_symbol = torch.stack([state.image, image_count + symbols], dim=1)
+        gates = embedding_bag(image_and_symbol, state.gate_shares, mode="sum")
         recurrent.add_to(gates, state.hidden)
-        write, keep, update, show = gates.chunk(4, dim=-1)  # in torch.nn.LSTM's order
-        # tanh(x) = 2 sigmoid(2x) - 1, and one sigmoid in place is much the faster on a CPU.
-        update.mul_(2)
+
+        # On a CPU one sigmoid over all four gates, in place, is much faster than a tanh beside it.
+        # So tanh(x) is computed as 2 (sigmoid(2x) - 1/2), and the cell is kept doubled.
+        input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=-1)  # as in nn.LSTM
+        candidate.mul_(2)
         gates.sigmoid_()
-        cell = (keep * state.cell).addcmul_(write, update.sub_(0.5), value=4)
-        hidden = cell.sigmoid().sub_(0.5).mul_(show).mul_(2)
+        half_tanh_candidate = candidate.sub_(0.5)
+        cell = (forget_gate * state.cell).addcmul_(input_gate, half_tanh_candidate, value=4)
+        half_tanh_cell = cell.sigmoid().sub_(0.5)
+        hidden = half_tanh_cell.mul_(output_gate).mul_(2)
         logits = self._logits(hidden, embedding(state.image, state.image_readout))
         return logits, state._replace(hidden=hidden, cell=cell)
 

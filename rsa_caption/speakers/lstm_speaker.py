@@ -32,15 +32,23 @@ class LSTMSpeaker:
         self.vocabulary = checkpoint.vocabulary
         self._compiled = compiled
         self.encoder = TimmEncoder(checkpoint.encoder, device, encoder_folder, exact)
-        self.decoder = self._starter = checkpoint.decoder.to(device).eval()
-        rounds, self.settings = not exact and has_int8(device), dict[str, str]()
+        self.decoder = checkpoint.decoder.to(device).eval()
+        self.settings: dict[str, str] = {}
+        self.precision = str(self.encoder.dtype).removeprefix("torch.")
         with torch.no_grad():
             self._symbol_gates = self.decoder.symbol_gates()
-            weight = self.decoder.get_parameter("lstm.weight_hh_l0")
-            self._recurrent = (Int8Product if rounds else Product)(weight)
-        if rounds:  # rounding magnifies float32's last digit, which varies with the batch's size
-            self._starter = copy.deepcopy(self.decoder).double()
-        self.precision = str(self.encoder.dtype).removeprefix("torch.") + "+int8" * rounds
+
+        recurrent_weight = self.decoder.get_parameter("lstm.weight_hh_l0").detach()
+        self._recurrent: Product
+        if not exact and has_int8(device):
+            self.precision += "+int8"
+            self._recurrent = Int8Product(recurrent_weight)
+            # The last digit of a float32 product varies with the batch size, and quantising
+            # magnifies that. Starting in float64 keeps a caption independent of its batch.
+            self._start_decoder = copy.deepcopy(self.decoder).double()
+        else:
+            self._recurrent = Product(recurrent_weight)
+            self._start_decoder = self.decoder
 
     @cached_property
     def digest(self) -> str:
@@ -64,7 +72,7 @@ class LSTMSpeaker:
                 f"features must have the shape [image, {self.decoder.sizes.features}], "
                 f"not {list(features.shape)}"
             )
-        return self._starter.start(features, self._symbol_gates)
+        return self._start_decoder.start(features, self._symbol_gates)
 
     @torch.no_grad()
     def step(self, state: LSTMState, symbols: Tensor) -> tuple[Tensor, LSTMState]:
@@ -72,5 +80,8 @@ class LSTMSpeaker:
         return logits.log_softmax(dim=-1, dtype=torch.float32), state
 
     def reorder(self, state: LSTMState, rows: Tensor) -> LSTMState:
-        hidden, cell, image = (part.index_select(0, rows) for part in state[:3])
-        return state._replace(hidden=hidden, cell=cell, image=image)
+        return state._replace(
+            hidden=state.hidden.index_select(0, rows),
+            cell=state.cell.index_select(0, rows),
+            image=state.image.index_select(0, rows),
+        )

@@ -31,15 +31,15 @@ def normalise(text: str) -> str:
 
 
 class Vocabulary(ABC):
-    """The four special symbols, then the speaker's own."""
+    """What the search needs to know of a speaker's symbols."""
 
     level: ClassVar[Level | Literal["token"]]
-    pad, start, end, unknown = range(len(SPECIALS))
+    start: int  # the symbol that is fed first
+    end: int  # the usual one of the `stops`
 
     def __init__(self, symbols: Iterable[str], words: Iterable[str]) -> None:
-        self.symbols = list(dict.fromkeys([*SPECIALS, *symbols]))
-        self.words = list(dict.fromkeys(words))
-        self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
+        self.symbols = list(symbols)
+        self.words = list(words)
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -49,21 +49,13 @@ class Vocabulary(ABC):
         """The symbols that end a caption."""
         return (self.end,)
 
+    @abstractmethod
     def encode(self, text: str) -> list[int]:
         """The ids of a text's symbols, without start and end."""
-        return [self._ids.get(symbol, self.unknown) for symbol in self.split(text)]
 
+    @abstractmethod
     def encode_known(self, text: str) -> list[int]:
         """As `encode`, for a prefix that a user typed: an unknown symbol is an error."""
-        ids = []
-        for symbol in self.split(text):
-            # The trained speakers write in lower case; a user's own speaker need not.
-            known = [i for i in self.encode(symbol) if i > self.unknown]
-            known = known or [i for i in self.encode(symbol.lower()) if i > self.unknown]
-            if not known:
-                raise InputError(f"prefix holds {symbol!r}, which is not in the model's vocabulary")
-            ids += known
-        return ids
 
     @abstractmethod
     def split(self, text: str) -> list[str]:
@@ -74,22 +66,48 @@ class Vocabulary(ABC):
         """The text that the ids spell."""
 
     @abstractmethod
-    def grown(self, captions: Sequence[str], min_count: int) -> Self:
-        """This vocabulary plus what the captions need. Existing symbols keep their ids."""
-
-    @abstractmethod
     def transitions(self, known_words: bool) -> Tensor:
         """The automaton of well-formed captions: the next state [state, symbol], or FORBIDDEN.
 
         A caption starts in BEFORE_WORD, and what follows a forced prefix starts in AFTER_WORD.
         """
 
+
+class TrainableVocabulary(Vocabulary):
+    """A vocabulary that is built from captions: the four special symbols, then their own."""
+
+    pad, start, end, unknown = range(len(SPECIALS))
+
+    def __init__(self, symbols: Iterable[str], words: Iterable[str]) -> None:
+        super().__init__(dict.fromkeys([*SPECIALS, *symbols]), dict.fromkeys(words))
+        self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
+
+    def encode(self, text: str) -> list[int]:
+        return [self._ids.get(symbol, self.unknown) for symbol in self.split(text)]
+
+    def encode_known(self, text: str) -> list[int]:
+        ids = []
+        for symbol in self.split(text):
+            # The trained speakers write in lower case; a user's own speaker need not.
+            known = self._ordinary_ids(symbol) or self._ordinary_ids(symbol.lower())
+            if not known:
+                raise InputError(f"prefix holds {symbol!r}, which is not in the model's vocabulary")
+            ids += known
+        return ids
+
+    @abstractmethod
+    def grown(self, captions: Sequence[str], min_count: int) -> Self:
+        """This vocabulary plus what the captions need. Existing symbols keep their ids."""
+
+    def _ordinary_ids(self, text: str) -> list[int]:
+        return [index for index in self.encode(text) if index >= len(SPECIALS)]
+
     def _words_with(self, captions: Sequence[str], min_count: int) -> list[str]:
         counts = Counter(word for caption in captions for word in caption.split())
         return [*self.words, *sorted(word for word, n in counts.items() if n >= min_count)]
 
 
-class WordVocabulary(Vocabulary):
+class WordVocabulary(TrainableVocabulary):
     """Symbols are the given words."""
 
     level = "word"
@@ -114,7 +132,7 @@ class WordVocabulary(Vocabulary):
         return table
 
 
-class CharVocabulary(Vocabulary):
+class CharVocabulary(TrainableVocabulary):
     """Symbols are the given characters. `words` are the spellings that `known_words` keeps to."""
 
     level = "char"
@@ -143,19 +161,22 @@ class CharVocabulary(Vocabulary):
 
     @cached_property
     def _trie(self) -> Tensor:
-        edges: dict[tuple[int, int], int] = {}
-        complete = [AFTER_WORD]
+        """The automaton with a state for each prefix of a word. BEFORE_WORD is its root."""
+        first_node = AFTER_WORD + 1
+        edges: dict[tuple[int, int], int] = {}  # from (state, symbol) to the next state
+        complete = [AFTER_WORD]  # the states in which a whole word has been spelt
         for word in self.words:
             state = BEFORE_WORD
             for symbol in self.encode(word):
-                state = edges.setdefault((state, symbol), AFTER_WORD + 1 + len(edges))
+                state = edges.setdefault((state, symbol), first_node + len(edges))
             complete.append(state)
-        table = torch.full((AFTER_WORD + 1 + len(edges), len(self)), FORBIDDEN)
+        table = torch.full((first_node + len(edges), len(self)), FORBIDDEN)
         states, symbols = torch.tensor(list(edges)).unbind(dim=1)
         table[states, symbols] = torch.tensor(list(edges.values()))
         return self._end_words_at(complete, table)
 
     def _end_words_at(self, states: list[int], table: Tensor) -> Tensor:
+        """Allow a space, and the end of the caption, in these states alone."""
         table[states, self.end] = AFTER_WORD
         if " " in self._ids:
             table[:, self._ids[" "]] = FORBIDDEN

@@ -121,15 +121,15 @@ def test_one_prompt_shows_the_target_last(tiny):
     torch.testing.assert_close(scores[row], expected, atol=1e-4, rtol=0)
 
 
-def test_each_image_is_seen_and_prefilled_once(tiny, monkeypatch):
+def test_each_image_is_encoded_and_prefilled_once(tiny, monkeypatch):
     captioner, calls = rsa_caption.load(tiny("idefics3"), device="cpu"), []
-    for name in ("see", "prefill"):
+    for name in ("encode", "prefill"):
         real = getattr(families.Chat, name)
         monkeypatch.setattr(
             families.Chat, name, lambda *a, real=real: calls.append(real.__name__) or real(*a)
         )
     captioner.caption(PICTURES, max_length=5)
-    assert sorted(calls) == ["prefill"] * 4 + ["see"] * 4
+    assert sorted(calls) == ["encode"] * 4 + ["prefill"] * 4
 
 
 def test_little_memory_gives_the_same_captions(tiny, monkeypatch):
@@ -162,3 +162,15 @@ def test_smolvlm_itself_equals_generate():
             raise
         pytest.skip("needs the model from the hub")
     assert_greedy_is_generate("smolvlm", [load_picture(PHOTOS / "cat.jpg")], 30)
+
+
+@pytest.mark.parametrize(("exact", "expected"), [(True, "ieee"), (False, "tf32")])
+def test_exact_turns_tf32_off_while_encoding(tiny, exact, expected):
+    speaker = rsa_caption.load(tiny("idefics3"), device="cpu", exact=exact).speaker
+    convolutions, used = torch.backends.cudnn.conv, set()
+    for module in speaker.family.model.modules():
+        if isinstance(module, torch.nn.Conv2d):
+            module.register_forward_hook(lambda *_: used.add(convolutions.fp32_precision))
+    speaker.encode(PICTURES[:1])
+    assert used == {expected}
+    assert torch.backends.cudnn.allow_tf32

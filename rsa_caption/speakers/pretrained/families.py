@@ -18,61 +18,91 @@ from rsa_caption.errors import InputError
 Layers = list[tuple[Tensor, Tensor]]  # keys and values [row, head, position, feature]
 
 PROMPT = "Write alt text for this image in one short sentence."
-ONE_PROMPT = "Look only at the last image, and tell it apart from the others. "
+SEVERAL_IMAGES_PREAMBLE = "Look only at the last image, and tell it apart from the others. "
 SIDE = 448  # pixels, for a model that has no size of its own
 
 
 class Prefill(NamedTuple):
-    """What a model keeps of one prompt, and the position of the token that follows."""
+    """The KV cache of one prompt, and the position of the token that follows."""
 
     layers: Layers
     position: int
 
+    @property
+    def length(self) -> int:
+        """How many positions the cache holds."""
+        keys, _ = self.layers[0]
+        return keys.size(2)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(keys.nbytes + values.nbytes for keys, values in self.layers)
+
 
 class Family(Protocol):
+    """How the speaker calls one kind of model."""
+
     model: Any
+    language_model: Any  # the part of `model` that has the output layer
+    decoder: Any  # the part whose layers run for each token
     side: int  # pictures are squeezed to this many pixels square
-    start: int
+    start: int  # the first token that is fed; see `TokenVocabulary` for this, `stops` and `lead`
     stops: list[int]
     lead: str
 
     def inputs(self, picture: Image.Image) -> dict[str, Any]:
         """What `generate` takes for this picture."""
 
-    def see(self, inputs: dict[str, Any]) -> Tensor:
+    def encode(self, inputs: dict[str, Any]) -> Tensor:
         """Features [token, feature], from a picture's `inputs`."""
 
     def prefill(self, images: Tensor) -> Prefill:
         """From the features [image, token, feature] of one prompt's images, the target last."""
 
     def open(self, layers: Layers) -> Any:
-        """An attention cache that goes on from prefilled rows."""
+        """A KV cache that goes on from prefilled rows."""
 
     def feed(self, cache: Any, symbols: Tensor, mask: Tensor, position: Tensor) -> Tensor:
-        """Last states [row, feature]. `mask` hides padding in the prompts."""
+        """The last hidden states [row, feature]. `mask` hides padding in the prompts."""
 
 
 class Chat:
     """The image's tokens stand in the prompt, as in SmolVLM, LLaVA and Qwen2-VL."""
 
     def __init__(self, model: Any, processor: Any, prompt: str | None) -> None:
-        self.model, self._processor, self.prompt = model, processor, prompt or PROMPT
-        tokenizer, self.side = processor.tokenizer, _side(model)
-        if held := [t for t in tokenizer.get_added_vocab() if t.strip() and t in self.prompt]:
-            raise InputError(f"prompt holds {held[0]}, which is a control token of this model")
+        self.model = model
+        self.language_model = model
+        self.decoder = model.get_decoder()
+        self.prompt = prompt or PROMPT
+        self.side = _side(model)
+        self._processor = processor
+        for token in processor.tokenizer.get_added_vocab():
+            if token.strip() and token in self.prompt:
+                raise InputError(f"prompt holds {token}, which is a control token of this model")
         if getattr(processor.image_processor, "do_image_splitting", False):
             processor.image_processor.do_image_splitting = False
             processor.image_processor.size = {"longest_edge": self.side}
-        self._blank = cache(self._blank_inputs)
-        self.start = int(self._blank(1)["input_ids"][0, -1])
+        self._text_inputs = cache(self._inputs_without_pixels)
+        self.start = int(self._text_inputs(1)["input_ids"][0, -1])
+        self.lead, closing = self._around_an_answer()
+        self.stops = self._stop_tokens(closing)
+
+    def _around_an_answer(self) -> tuple[str, str]:
+        """What the chat template puts between the prompt and an answer, and after the answer."""
         question = self._turns(1)
         answer = {"role": "assistant", "content": [{"type": "text", "text": "ANSWER"}]}
-        before, _, after = processor.apply_chat_template([*question, answer]).rpartition("ANSWER")
-        asked = processor.apply_chat_template(question, add_generation_prompt=True)
-        self.lead = " " if before == f"{asked} " else ""
-        closing = tokenizer.encode(after, add_special_tokens=False)
-        stops = [n for n in closing if n in tokenizer.all_special_ids][:1] + _stops(model)
-        self.stops = list(dict.fromkeys(stops))
+        answered = self._processor.apply_chat_template([*question, answer])
+        asked = self._processor.apply_chat_template(question, add_generation_prompt=True)
+        before, _, after = answered.rpartition("ANSWER")
+        lead = " " if before == f"{asked} " else ""
+        return lead, after
+
+    def _stop_tokens(self, closing: str) -> list[int]:
+        """The first special token of the text that closes an answer, then the model's own stops."""
+        tokenizer = self._processor.tokenizer
+        tokens = tokenizer.encode(closing, add_special_tokens=False)
+        special = [token for token in tokens if token in tokenizer.all_special_ids]
+        return list(dict.fromkeys(special[:1] + _stops(self.model)))
 
     def inputs(self, picture: Image.Image, count: int = 1) -> dict[str, Any]:
         turns = self._turns(count, picture)
@@ -81,26 +111,33 @@ class Chat:
         )
         return dict(inputs.to(self.model.device, self.model.dtype))
 
-    def see(self, inputs: dict[str, Any]) -> Tensor:
+    def encode(self, inputs: dict[str, Any]) -> Tensor:
         wanted = inspect.signature(self.model.base_model.get_image_features).parameters
         inputs = {name: value for name, value in inputs.items() if name in wanted}
         features: Tensor = self.model.base_model.get_image_features(**inputs).pooler_output[0]
         return features.flatten(0, -2)
 
     def prefill(self, images: Tensor) -> Prefill:
-        inputs = self._blank(len(images))
-        shape = inputs["input_ids"].shape
-        inputs = {k: v[:, :-1] if v.shape == shape else v for k, v in inputs.items()}
-        seen: Any = list(images)
+        # The prompt's last token is left out, since the search feeds it as `start`.
+        inputs = dict(self._text_inputs(len(images)))
+        token_shape = inputs["input_ids"].shape
+        for name, value in inputs.items():
+            if value.shape == token_shape:
+                inputs[name] = value[:, :-1]
+        features: Any = list(images)
+        kv_cache = DynamicCache()
         self.model(
             **inputs,
-            mm_encoder_outputs={"image": BaseModelOutputWithPooling(pooler_output=seen)},
-            cache=(cache := DynamicCache()),
+            mm_encoder_outputs={"image": BaseModelOutputWithPooling(pooler_output=features)},
+            cache=kv_cache,
             use_cache=True,
         )
+        position = inputs["input_ids"].size(1)
         # Qwen's image tokens take fewer positions than their number.
-        shift = getattr(self.model.base_model, "rope_deltas", None)
-        return Prefill(_layers(cache), shape[1] - 1 + (0 if shift is None else int(shift)))
+        rope_shift = getattr(self.model.base_model, "rope_deltas", None)
+        if rope_shift is not None:
+            position += int(rope_shift)
+        return Prefill(_layers(kv_cache), position)
 
     def open(self, layers: Layers) -> Any:
         return DynamicCache(layers)
@@ -116,10 +153,12 @@ class Chat:
         return states[:, -1]
 
     def _turns(self, count: int, picture: Image.Image | None = None) -> list[dict[str, Any]]:
-        text = {"type": "text", "text": ONE_PROMPT * (count > 1) + self.prompt}
-        return [{"role": "user", "content": [*[{"type": "image", "image": picture}] * count, text]}]
+        """A user's turn with `count` images, and then the prompt."""
+        text = SEVERAL_IMAGES_PREAMBLE + self.prompt if count > 1 else self.prompt
+        images = [{"type": "image", "image": picture}] * count
+        return [{"role": "user", "content": [*images, {"type": "text", "text": text}]}]
 
-    def _blank_inputs(self, count: int) -> dict[str, Any]:
+    def _inputs_without_pixels(self, count: int) -> dict[str, Any]:
         """The prompt for so many images, without their pixels."""
         inputs = self.inputs(Image.new("RGB", (self.side, self.side)), count)
         return {name: value for name, value in inputs.items() if not name.startswith("pixel_")}
@@ -131,41 +170,53 @@ class EncoderDecoder:
     lead = ""
 
     def __init__(self, model: Any, image_processor: Any) -> None:
-        self.model, self._processor, self.side = model, image_processor, _side(model)
+        self.model = model
+        self.side = _side(model)
+        self._processor = image_processor
         if model.config.model_type == "blip":
-            text = model.config.text_config
-            self._encoder, self._decoder = model.vision_model, model.text_decoder
-            self.start, self.stops = text.bos_token_id, [text.sep_token_id]
+            self.language_model = model.text_decoder
+            self._encoder = model.vision_model
+            self.decoder = model.text_decoder
+            self.start = model.config.text_config.bos_token_id
+            self.stops = [model.config.text_config.sep_token_id]
         else:
-            self._encoder, self._decoder = model.encoder, model.decoder
-            settings, self.stops = model.generation_config, _stops(model)
-            first = settings.decoder_start_token_id
-            self.start = settings.bos_token_id if first is None else first
-        self._seen = torch.empty(0)
+            self.language_model = model
+            self._encoder = model.encoder
+            self.decoder = model.decoder
+            self.start = model.generation_config.decoder_start_token_id
+            if self.start is None:
+                self.start = model.generation_config.bos_token_id
+            self.stops = _stops(model)
+        self._features = torch.empty(0)  # of the image that was prefilled last
 
     def inputs(self, picture: Image.Image) -> dict[str, Any]:
         inputs = self._processor(images=[picture], return_tensors="pt")
         return dict(inputs.to(self.model.device, self.model.dtype))
 
-    def see(self, inputs: dict[str, Any]) -> Tensor:
+    def encode(self, inputs: dict[str, Any]) -> Tensor:
         states = self._encoder(**inputs).last_hidden_state[0]
-        features: Tensor = getattr(self.model, "enc_to_dec_proj", torch.nn.Identity())(states)
+        # A VisionEncoderDecoder has this layer only if its two parts differ in width.
+        project = getattr(self.model, "enc_to_dec_proj", torch.nn.Identity())
+        features: Tensor = project(states)
         return features
 
     def prefill(self, images: Tensor) -> Prefill:
-        self._seen, cache = images, self.open([])
+        """Feed one token, for the cross-attention keys and values that the decoder then caches."""
+        self._features = images
+        kv_cache = self.open([])
         start = torch.tensor([self.start], device=images.device)
-        self.feed(cache, start, torch.empty(0), start)
-        return Prefill(_layers(cache.cross_attention_cache), 0)
+        unused = torch.empty(0)
+        self.feed(kv_cache, start, mask=unused, position=unused)
+        return Prefill(_layers(kv_cache.cross_attention_cache), position=0)
 
     def open(self, layers: Layers) -> Any:
         return EncoderDecoderCache(DynamicCache(), DynamicCache(layers))
 
     def feed(self, cache: Any, symbols: Tensor, mask: Tensor, position: Tensor) -> Tensor:
         # Once the cache holds an image, the decoder asks for its features and reads only the shape.
-        states: Tensor = self._decoder(
+        states: Tensor = self.decoder(
             input_ids=symbols.unsqueeze(1),
-            encoder_hidden_states=self._seen.expand(len(symbols), -1, -1),
+            encoder_hidden_states=self._features.expand(len(symbols), -1, -1),
             cache=cache,
             use_cache=True,
         ).logits

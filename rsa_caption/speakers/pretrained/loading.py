@@ -1,7 +1,7 @@
 """From a hub id or folder to a speaker that is known to compute what the model does."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from PIL import Image
@@ -28,26 +28,35 @@ TRUSTED = ("idefics3",)  # the tests hold these to `generate`, so loading does n
 TOLERANCE = 0.1  # total variation between next-token distributions; bfloat16 gives up to half that
 
 
+class LoadedFamily(NamedTuple):
+    """A model as transformers gives it, before a speaker takes its output layer off."""
+
+    family: Family
+    tokenizer: Any
+    preprocessing: str  # the image processor's settings, as JSON
+
+
 def load_speaker(
     name: str | Path, device: torch.device, exact: bool, prompt: str | None
 ) -> PretrainedSpeaker:
     """The model as a speaker, or an error that says why it cannot be one."""
-    family, tokenizer, preparation = load_family(name, device, exact, prompt)
+    family, tokenizer, preprocessing = load_family(name, device, exact, prompt)
     kind = family.model.config.model_type
     speaker_class = ChatSpeaker if isinstance(family, Chat) else PretrainedSpeaker
     if kind in TRUSTED:
-        return speaker_class(family, tokenizer, preparation)
-    picture = Image.radial_gradient("L").convert("RGB").resize((family.side,) * 2)
+        return speaker_class(family, tokenizer, preprocessing, exact)
+    picture = Image.radial_gradient("L").convert("RGB").resize((family.side, family.side))
     try:
-        symbols, expected = _generated(family, picture)
-        speaker = speaker_class(family, tokenizer, preparation)
+        symbols, expected = _generated(family, picture)  # while the model has its output layer
+        speaker = speaker_class(family, tokenizer, preprocessing, exact)
         found = _stepped(speaker, picture, symbols)
     except Exception as error:  # whatever an unknown architecture makes of our calls
         raise InputError(
             f"the model {str(name)!r} is of a kind ({kind}) that cannot be run a token at a time "
             f"({type(error).__name__})"
         ) from error
-    if not (found - expected).abs().sum(dim=-1).max() / 2 <= TOLERANCE:
+    total_variation = (found - expected).abs().sum(dim=-1) / 2
+    if not total_variation.max() <= TOLERANCE:  # so written that NaN is refused too
         raise InputError(
             f"the model {str(name)!r} is of a kind ({kind}) that gives other scores here than in "
             "transformers' own generate"
@@ -57,8 +66,8 @@ def load_speaker(
 
 def load_family(
     name: str | Path, device: torch.device, exact: bool, prompt: str | None
-) -> tuple[Family, Any, str]:
-    """The untouched model, its tokenizer, and its preprocessing as text."""
+) -> LoadedFamily:
+    """The model and what goes with it, or an error if it is of no family that we can run."""
     config = from_pretrained("AutoConfig", name)
     if not writes_captions(config):
         raise InputError(f"the model {str(name)!r} ({config.model_type}) does not write captions")
@@ -70,7 +79,7 @@ def load_family(
     if not is_chat:
         processor = from_pretrained("AutoImageProcessor", name)
         tokenizer = from_pretrained("AutoTokenizer", name)
-        return EncoderDecoder(model, processor), tokenizer, processor.to_json_string()
+        return LoadedFamily(EncoderDecoder(model, processor), tokenizer, processor.to_json_string())
     processor = from_pretrained("AutoProcessor", name)
     if not getattr(processor, "chat_template", None):
         raise InputError(
@@ -78,15 +87,17 @@ def load_family(
             "BLIP nor a VisionEncoderDecoder"
         )
     family = Chat(model, processor, prompt)
-    return family, processor.tokenizer, processor.image_processor.to_json_string()
+    return LoadedFamily(family, processor.tokenizer, processor.image_processor.to_json_string())
 
 
 def writes_captions(config: Any) -> bool:
     """Whether a transformers config is that of an image-to-text model."""
     from transformers.models.auto import modeling_auto
 
-    ours = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.get(config.model_type)
-    return bool(ours) and (config.model_type != "blip" or ours in (config.architectures or [ours]))
+    captioner = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.get(config.model_type)
+    if config.model_type == "blip" and config.architectures:
+        return captioner in config.architectures  # BLIP's other models share its model type
+    return bool(captioner)
 
 
 def _generated(family: Family, picture: Image.Image) -> tuple[list[int], Tensor]:
@@ -104,9 +115,13 @@ def _generated(family: Family, picture: Image.Image) -> tuple[list[int], Tensor]
 
 
 def _stepped(speaker: PretrainedSpeaker, picture: Image.Image, symbols: list[int]) -> Tensor:
-    state, found = speaker.start(speaker.encode([picture])), []
-    row = torch.zeros(1, dtype=torch.long, device=speaker.encoder.device)
+    """The distributions that the speaker gives before each of the symbols."""
+    device = speaker.encoder.device
+    state = speaker.start(speaker.encode([picture]))
+    row = torch.tensor([0], device=device)
+    found = []
     for symbol in [speaker.vocabulary.start, *symbols[:-1]]:
-        scores, state = speaker.step(speaker.reorder(state, row), row + symbol)
+        state = speaker.reorder(state, row)
+        scores, state = speaker.step(state, torch.tensor([symbol], device=device))
         found.append(scores[row].exp())
     return torch.cat(found)

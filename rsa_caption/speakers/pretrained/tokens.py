@@ -1,23 +1,27 @@
 """A tokenizer as a vocabulary, whose captions hold only whole characters."""
 
-import codecs
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
+from rsa_caption.speakers.pretrained import utf8
 from rsa_caption.speakers.vocabulary import AFTER_WORD, BEFORE_WORD, FORBIDDEN, Vocabulary
 
-BROKEN = "\ufffd"  # what a part of a character decodes to
+REPLACEMENT = "\ufffd"  # what a part of a character decodes to
 
-# The automaton's other states, by bytes that leave a character open. The first four stand for all
-# that lack so many bytes; the others restrict the byte that follows them.
-OPEN = (b"", b"\xc2", b"\xe1", b"\xf1", b"\xe0", b"\xed", b"\xf0", b"\xf4")
-WHOLE = AFTER_WORD + 1
+# The automaton's states are BEFORE_WORD, AFTER_WORD, and then those of `utf8` in their order.
+# The first of these is the usual state within a caption.
+BETWEEN_CHARACTERS = AFTER_WORD + 1
+STATE_COUNT = BETWEEN_CHARACTERS + len(utf8.PENDING)
+NOTHING_PENDING = [BEFORE_WORD, AFTER_WORD, BETWEEN_CHARACTERS]
+
+GPT2_BYTES = {character: byte for byte, character in bytes_to_unicode().items()}
+INVALID_BYTE = 0xFF  # occurs nowhere in UTF-8
 
 
 class TokenVocabulary(Vocabulary):
@@ -32,14 +36,12 @@ class TokenVocabulary(Vocabulary):
     def __init__(
         self, tokenizer: Any, size: int, start: int, stops: Sequence[int], lead: str = ""
     ) -> None:
-        self._tokenizer, self._stops, self._lead = tokenizer, tuple(stops), lead
-        self.start, self.end, self.words = start, stops[0], []
-        known = min(size, len(tokenizer))
-        # After another token, so that a symbol shows whether it brings a space.
-        anchor = tokenizer.encode("a", add_special_tokens=False)[-1:]
-        pairs = [anchor, *([*anchor, n] for n in range(known))]
-        before, *after = tokenizer.batch_decode(pairs, clean_up_tokenization_spaces=False)
-        self.symbols = [text.removeprefix(before) for text in after] + [""] * (size - known)
+        super().__init__(_token_texts(tokenizer, size), words=[])
+        self._tokenizer = tokenizer
+        self._stops = tuple(stops)
+        self._lead = lead
+        self.start = start
+        self.end = stops[0]
         self.symbols[self.end] = "<end>"
 
     @property
@@ -47,9 +49,9 @@ class TokenVocabulary(Vocabulary):
         return self._stops
 
     def encode(self, text: str) -> list[int]:
-        ids = self._tokenizer.encode(
-            text and self._lead + text, add_special_tokens=False, split_special_tokens=True
-        )
+        if text:
+            text = self._lead + text
+        ids = self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
         return list(ids)
 
     def encode_known(self, text: str) -> list[int]:
@@ -59,53 +61,69 @@ class TokenVocabulary(Vocabulary):
         return [self.symbols[index] for index in self.encode(text)]
 
     def decode(self, ids: Sequence[int]) -> str:
-        return " ".join(self._tokenizer.decode(list(ids)).rstrip(BROKEN).split())
-
-    def grown(self, captions: Sequence[str], min_count: int) -> Self:
-        return self  # it spells any caption already
+        text = self._tokenizer.decode(list(ids)).rstrip(REPLACEMENT)
+        return " ".join(text.split())
 
     def transitions(self, known_words: bool) -> Tensor:
         return self._automaton
 
     @cached_property
     def _automaton(self) -> Tensor:
-        table = torch.full((WHOLE + len(OPEN), len(self)), FORBIDDEN)
-        table[: WHOLE + 1] = WHOLE
-        parts = [n for n, symbol in enumerate(self.symbols) if BROKEN in symbol]
-        for index, token in zip(parts, self._tokenizer.convert_ids_to_tokens(parts), strict=True):
-            after = [_state_after(pending + _bytes_of(token)) for pending in OPEN]
-            table[:, index] = torch.tensor(after[:1] * WHOLE + after)
+        """The next state [state, token]. Each rule overrides those before it."""
+        # A token of whole characters may follow anything but an unfinished character.
+        table = torch.full((STATE_COUNT, len(self)), FORBIDDEN)
+        table[NOTHING_PENDING] = BETWEEN_CHARACTERS
+
+        # A token that holds part of a character goes where its bytes lead.
+        partial = [index for index, symbol in enumerate(self.symbols) if REPLACEMENT in symbol]
+        tokens = self._tokenizer.convert_ids_to_tokens(partial)
+        for index, token in zip(partial, tokens, strict=True):
+            content = _bytes_of(token)
+            table[:, index] = torch.tensor([_state_after(s, content) for s in range(STATE_COUNT)])
+
+        # Spaces alone do not begin a caption, and the last word of a prefix stays whole.
         table[BEFORE_WORD, [symbol.isspace() for symbol in self.symbols]] = BEFORE_WORD
         table[AFTER_WORD, [_joins_a_word(symbol) for symbol in self.symbols]] = FORBIDDEN
-        added = self._tokenizer.added_tokens_decoder.items()
-        special = {*self._tokenizer.all_special_ids, *(n for n, token in added if token.special)}
-        table[:, [n in special or not s for n, s in enumerate(self.symbols)]] = FORBIDDEN
+        table[:, self._is_not_text()] = FORBIDDEN
+
+        # A caption may stop once it has some text, but not inside a character.
         table[:, self._stops] = FORBIDDEN
-        table[AFTER_WORD : WHOLE + 1, self._stops] = WHOLE
+        table[AFTER_WORD, self._stops] = BETWEEN_CHARACTERS
+        table[BETWEEN_CHARACTERS, self._stops] = BETWEEN_CHARACTERS
         return table
+
+    def _is_not_text(self) -> list[bool]:
+        """For each id, whether it is a control token or spells nothing."""
+        added = self._tokenizer.added_tokens_decoder
+        special = set(self._tokenizer.all_special_ids)
+        special.update(index for index, token in added.items() if token.special)
+        return [index in special or not symbol for index, symbol in enumerate(self.symbols)]
+
+
+def _token_texts(tokenizer: Any, size: int) -> list[str]:
+    """The text of each id below `size`. An id that the tokenizer lacks has none."""
+    known = min(size, len(tokenizer))
+    # Each is decoded after another token, because a tokenizer may drop a text's leading space.
+    anchor = tokenizer.encode("a", add_special_tokens=False)[-1:]
+    pairs = [[*anchor, index] for index in range(known)]
+    anchor_text, *pair_texts = tokenizer.batch_decode(
+        [anchor, *pairs], clean_up_tokenization_spaces=False
+    )
+    return [text.removeprefix(anchor_text) for text in pair_texts] + [""] * (size - known)
 
 
 def _joins_a_word(symbol: str) -> bool:
     return symbol[:1].isascii() and symbol[:1].isalnum()  # other scripts may use no spaces
 
 
-_BYTES = {character: byte for byte, character in bytes_to_unicode().items()}
-
-
 def _bytes_of(token: str) -> bytes:
-    """By SentencePiece's spelling of a byte, or else by GPT-2's."""
+    """A token's bytes, which SentencePiece spells as <0xE6>, and GPT-2 as one character each."""
     if single := re.fullmatch("<0x([0-9A-F]{2})>", token):
         return bytes.fromhex(single[1])
-    return bytes(_BYTES.get(character, 0xFF) for character in token)
+    return bytes(GPT2_BYTES.get(character, INVALID_BYTE) for character in token)
 
 
-def _state_after(content: bytes) -> int:
-    try:
-        rest = content[codecs.utf_8_decode(content, "strict", False)[1] :]
-        if rest in OPEN:
-            return WHOLE + OPEN.index(rest)
-        missing = (2 if rest[0] < 0xE0 else 3 if rest[0] < 0xF0 else 4) - len(rest)
-        (rest + b"\x80" * missing).decode()  # the first call lets the start of a surrogate pass
-    except UnicodeDecodeError:
-        return FORBIDDEN
-    return WHOLE + missing
+def _state_after(state: int, content: bytes) -> int:
+    utf8_state = 0 if state in NOTHING_PENDING else state - BETWEEN_CHARACTERS
+    following = utf8.next_state(utf8_state, content)
+    return FORBIDDEN if following is None else BETWEEN_CHARACTERS + following
