@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from PIL import Image
@@ -20,7 +19,9 @@ from torchvision.transforms.functional import normalize, pil_to_tensor
 from rsa_caption.devices import send, working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.features import dinov2
+from rsa_caption.features.backbone import Backbone
 from rsa_caption.features.colours import colour_features
+from rsa_caption.features.precision import convolution_precision
 
 WEIGHTS = "model.safetensors"
 
@@ -48,10 +49,16 @@ class EncoderSpec:
         cls, name: str, stages: int, size: int | None, folder: Path | None, colours: bool = False
     ) -> "EncoderSpec":
         """The encoder with this name, with the preprocessing that timm records for it."""
-        config = _timm_config(name)
-        digest = _sha256(_find_weights(name, folder))
-        size = size or (dinov2.SIZE if name == dinov2.NAME else config.input_size[-1])
-        return cls(name, size, config.mean, config.std, stages, digest, colours)
+        backbone = backbone_named(name)
+        return cls(
+            name=name,
+            size=size or backbone.default_size,
+            mean=backbone.config.mean,
+            std=backbone.config.std,
+            stages=stages,
+            weights_sha256=_sha256(_find_weights(name, folder)),
+            colours=colours,
+        )
 
 
 class TimmEncoder:
@@ -64,7 +71,10 @@ class TimmEncoder:
         folder: Path | None = None,
         exact: bool = True,
     ) -> None:
-        self.spec, self.device, self.folder = spec, device, folder
+        self.spec = spec
+        self.device = device
+        self.folder = folder
+        self._exact = exact
         self.dtype = working_dtype(device, exact)
         self.read_size = None if exact else 2 * spec.size
 
@@ -91,21 +101,25 @@ class TimmEncoder:
         pictures = [self.shrink(picture) for picture in pictures]
         pixels = torch.stack([pil_to_tensor(picture) for picture in pictures])
         pixels = normalize(send(pixels, self.device) / 255, self.spec.mean, self.spec.std)
-        parts = self._pool(pixels.to(self.dtype, memory_format=torch.channels_last))
+        with convolution_precision(self._exact):
+            parts = self._pool(pixels.to(self.dtype, memory_format=torch.channels_last))
         if self.spec.colours:
-            parts.append(send(torch.stack([colour_features(p) for p in pictures]), self.device))
+            histograms = torch.stack([colour_features(picture) for picture in pictures])
+            parts.append(send(histograms, self.device))
         return torch.cat(parts, dim=1)
 
     def _pool(self, pixels: Tensor) -> list[Tensor]:
+        """The spatial mean of each earlier stage, then the last stage's pooled output."""
         network = self.network
         if self.spec.stages == 1:
-            last, earlier = network.forward_features(pixels), []
-        else:
-            last, (*earlier, _) = network.forward_intermediates(pixels, indices=self.spec.stages)
-        means = [stage.mean(dim=(2, 3), dtype=torch.float32) for stage in earlier]
-        if self.spec.name == dinov2.NAME:  # its patches tell of the scene, beside the subject
-            means.append(last[:, 1:].mean(dim=1, dtype=torch.float32))
-        return [*means, network.forward_head(last, pre_logits=True).float()]
+            return self._backbone.pool(network, network.forward_features(pixels))
+        last_stage, stages = network.forward_intermediates(pixels, indices=self.spec.stages)
+        means = [stage.mean(dim=(2, 3), dtype=torch.float32) for stage in stages[:-1]]
+        return means + self._backbone.pool(network, last_stage)
+
+    @cached_property
+    def _backbone(self) -> Backbone:
+        return backbone_named(self.spec.name)
 
     @cached_property
     def _weights(self) -> Path:
@@ -113,38 +127,22 @@ class TimmEncoder:
 
     @cached_property
     def network(self) -> Any:
-        name, stages = self.spec.name, self.spec.stages
-        build = dinov2.build if name == dinov2.NAME else self._build
+        spec = self.spec
         try:
-            network = build(load_file(self._weights), self.spec.size)
+            network = self._backbone.build(load_file(self._weights), spec.size)
         except (SafetensorError, RuntimeError, KeyError):
-            raise InputError(f"{self._weights} does not hold the weights of {name}") from None
+            raise InputError(f"{self._weights} does not hold the weights of {spec.name}") from None
         most = len(network.feature_info) if hasattr(network, "forward_intermediates") else 1
-        if stages > most:
-            raise InputError(f"the encoder {name} offers at most {most} stages, not {stages}")
+        if spec.stages > most:
+            raise InputError(
+                f"the encoder {spec.name} offers at most {most} stages, not {spec.stages}"
+            )
         return network.eval().to(self.device, self.dtype, memory_format=torch.channels_last)
 
-    def _build(self, weights: dict[str, Tensor], size: int) -> Any:
-        name, config = self.spec.name, _timm_config(self.spec.name)
-        if config.fixed_input_size and size != config.input_size[-1]:
-            raise InputError(f"the encoder {name} only takes size = {config.input_size[-1]}")
-        network = timm.create_model(name)
-        # A folder may hold the network without its classifier, which we do not use.
-        for key in network.load_state_dict(weights, strict=False).missing_keys:
-            if not key.startswith(config.classifier or ()):
-                raise KeyError(key)
-        return network
 
-
-def _timm_config(name: str) -> Any:
-    name = dinov2.TIMM_NAME if name == dinov2.NAME else name
-    try:
-        config = timm.get_pretrained_cfg(name) if timm.is_model(name) else None
-    except RuntimeError:  # a known network with an unknown tag
-        config = None
-    if config is None:
-        raise InputError(f"the encoder {name!r} is not a timm model, such as resnet50.a1_in1k")
-    return config
+def backbone_named(name: str) -> Backbone:
+    """The backbone that an encoder's name stands for."""
+    return dinov2.DINOv2() if name == dinov2.NAME else Backbone(name)
 
 
 def _find_weights(name: str, folder: Path | None) -> Path:
@@ -152,7 +150,7 @@ def _find_weights(name: str, folder: Path | None) -> Path:
         if not (folder / WEIGHTS).is_file():
             raise InputError(f"the encoder folder {folder} has no {WEIGHTS}")
         return folder / WEIGHTS
-    repository = name if name == dinov2.NAME else _timm_config(name).hf_hub_id or f"timm/{name}"
+    repository = backbone_named(name).repository
     cached = try_to_load_from_cache(repository, WEIGHTS)
     try:
         return Path(cached if isinstance(cached, str) else hf_hub_download(repository, WEIGHTS))

@@ -102,3 +102,23 @@ def test_colours_are_a_histogram_that_favours_the_centre(encoder_folder):
     assert shares(0, 0, 160, 160)[red] == pytest.approx(1)
     assert shares(0, 0, 80, 160)[red] == pytest.approx(0.5, abs=0.03)
     assert shares(60, 60, 100, 100)[red] > 20 * shares(0, 0, 40, 40)[red] > 0
+
+
+@pytest.mark.parametrize(("exact", "expected"), [(True, "ieee"), (False, "tf32")])
+def test_exact_turns_tf32_off_while_encoding(encoder_folder, exact, expected):
+    spec = EncoderSpec.named(TINY_ENCODER, 2, None, encoder_folder)
+    encoder, used = TimmEncoder(spec, CPU, encoder_folder, exact), set()
+    for module in encoder.network.modules():
+        if isinstance(module, torch.nn.Conv2d):
+            module.register_forward_hook(
+                lambda *_: used.add(torch.backends.cudnn.conv.fp32_precision)
+            )
+    encoder(PICTURES)
+    assert used == {expected}
+    assert torch.backends.cudnn.allow_tf32
+
+
+def test_tf32_comes_back_after_an_error(encoder_folder):
+    with pytest.raises(InputError):
+        named(TINY_ENCODER, 9, encoder_folder)(PICTURES)
+    assert torch.backends.cudnn.allow_tf32
