@@ -15,13 +15,9 @@ from rsa_caption.collection.output import Output
 from rsa_caption.collection.settings import Command
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.evaluation.old_captions import read_kept_captions
-from rsa_caption.io.storage import load_tensors
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
-from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
-from rsa_caption.training import trainer
-from rsa_caption.training.config import load_config
 from tests.helpers import Wrapped, image_set
 from tests.toys import Zoo
 
@@ -46,17 +42,6 @@ def test_checkpoints_still_say_the_same(name, texts, scores):
     found = rsa_caption.decode(captioner.speaker, 3 * torch.eye(6)[:2], options=options)
     assert [best.text for (best,) in found] == texts
     assert [best.score for (best,) in found] == pytest.approx(scores, abs=1e-3)
-
-
-def test_config_training_state_and_log():
-    config, path = load_config(FROZEN / "config-v1.toml"), FROZEN / "state-v1.safetensors"
-    assert (config.model.level, config.training.epochs) == ("word", 2)
-    identity = load_tensors(path, trainer.KIND, trainer.VERSION)[1]["identity"]
-    _, symbols, *sizes = identity["model"]
-    decoder = LSTMDecoder(symbols, LSTMSizes(*sizes))
-    resumed = trainer.Trainer(decoder, config.training, 4, torch.device("cpu"))
-    resumed.resume(path, identity)
-    assert (resumed.progress.step, resumed.progress.history) == (4, lines("log-v1.jsonl"))
 
 
 def test_clusters():

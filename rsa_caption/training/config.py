@@ -89,11 +89,8 @@ def load_config(path: Path, data_root: Path | None = None) -> Config:
     try:
         settings = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        hint = (
-            "; write a Windows path in single quotes"
-            if "hex" in str(error) or "'\\'" in str(error)
-            else ""
-        )
+        is_bad_escape = "hex" in str(error) or "'\\'" in str(error)
+        hint = "; write a Windows path in single quotes" if is_bad_escape else ""
         raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
     check_version(str(path), settings.get("version", 1), VERSION)
     try:
@@ -102,7 +99,8 @@ def load_config(path: Path, data_root: Path | None = None) -> Config:
     except ValidationError as error:
         first = error.errors()[0]
         reason = "no such setting" if first["type"] == "extra_forbidden" else first["msg"].lower()
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {reason}") from None
+        setting = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}: {setting}: {reason}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     _anchor_paths(config, path.parent, data_root)
@@ -128,9 +126,17 @@ def _anchor_paths(config: Config, folder: Path, data_root: Path | None) -> None:
     root = data_root or folder / config.data_root.expanduser()
     for data in config.data:
         data.path = root / data.path.expanduser()
-        data.images = data.images and root / data.images.expanduser()
-    config.output = config.output and folder / config.output.expanduser()
-    config.encoder.folder = config.encoder.folder and folder / config.encoder.folder.expanduser()
-    for name in ("init", "teacher"):
-        if (model := getattr(config.model, name)) not in (None, *SHIPPED):
-            setattr(config.model, name, str(folder / Path(model).expanduser()))
+        if data.images is not None:
+            data.images = root / data.images.expanduser()
+    if config.output is not None:
+        config.output = folder / config.output.expanduser()
+    if config.encoder.folder is not None:
+        config.encoder.folder = folder / config.encoder.folder.expanduser()
+    config.model.init = _anchored_model(config.model.init, folder)
+    config.model.teacher = _anchored_model(config.model.teacher, folder)
+
+
+def _anchored_model(model: str | None, folder: Path) -> str | None:
+    if model is None or model in SHIPPED:
+        return model
+    return str(folder / Path(model).expanduser())

@@ -3,14 +3,17 @@
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from rsa_caption.features.timm_encoder import EncoderSpec
 from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
-from rsa_caption.speakers.vocabulary import CharVocabulary, WordVocabulary
+from rsa_caption.speakers.vocabulary import CharVocabulary, TrainableVocabulary, WordVocabulary
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split
+
+USUAL_MAX_LENGTH = {"char": 100, "word": 20}
 
 
 def new_model(
@@ -28,12 +31,10 @@ def new_model(
     decoder.fit_features(train.features)
     if teacher and teacher.decoder.sizes.summary == sizes.summary:
         decoder.project.load_state_dict(teacher.decoder.project.state_dict())
-    ids = [i for caption in train.captions for i in [*vocabulary.encode(caption), vocabulary.end]]
-    counts = torch.tensor(ids).bincount(minlength=len(vocabulary)) + 1
-    decoder.bias.data = (counts / counts.sum()).log()
+    decoder.bias.data = _log_frequencies(vocabulary, train.captions)
     longest = max(len(vocabulary.split(caption)) for caption in train.captions)
-    usual = 100 if model.level == "char" else 20
-    options = replace(Options(max_length=max(usual, longest)), **config.decoding)
+    max_length = max(USUAL_MAX_LENGTH[model.level], longest)
+    options = replace(Options(max_length=max_length), **config.decoding)
     return Checkpoint(decoder, vocabulary, encoder, options)
 
 
@@ -41,10 +42,18 @@ def adapted_model(config: Config, train: Split, base: Checkpoint) -> Checkpoint:
     """`base`, with room for the training split's new symbols, which start out rare."""
     vocabulary = base.vocabulary.grown(train.captions, config.model.min_count)
     decoder = LSTMDecoder(len(vocabulary), base.decoder.sizes)
-    weights, known = base.decoder.state_dict(), len(base.vocabulary)
-    embeddings, bias = weights["embed.weight"], weights["bias"]
-    new = embeddings.mean(dim=0) + decoder.embed.weight.detach()[known:]
-    weights["embed.weight"] = torch.cat([embeddings, new])
-    weights["bias"] = torch.cat([bias, bias.median().expand(len(new))])
+    weights = base.decoder.state_dict()
+    embeddings = weights["embed.weight"]
+    bias = weights["bias"]
+    noise = decoder.embed.weight.detach()[len(base.vocabulary) :]  # as just initialised
+    weights["embed.weight"] = torch.cat([embeddings, embeddings.mean(dim=0) + noise])
+    weights["bias"] = torch.cat([bias, bias.median().expand(len(noise))])
     decoder.load_state_dict(weights)
     return Checkpoint(decoder, vocabulary, base.encoder, replace(base.options, **config.decoding))
+
+
+def _log_frequencies(vocabulary: TrainableVocabulary, captions: list[str]) -> Tensor:
+    """The log unigram distribution [symbol], with add-one smoothing."""
+    ids = [i for caption in captions for i in [*vocabulary.encode(caption), vocabulary.end]]
+    counts = torch.tensor(ids).bincount(minlength=len(vocabulary)) + 1
+    return (counts / counts.sum()).log()

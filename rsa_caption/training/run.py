@@ -96,12 +96,12 @@ def _fit(
         record = {
             "version": LOG_VERSION,
             "epoch": epoch,
-            "train_loss": progress.surprise / symbols,
+            "train_loss": progress.nll / symbols,
             "dev_loss": trainer.evaluate(dev_batches),
             "samples": _samples(model, dev, device),
         }
         history.append(record)
-        progress.surprise = 0.0
+        progress.nll = 0.0
         # The state goes last: a kill in between only repeats this epoch's end.
         if is_main_process():
             if _since_best(history) == 0:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -16,13 +16,15 @@ from rsa_caption.errors import InputError
 from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.parallel import add_up, from_main_process, is_main_process, world
 from rsa_caption.speakers.lstm import LSTMDecoder
-from rsa_caption.speakers.vocabulary import Vocabulary
+from rsa_caption.speakers.vocabulary import TrainableVocabulary
 from rsa_caption.training.batches import Batch, Batches
 from rsa_caption.training.config import TrainingConfig
 from rsa_caption.training.teacher import Teacher
 
-KIND, VERSION = "training state", 1
-WARM_UP, COOL_DOWN = 0.02, 0.6  # shares of the run
+KIND = "training state"
+VERSION = 1
+WARM_UP = 0.02  # the share of the run in which the learning rate rises
+COOL_DOWN = 0.6  # and in which it falls
 
 
 @dataclass
@@ -30,8 +32,20 @@ class Progress:
     """How far a run has come."""
 
     step: int = 0
-    surprise: float = 0.0  # summed over the current epoch
+    nll: float = 0.0  # summed over the current epoch
     history: list[dict[str, Any]] = field(default_factory=list)  # a record for each epoch
+
+    def to_stored(self) -> dict[str, Any]:
+        """As a training state holds it. There the NLL has the key "surprise"."""
+        return {"step": self.step, "surprise": self.nll, "history": self.history}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls(step=stored["step"], nll=stored["surprise"], history=stored["history"])
+
+
+def _no_dropout(rate: float, values: Tensor) -> Tensor:
+    return values
 
 
 class Trainer:
@@ -45,8 +59,11 @@ class Trainer:
         device: torch.device,
         teacher: Teacher | None = None,
     ) -> None:
-        self.decoder, self.config, self.teacher = decoder.to(device), config, teacher
-        self.total_steps, self.device = total_steps, device
+        self.decoder = decoder.to(device)
+        self.config = config
+        self.teacher = teacher
+        self.total_steps = total_steps
+        self.device = device
         self.progress = Progress()
         parameters = list(decoder.parameters())
         groups: list[dict[str, Any]] = [
@@ -70,43 +87,48 @@ class Trainer:
             group["lr"] = self.config.learning_rate * self._schedule(progress.step)
         self.decoder.train()
         rank, ranks = world()
-        size, rows = len(batch.captions), slice(min(rank, len(batch.captions) - 1), None, ranks)
-        batch = Batch(batch.features[rows], batch.symbols[rows], batch.captions[rows])
+        size = len(batch.captions)
+        # A process with no caption of its own repeats the last, so that it has gradients to sum
+        # with the others', and gives it no weight.
+        own = slice(min(rank, size - 1), None, ranks)
+        weight = 1.0 if rank < size else 0.0
+        batch = Batch(batch.features[own], batch.symbols[own], batch.captions[own])
 
-        def drop(share: float, values: Tensor) -> Tensor:
+        def drop(rate: float, values: Tensor) -> Tensor:
             """Masks are drawn for the whole batch, so that sharing it out changes nothing."""
-            if not share:
+            if not rate:
                 return values
-            kept = torch.rand(size, *values.shape[1:], device=self.device)[rows] >= share
-            return values * kept / (1 - share)
+            kept = torch.rand(size, *values.shape[1:], device=self.device)[own] >= rate
+            return values * kept / (1 - rate)
 
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
             logits = self._logits(batch, drop)
-            loss = surprise = _surprise(logits, batch)
+            nll = _nll(logits, batch)
+            loss = nll
             if self.teacher:
                 targets = self.teacher.targets(batch.features, batch.captions, batch.symbols[:, 1:])
                 loss = cross_entropy(logits, targets.flatten(0, 1), reduction="sum")
-        counts = rank < size  # a process with no caption of its own adds nothing
         self._optimiser.zero_grad()
-        self._scaler.scale(loss * counts / symbols_per_batch).backward()
-        surprise = surprise.detach() * counts
-        add_up([surprise, *(p.grad for p in self.decoder.parameters() if p.grad is not None)])
+        self._scaler.scale(loss * weight / symbols_per_batch).backward()
+        nll = nll.detach() * weight
+        gradients = [p.grad for p in self.decoder.parameters() if p.grad is not None]
+        add_up([nll, *gradients])
         self._scaler.unscale_(self._optimiser)
         torch.nn.utils.clip_grad_norm_(self.decoder.parameters(), 1.0)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         progress.step += 1
-        progress.surprise += surprise.item()
-        if not math.isfinite(progress.surprise):
+        progress.nll += nll.item()
+        if not math.isfinite(progress.nll):
             raise InputError("training diverged: lower training.learning_rate")
 
     @torch.no_grad()
     def evaluate(self, batches: Batches) -> float:
-        """Nats a symbol, the end symbol included."""
+        """The mean NLL of a symbol in nats, the end symbol included."""
         self.decoder.eval()
         plan = batches.plan(self.config.batch_size, seed=0)
-        taken = (batches.take(rows, self.device) for rows in plan)
-        total = sum(_surprise(self._logits(batch), batch).item() for batch in taken)
+        taken = (batches.take(indices, self.device) for indices in plan)
+        total = sum(_nll(self._logits(batch), batch).item() for batch in taken)
         return from_main_process(float(total / batches.lengths.sum().item()))
 
     def save(self, path: Path, identity: dict[str, Any]) -> None:
@@ -116,7 +138,7 @@ class Trainer:
             tensors |= {f"optimiser/{index}/{name}": t for name, t in moments.items()}
         description = {
             "identity": identity,
-            "progress": asdict(self.progress),
+            "progress": self.progress.to_stored(),
             "scaler": self._scaler.state_dict(),
         }
         if is_main_process():
@@ -125,26 +147,29 @@ class Trainer:
     def resume(self, path: Path, identity: dict[str, Any]) -> None:
         """Go on from a saved state, if the same settings and data wrote it."""
         tensors, description = load_tensors(path, KIND, VERSION)
-        if changed := [k for k, v in description["identity"].items() if identity.get(k) != v]:
+        stored_identity = description["identity"]
+        changed = [name for name, value in stored_identity.items() if identity.get(name) != value]
+        if changed:
             raise InputError(
                 f"{path.parent} holds a run with different {', '.join(changed)}: "
                 "choose another output folder, or delete that one"
             )
-        weights, moments = {}, dict[int, dict[str, Tensor]]()
+        weights = {}
+        moments: dict[int, dict[str, Tensor]] = {}  # by the parameter's index in the optimiser
         for key, tensor in tensors.items():
-            part, *index, name = key.split("/")
-            if part == "weights":
-                weights[name] = tensor
+            if key.startswith("weights/"):
+                weights[key.removeprefix("weights/")] = tensor
             else:
-                moments.setdefault(int(index[0]), {})[name] = tensor
+                _, index, name = key.split("/")
+                moments.setdefault(int(index), {})[name] = tensor
         self.decoder.load_state_dict(weights)
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
         if description["scaler"]:
             self._scaler.load_state_dict(description["scaler"])
-        self.progress = Progress(**description["progress"])
+        self.progress = Progress.from_stored(description["progress"])
 
     def _logits(
-        self, batch: Batch, drop: Callable[[float, Tensor], Tensor] = lambda share, values: values
+        self, batch: Batch, drop: Callable[[float, Tensor], Tensor] = _no_dropout
     ) -> Tensor:
         summary = self.decoder.summarise(batch.features, partial(drop, self.config.feature_dropout))
         symbols = batch.symbols[:, :-1]
@@ -157,7 +182,7 @@ class Trainer:
         return min(rising, 1.0, falling)
 
 
-def _surprise(logits: Tensor, batch: Batch) -> Tensor:
+def _nll(logits: Tensor, batch: Batch) -> Tensor:
     """The captions' summed negative log-likelihood."""
     said = batch.symbols[:, 1:].flatten()
-    return cross_entropy(logits, said, ignore_index=Vocabulary.pad, reduction="sum")
+    return cross_entropy(logits, said, ignore_index=TrainableVocabulary.pad, reduction="sum")

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 import rsa_caption
 from rsa_caption import CharVocabulary
@@ -53,3 +55,41 @@ def test_a_student_learns_the_colours(cli, write_config, trained, encoder_folder
     student = rsa_caption.load("runs/c", encoder=encoder_folder)
     captions = student.caption([drawing("red", "ball"), drawing("blue", "ball")], alpha=4)
     assert [caption.text for caption in captions] == ["a red ball", "a blue ball"]
+
+
+class PretendMPS(TorchFunctionMode):
+    """Computes on the CPU, but tracks which tensors would be on MPS, and refuses float64 there."""
+
+    def __init__(self):
+        super().__init__()
+        self.on_mps = {}  # by id; holding the tensors keeps their ids from being used again
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        given = tree_leaves((args, kwargs))
+        devices = [each.type for each in given if isinstance(each, torch.device)]
+        is_mps = "mps" in devices if devices else any(id(each) in self.on_mps for each in given)
+        args = [self.real(each) for each in args]
+        result = function(*args, **{name: self.real(each) for name, each in kwargs.items()})
+        if isinstance(result, torch.Tensor) and devices:
+            result = result.clone()
+        for each in tree_leaves(result):
+            if is_mps and isinstance(each, torch.Tensor):
+                assert each.dtype != torch.float64, f"{function} gives float64 on MPS"
+                self.on_mps[id(each)] = each
+        return result
+
+    @staticmethod
+    def real(argument):
+        return torch.device("cpu") if isinstance(argument, torch.device) else argument
+
+
+def test_nothing_is_float64_on_mps():
+    model, captions, mps = random_checkpoint("word"), ["ab a cab", "bc"], torch.device("mps")
+    expected, said = targets(captions, model)
+    with PretendMPS():
+        features = random_features(2).to(mps)
+        found = teacher.Teacher(model, STUDENT, mps).targets(features, captions, said)
+        with pytest.raises(AssertionError, match="float64 on MPS"):
+            features.double()
+    assert torch.equal(found, expected)
