@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from rsa_caption.benchmark.parts import goals, growth, stages
+from rsa_caption.benchmark.parts import Comparison, goals, growth, stages
 from rsa_caption.benchmark.stand_ins import random_photos, with_random_weights
 from rsa_caption.benchmark.subject import GROUP, Subject
 from rsa_caption.benchmark.timing import Stopwatch
@@ -42,14 +42,21 @@ def report(
         for name in models:
             folder = Path(tempfile.mkdtemp(dir=scratch)) if random else None
             model = with_random_weights(name, folder) if folder else name
-            some = paths[:GROUP] if is_pretrained(name) else paths
-            subject = Subject(model, folder, some, watch, compiled and not is_pretrained(name))
-            precision = subject.speaker.precision
-            subject.search(subject.captioner, GROUP, subject.captioner.options)()  # warms up
-            yield f"\n## {name} ({precision}{', random weights' * random})\n\n{HEADING}"
+            if is_pretrained(name):
+                subject = Subject(model, folder, paths[:GROUP], watch, compiled=False)
+            else:
+                subject = Subject(model, folder, paths, watch, compiled)
+            warm_up = subject.search(subject.captioner, GROUP, subject.captioner.options)
+            warm_up()
+            note = ", random weights" if random else ""
+            yield f"\n## {name} ({subject.speaker.precision}{note})\n\n{HEADING}"
             for part in parts:
-                for work, against, ours, theirs in PARTS[part](subject):
-                    yield (
-                        f"| {work} | {ours.seconds:.3f} | {against} | {theirs.seconds:.3f} "
-                        f"| {ours.seconds / theirs.seconds:.2f} | {ours.peak / 1e6:.0f} |"
-                    )
+                yield from map(_table_row, PARTS[part](subject))
+
+
+def _table_row(comparison: Comparison) -> str:
+    work, against, ours, theirs = comparison
+    return (
+        f"| {work} | {ours.seconds:.3f} | {against} | {theirs.seconds:.3f} "
+        f"| {ours.seconds / theirs.seconds:.2f} | {ours.peak / 1e6:.0f} |"
+    )

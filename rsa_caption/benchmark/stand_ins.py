@@ -10,8 +10,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from rsa_caption.errors import InputError
-from rsa_caption.features import dinov2
-from rsa_caption.features.timm_encoder import WEIGHTS, EncoderSpec
+from rsa_caption.features.timm_encoder import WEIGHTS, EncoderSpec, backbone_named
 from rsa_caption.speakers.checkpoint import load_checkpoint, save_checkpoint
 from rsa_caption.speakers.hub import is_pretrained, require_transformers
 
@@ -26,11 +25,14 @@ TEMPLATE = (
 
 def random_photos(count: int, folder: Path) -> list[Path]:
     """JPEG files of 500 by 375 pixels, each a turned and recoloured crop of a demo photo."""
-    draw, paths = random.Random(0), [folder / f"{n}.jpg" for n in range(count)]
+    draw = random.Random(0)
+    paths = [folder / f"{n}.jpg" for n in range(count)]
     sources = [Image.open(path).convert("RGB") for path in sorted(DEMO_PHOTOS.glob("*.jpg"))]
     for path in paths:
         source = draw.choice(sources).rotate(draw.uniform(-30, 30))
-        left, top, share = draw.uniform(0, 0.4), draw.uniform(0, 0.4), draw.uniform(0.3, 0.6)
+        left = draw.uniform(0, 0.4)
+        top = draw.uniform(0, 0.4)
+        share = draw.uniform(0.3, 0.6)
         width, height = source.size
         box = (left * width, top * height, (left + share) * width, (top + share) * height)
         bands = source.resize((500, 375), box=box).split()
@@ -47,10 +49,11 @@ def with_random_weights(model: str, folder: Path) -> Path:
         return _random_smolvlm(folder)
     checkpoint = load_checkpoint(model)
     spec = checkpoint.encoder
-    network = timm.create_model(dinov2.TIMM_NAME if spec.name == dinov2.NAME else spec.name)
+    network = timm.create_model(backbone_named(spec.name).timm_name)
     save_file(network.state_dict(), folder / WEIGHTS)
     spec = EncoderSpec.named(spec.name, spec.stages, spec.size, folder, spec.colours)
-    save_checkpoint(replace(checkpoint, encoder=spec), path := folder / "speaker.safetensors")
+    path = folder / "speaker.safetensors"
+    save_checkpoint(replace(checkpoint, encoder=spec), path)
     return path
 
 
@@ -78,6 +81,6 @@ def _random_smolvlm(folder: Path) -> Path:
         vision_config=vision, text_config=text, image_token_id=1, pad_token_id=0, scale_factor=4
     )
     model = library.Idefics3ForConditionalGeneration(config)
-    model.lm_head.weight.data *= 10  # as sure of itself as a trained model, so the cutoff bites
+    model.lm_head.weight.data *= 10  # peaked like a trained model's, for the cutoff to prune
     model.to(torch.bfloat16).save_pretrained(folder)
     return folder

@@ -26,6 +26,8 @@ GROUP = 10
 
 @dataclass(frozen=True)
 class Subject:
+    """The model that is being measured, loaded on first use."""
+
     model: str | Path
     encoder: Path | None  # the folder of random weights, if they are random
     photos: Sequence[Path]
@@ -69,10 +71,9 @@ class Subject:
 
     def search(self, captioner: Captioner, count: int, options: Options, size: int = GROUP) -> Work:
         """The search for so many photos in groups of `size`, from their features."""
-        features, trials = (
-            self.features(max(count, size)),
-            in_groups(max(count, size), size)[:count],
-        )
+        image_count = max(count, size)  # a whole group, even for a single target
+        features = self.features(image_count)
+        trials = in_groups(image_count, size)[:count]
         return lambda: decode_trials(captioner.speaker, features, trials, options)
 
     def caption(self, captioner: Captioner) -> list[Record]:
@@ -88,5 +89,10 @@ class Subject:
 
 def in_groups(count: int, size: int) -> list[Trial]:
     """Each of `count` images against the others of its group."""
-    groups = [range(first, min(first + size, count)) for first in range(0, count, size)]
-    return [Trial((n,), tuple(m for m in group if m != n)) for group in groups for n in group]
+    trials = []
+    for first in range(0, count, size):
+        group = range(first, min(first + size, count))
+        for target in group:
+            distractors = tuple(image for image in group if image != target)
+            trials.append(Trial((target,), distractors))
+    return trials

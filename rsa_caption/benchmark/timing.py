@@ -28,30 +28,39 @@ class Stopwatch:
     def __call__(self, *works: Work) -> list[Cost]:
         """Each work's median time. They take turns, so that a slow spell hits all alike."""
         turns = [[self._once(work) for work in works] for _ in range(self.repeats)]
-        return [
-            Cost(statistics.median(cost.seconds for cost in costs), max(c.peak for c in costs))
-            for costs in zip(*turns, strict=True)
-        ]
+        summaries = []
+        for costs in zip(*turns, strict=True):
+            seconds = statistics.median(cost.seconds for cost in costs)
+            summaries.append(Cost(seconds, peak=max(cost.peak for cost in costs)))
+        return summaries
 
     @torch.no_grad()
     def _once(self, work: Work) -> Cost:
-        process, done, on_gpu = psutil.Process(), threading.Event(), self.device.type == "cuda"
-        synchronise, held = torch.get_device_module(self.device).synchronize, list[int]()
+        process = psutil.Process()
+        done = threading.Event()
+        resident_sizes: list[int] = []
 
-        def watch() -> None:
+        def sample_memory() -> None:
             while not done.wait(SAMPLE_EVERY):
-                held.append(process.memory_info().rss)
+                resident_sizes.append(process.memory_info().rss)
 
-        if on_gpu:
+        on_cuda = self.device.type == "cuda"
+        if on_cuda:
             torch.cuda.reset_peak_memory_stats(self.device)
-        threading.Thread(target=watch, daemon=True).start()
-        synchronise()
+        self._synchronise()
+        threading.Thread(target=sample_memory, daemon=True).start()
         start = time.perf_counter()
         try:
             work()
-            synchronise()
+            self._synchronise()
             seconds = time.perf_counter() - start
         finally:
             done.set()
-        peak = max([*held, process.memory_info().rss])
-        return Cost(seconds, torch.cuda.max_memory_allocated(self.device) if on_gpu else peak)
+        if on_cuda:
+            return Cost(seconds, torch.cuda.max_memory_allocated(self.device))
+        return Cost(seconds, max([*resident_sizes, process.memory_info().rss]))
+
+    def _synchronise(self) -> None:
+        """Wait for the work that is queued on this device, which need not be the current one."""
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize(self.device)
