@@ -23,7 +23,8 @@ MAX_DEPTH = 20
 BATCH_CELLS = 2**20  # referents times messages, summed over a batch
 BARRED = 1e4  # the cost of a message that is not on offer: finite, to keep NaN out of gradients
 
-Block = NDArray[np.float64]  # [entry, (feature, column, value)]
+# Some of a sparse map's entries, [entry, (feature, column, value)], for one referent or game.
+Block = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Linear(NamedTuple):
     shape: tuple[int, ...]
 
     def __call__(self, weights: Tensor) -> Tensor:
-        parts = weights.index_select(0, self.features.to(weights.device)) * self.values.to(weights)
+        used = weights.index_select(0, self.features.to(weights.device))
+        parts = used * self.values.to(weights)
         total = weights.new_zeros(math.prod(self.shape))
         return total.scatter_add(0, self.places.to(weights.device), parts).view(self.shape)
 
@@ -89,13 +91,15 @@ class Placed(NamedTuple):
     said: Tensor  # each one's description, if asked for, in the flattened [game, message]
 
 
-class Encoder:
+class TrialEncoder:
     """Encodes trials. New features are added to its `names` if `grow`, or else left out."""
 
     def __init__(
         self, settings: Settings, functions: Sequence[FeatureFunction], names: list[str], grow: bool
     ) -> None:
-        self.settings, self.functions, self.grow = settings, functions, grow
+        self.settings = settings
+        self.functions = functions
+        self.grow = grow
         self.names = list(names)
         self.numbers = {name.casefold(): number for number, name in enumerate(names)}
         self.block = lru_cache(maxsize=2**16)(self._block)
@@ -103,35 +107,55 @@ class Encoder:
 
     def encode(self, trials: Sequence[Trial], described: bool) -> Iterator[Placed]:
         """Sort the trials into batches. If `described`, each one's description is on offer."""
-        sizes = self.settings.min_size, self.settings.max_size
         said = [_numbered(trial) if described else None for trial in trials]
+        for trials_by_game in self._group_alike(trials, said):
+            games = list(trials_by_game)
+            cells = (len(games[0].referents) + 1) * len(self._messages(games[0].words))
+            per_batch = BATCH_CELLS // cells + 1
+            for start in range(0, len(games), per_batch):
+                yield self._place(games[start : start + per_batch], trials_by_game, said)
+
+    def _messages(self, words: Message, extra: tuple[Numbers, ...] = ()) -> Messages:
+        return messages_over(words, self.settings.min_size, self.settings.max_size, extra)
+
+    def _group_alike(
+        self, trials: Sequence[Trial], said: Sequence[Numbers | None]
+    ) -> list[dict[Game, list[int]]]:
+        """Sets of games that can share a batch, with the numbers of each game's trials."""
         alike: dict[tuple[Numbers, int], dict[Game, list[int]]] = defaultdict(dict)
-        for number, trial in enumerate(trials):
-            if len(trial.words) < sizes[0]:
+        for number, (trial, description) in enumerate(zip(trials, said, strict=True)):
+            if len(trial.words) < self.settings.min_size:
                 raise InputError(f"a target has too few attributes for a message: {trial.words}")
-            usual = messages_over(trial.words, *sizes)
+            usual = self._messages(trial.words)
             game = self.game((trial.target, *trial.distractors), trial.words, trial.speaker)
-            if described and said[number] not in usual.index:
-                game = game._replace(extra=said[number])
+            if description is not None and description not in usual.index:
+                game = game._replace(extra=description)
             alike[usual.kinds, len(game.referents)].setdefault(game, []).append(number)
-        for (_, referents), members in alike.items():
-            games = list(members)
-            step = BATCH_CELLS // ((referents + 1) * len(messages_over(games[0].words, *sizes))) + 1
-            for start in range(0, len(games), step):
-                some = games[start : start + step]
-                extra = tuple(sorted({game.extra for game in some if game.extra is not None}))
-                messages = messages_over(some[0].words, *sizes, extra)
-                numbers = [number for game in some for number in members[game]]
-                rows = [row for row, game in enumerate(some) for _ in members[game]]
-                cells = [
-                    row * len(messages) + messages.index[message]
-                    for row, number in zip(rows, numbers, strict=True)
-                    if (message := said[number]) is not None
-                ]
-                yield Placed(self.batch(some, messages, extra), numbers, rows, torch.tensor(cells))
+        return list(alike.values())
+
+    def _place(
+        self,
+        games: Sequence[Game],
+        trials_by_game: dict[Game, list[int]],
+        said: Sequence[Numbers | None],
+    ) -> Placed:
+        extra = tuple(sorted({game.extra for game in games if game.extra is not None}))
+        messages = self._messages(games[0].words, extra)
+        trial_numbers = []
+        game_numbers = []
+        cells = []
+        for game_number, game in enumerate(games):
+            for trial_number in trials_by_game[game]:
+                trial_numbers.append(trial_number)
+                game_numbers.append(game_number)
+                description = said[trial_number]
+                if description is not None:
+                    cells.append(game_number * len(messages) + messages.index[description])
+        batch = self.batch(games, messages, extra)
+        return Placed(batch, trial_numbers, game_numbers, torch.tensor(cells))
 
     def game(self, referents: tuple[Referent, ...], words: Message, speaker: str | None) -> Game:
-        """Without the speaker, if no feature asks who it is."""
+        """A trial's game. It leaves out the speaker, if no feature asks who it is."""
         if len(referents) > MAX_DISTRACTORS + 1:
             raise InputError(f"a learned model takes at most {MAX_DISTRACTORS} distractors a trial")
         personal = self.functions or "speaker" in self.settings.families
@@ -141,28 +165,39 @@ class Encoder:
         self, games: Sequence[Game], messages: Messages, extra: tuple[Numbers, ...] = ()
     ) -> Batch:
         """The last of `messages` are the `extra` ones, each on offer in its own games only."""
-        settings, terms = self.settings, len(messages.terms)
-        null: tuple[Referent, ...] = (frozenset(),) * settings.null_referent
-        shape = len(games), len(games[0].referents + null)
-        everyone = [(game, n, r) for game in games for n, r in enumerate(game.referents + null)]
-        by_term = _linear([self._by_term(*place) for place in everyone], (*shape, terms))
-        by_message = costs = prior = barred = None
-        if self.functions or "context" in settings.families:
-            rows = [row for game in games for row in self._by_message(game, null, messages)]
-            by_message = _linear(rows, (*shape, len(messages)))
-        if settings.learn_costs or "speaker" in settings.families:
-            costs = _linear([self._costs(game) for game in games], (len(games), 1, terms))
-        if settings.learn_prior:
-            rows = [[self.block(features.salience, referent)] for _, _, referent in everyone]
-            prior = _linear(rows, (*shape, 1))
-        if any(game.extra != message for game in games for message in extra):
-            foreign = torch.tensor([[game.extra != message for message in extra] for game in games])
-            barred = torch.zeros(len(games), 1, len(messages))
-            barred[:, 0, -len(extra) :] = BARRED * foreign
-        return Batch(messages, by_term, by_message, costs, prior, barred)
+        settings = self.settings
+        term_count = len(messages.terms)
+        shape = len(games), len(self._referents(games[0]))
+        blocks = [each for game in games for each in self._by_term(game)]
+        by_term = _linear(blocks, (*shape, term_count))
 
-    def _by_term(self, game: Game, number: int, referent: Referent) -> list[Block]:
-        families, words, blocks = self.settings.families, game.words, []
+        by_message = None
+        if self.functions or "context" in settings.families:
+            blocks = [each for game in games for each in self._by_message(game, messages)]
+            by_message = _linear(blocks, (*shape, len(messages)))
+        costs = None
+        if settings.learn_costs or "speaker" in settings.families:
+            costs = _linear([self._costs(game) for game in games], (len(games), 1, term_count))
+        prior = None
+        if settings.learn_prior:
+            referents = [referent for game in games for referent in self._referents(game)]
+            blocks = [[self.block(features.salience, referent)] for referent in referents]
+            prior = _linear(blocks, (*shape, 1))
+        return Batch(messages, by_term, by_message, costs, prior, _barred(games, messages, extra))
+
+    def _referents(self, game: Game) -> tuple[Referent, ...]:
+        """The game's own, and then the null referent if the model has one."""
+        return (*game.referents, frozenset()) if self.settings.null_referent else game.referents
+
+    def _by_term(self, game: Game) -> list[list[Block]]:
+        """Each referent's features whose columns are terms."""
+        numbered = enumerate(self._referents(game))
+        return [self._referent_by_term(game, number, referent) for number, referent in numbered]
+
+    def _referent_by_term(self, game: Game, number: int, referent: Referent) -> list[Block]:
+        families = self.settings.families
+        words = game.words
+        blocks = []
         if "basic" in families:
             blocks += [self.block(features.basic, own, words) for own in sorted(referent)]
         if "generation" in families:
@@ -172,27 +207,22 @@ class Encoder:
             blocks.append(self.block(features.context, referent, others, words))
         return blocks
 
-    def _by_message(
-        self, game: Game, null: tuple[Referent, ...], messages: Messages
-    ) -> list[list[Block]]:
-        rows: list[list[Block]] = [[] for _ in game.referents + null]
+    def _by_message(self, game: Game, messages: Messages) -> list[list[Block]]:
+        """Each referent's features whose columns are whole messages."""
+        referents = self._referents(game)
+        by_referent: list[list[Block]] = [[] for _ in referents]
         if "context" in self.settings.families and len(game.referents) > 1:
-            for row, block in enumerate(self._singling(game.referents, game.words, messages)):
-                rows[row].append(block)
+            singled_out = features.singles_out(game.referents, game.words, messages)
+            for number, by_message in enumerate(singled_out):
+                columns = tuple(np.flatnonzero(by_message).tolist())
+                by_referent[number].append(self.block(_singles_out, columns))
         if self.functions:
             context = Context(tuple(sorted(game.referents, key=sorted)), game.speaker)
             spelt = [frozenset(messages.spell(m, game.words)) for m in range(len(messages))]
-            for blocks, referent in zip(rows, game.referents + null, strict=True):
-                blocks += [self._block(_own, f, referent, spelt, context) for f in self.functions]
-        return rows
-
-    def _singling(
-        self, referents: tuple[Referent, ...], words: Message, messages: Messages
-    ) -> list[Block]:
-        return [
-            self.block(_singling, tuple(np.flatnonzero(row).tolist()))
-            for row in features.singles_out(referents, words, messages)
-        ]
+            for blocks, referent in zip(by_referent, referents, strict=True):
+                for function in self.functions:
+                    blocks.append(self._block(_user_features, function, referent, spelt, context))
+        return by_referent
 
     def _costs(self, game: Game) -> list[Block]:
         types = types_in(game.words)
@@ -202,22 +232,34 @@ class Encoder:
         return blocks
 
     def _block(self, source: Callable[..., Entries], *arguments: Any) -> Block:
+        """The entries that `source` yields, with feature numbers for names. `block` caches this."""
         entries = []
         for name, column, value in source(*arguments):
             number = self.numbers.get(name.casefold())
             if number is None and self.grow:
-                number = self.numbers[name.casefold()] = len(self.names)
+                number = len(self.names)
+                self.numbers[name.casefold()] = number
                 self.names.append(name)
             if number is not None:
                 entries.append((number, column, value))
         return np.array(entries, dtype=float).reshape(-1, 3)
 
 
-def _singling(columns: Numbers) -> Entries:
+def _barred(games: Sequence[Game], messages: Messages, extra: tuple[Numbers, ...]) -> Tensor | None:
+    """Costs [game, 1, message] that keep each game from the other games' extra messages."""
+    foreign = [[game.extra != message for message in extra] for game in games]
+    if not any(map(any, foreign)):
+        return None
+    barred = torch.zeros(len(games), 1, len(messages))
+    barred[:, 0, -len(extra) :].masked_fill_(torch.tensor(foreign), BARRED)
+    return barred
+
+
+def _singles_out(columns: Numbers) -> Entries:
     return (("singles out", column, 1) for column in columns)
 
 
-def _own(
+def _user_features(
     function: FeatureFunction, referent: Referent, messages: list[frozenset[str]], context: Context
 ) -> Entries:
     for column, message in enumerate(messages):
@@ -228,14 +270,17 @@ def _own(
                 yield name, column, value
 
 
-def _linear(rows: Sequence[Sequence[Block]], shape: tuple[int, ...]) -> Linear:
-    entries = np.concatenate([np.empty((0, 3)), *(block for row in rows for block in row)])
-    starts = np.repeat(np.arange(len(rows)) * shape[-1], [sum(map(len, row)) for row in rows])
+def _linear(blocks: Sequence[Sequence[Block]], shape: tuple[int, ...]) -> Linear:
+    """From a list of blocks for each place on the leading axes of `shape`, in order."""
+    entries = np.concatenate([np.empty((0, 3)), *(block for some in blocks for block in some)])
+    numbers, columns, values = entries.T
+    counts = [sum(map(len, some)) for some in blocks]
+    offsets = np.repeat(np.arange(len(blocks)) * shape[-1], counts)
     return Linear(
-        torch.from_numpy(entries[:, 0].astype(np.int64)),
-        torch.from_numpy(entries[:, 1].astype(np.int64) + starts),
-        torch.from_numpy(entries[:, 2].astype(np.float32)),
-        shape,
+        features=torch.from_numpy(numbers.astype(np.int64)),
+        places=torch.from_numpy(columns.astype(np.int64) + offsets),
+        values=torch.from_numpy(values.astype(np.float32)),
+        shape=shape,
     )
 
 

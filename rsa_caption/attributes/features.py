@@ -37,7 +37,8 @@ def generation(own_types: frozenset[str], word_types: Message) -> Entries:
         yield f"mentions {name}", term, 1
     names = sorted(own_types.union(word_types), key=lambda name: (name.casefold(), name))
     for a, b in itertools.combinations(names, 2):
-        x, y = terms.mention.get(a), terms.mention.get(b)
+        x = terms.mention.get(a)
+        y = terms.mention.get(b)
         xy = terms.pair.get((a, b), terms.pair.get((b, a)))
         sums = {f"mentions {a} and {b}": [(xy, 1)]}
         if b in own_types:
@@ -52,7 +53,9 @@ def generation(own_types: frozenset[str], word_types: Message) -> Entries:
 
 def rules_out(word: str, referent: Referent) -> bool:
     """Whether the word is known to be false: "size:small" is not, of a thing with no size given."""
-    return word not in referent and (":" not in word or type_of(word) in types_of(referent))
+    if word in referent:
+        return False
+    return ":" not in word or type_of(word) in types_of(referent)
 
 
 def types_of(referent: Referent) -> frozenset[str]:
@@ -69,13 +72,15 @@ def context(referent: Referent, others: tuple[Referent, ...], words: Message) ->
     }
     for number, (word, name) in enumerate(zip(words, types_in(words), strict=True)):
         if word not in referent:
-            yield "false word" if rules_out(word, referent) else "word of a missing type", number, 1
+            fault = "false word" if rules_out(word, referent) else "word of a missing type"
+            yield fault, number, 1
             continue
         yield f"true {name}", number, 1
         if others:
             yield f"word rules out {len(excluded[word])}", number, 1
             yield f"share that {name} rules out", number, len(excluded[word]) / len(others)
-        if excluded[word].difference(*(out for w, out in excluded.items() if w != word)):
+        by_other_words = [out for other, out in excluded.items() if other != word]
+        if excluded[word].difference(*by_other_words):  # it alone rules some referent out
             yield "word is needed", number, 1
             yield f"{name} is needed", number, 1
 
@@ -89,14 +94,17 @@ def singles_out(referents: Sequence[Referent], words: Message, messages: Message
 
 def knows(speaker: str, feature_names: Sequence[str]) -> bool:
     """Whether a model has learned this speaker's habits."""
-    ((name, _, _), *_) = habits(speaker, ("",))
-    return name.casefold() in map(str.casefold, feature_names)
+    return _word_cost_name(speaker).casefold() in map(str.casefold, feature_names)
+
+
+def _word_cost_name(speaker: str) -> str:
+    return f"cost of a word to {speaker}"
 
 
 def habits(speaker: str, word_types: Message) -> Entries:
     """What a word, and each type, costs this speaker beyond what it costs anyone."""
     for number in range(len(word_types)):
-        yield f"cost of a word to {speaker}", number, 1
+        yield _word_cost_name(speaker), number, 1
     for name, term in terms_for(word_types).mention.items():
         yield f"cost of {name} to {speaker}", term, 1
 

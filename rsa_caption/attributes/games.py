@@ -10,10 +10,15 @@ from rsa_caption.errors import InputError
 
 REFERENTS = ("referent", "referents", "object", "objects", "name", "id")
 MESSAGES = ("message", "messages", "utterance", "utterances", "word", "words")
-PRIOR, COST = ("prior", "priors"), ("cost", "costs")
-TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "x", "✓"), 1.0) | dict.fromkeys(
-    ("no", "n", "false", "f", "-", ""), 0.0
-)
+PRIOR = ("prior", "priors")
+COST = ("cost", "costs")
+YES = ("yes", "y", "true", "t", "x", "✓")
+NO = ("no", "n", "false", "f", "-", "")
+
+
+class Cell(NamedTuple):
+    text: str
+    where: str  # for a message about it
 
 
 class TypedGame(NamedTuple):
@@ -32,11 +37,12 @@ def read_game(path: Path) -> TypedGame:
     The prior stands among the messages as "prior", and the costs among the referents as "cost".
     """
     grid = read_grid(path, (*REFERENTS, *MESSAGES, ""))
-    referents, messages = [name for _, name, _ in grid.rows], grid.headings
+    referents = [row.name for row in grid.rows]
+    messages = grid.headings
     cells = {
-        (name, heading): (cell, f"{path}, line {line}, under {heading!r}")
-        for line, name, row in grid.rows
-        for heading, cell in zip(grid.headings, row, strict=True)
+        (row.name, heading): Cell(text, f"{path}, line {row.line}, under {heading!r}")
+        for row in grid.rows
+        for heading, text in zip(grid.headings, row.cells, strict=True)
     }
     if folded(grid.corner) in MESSAGES:
         referents, messages = messages, referents
@@ -48,36 +54,52 @@ def read_game(path: Path) -> TypedGame:
         )
     prior = next((name for name in messages if folded(name) in PRIOR), None)
     cost = next((name for name in referents if folded(name) in COST), None)
-    referents, messages = [r for r in referents if r != cost], [m for m in messages if m != prior]
+    referents = [name for name in referents if name != cost]
+    messages = [name for name in messages if name != prior]
     if not referents or not messages:
         raise InputError(f"{path} needs at least one referent and one message")
     return TypedGame(
-        [[_truth(*cells[r, m]) for m in messages] for r in referents],
-        None if prior is None else [_number(*cells[r, prior], low=0) for r in referents],
-        None if cost is None else [_cost(*cells[cost, m]) for m in messages],
-        referents,
-        messages,
+        lexicon=[[_truth(cells[r, m]) for m in messages] for r in referents],
+        prior=None if prior is None else [_non_negative(cells[r, prior]) for r in referents],
+        costs=None if cost is None else [_cost(cells[cost, m]) for m in messages],
+        referents=referents,
+        messages=messages,
     )
 
 
-def _truth(cell: str, where: str) -> float:
-    return TRUTHS[folded(cell)] if folded(cell) in TRUTHS else _number(cell, where, low=0)
+def _truth(cell: Cell) -> float:
+    if folded(cell.text) in YES:
+        return 1.0
+    if folded(cell.text) in NO:
+        return 0.0
+    return _non_negative(cell)
 
 
-def _cost(cell: str, where: str) -> float:
-    return _number(cell or "0", where, low=-math.inf)
-
-
-def _number(cell: str, where: str, low: float) -> float:
-    """Also as 0,5 or 1/2 or 50%."""
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell):
-        raise InputError(f"{where}: {cell!r} is ambiguous; use a decimal point, or no comma")
-    text = folded(cell).replace(",", ".").replace("\u2212", "-").replace("\u2044", "/")
-    above, slash, below = text.replace("%", "/100").partition("/")
-    try:
-        value = float(above) / (float(below) if slash else 1)
-    except (ValueError, ZeroDivisionError):
-        value = math.nan
-    if not math.isfinite(value) or value < low:
-        raise InputError(f"{where}: {cell!r} is not a number{' of 0 or more' if low == 0 else ''}")
+def _non_negative(cell: Cell) -> float:
+    value = _number(cell)
+    if value is None or value < 0:
+        raise InputError(f"{cell.where}: {cell.text!r} is not a number of 0 or more")
     return value
+
+
+def _cost(cell: Cell) -> float:
+    value = _number(cell) if cell.text else 0.0
+    if value is None:
+        raise InputError(f"{cell.where}: {cell.text!r} is not a number")
+    return value
+
+
+def _number(cell: Cell) -> float | None:
+    """A finite number, which may also be written as 0,5 or 1/2 or 50%. Otherwise None."""
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell.text):  # 1,500: thousands, or a decimal comma
+        raise InputError(
+            f"{cell.where}: {cell.text!r} is ambiguous; use a decimal point, or no comma"
+        )
+    text = folded(cell.text).replace(",", ".").replace("%", "/100")
+    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{FRACTION SLASH}", "/")
+    numerator, slash, denominator = text.partition("/")
+    try:
+        value = float(numerator) / float(denominator) if slash else float(numerator)
+    except (ValueError, ZeroDivisionError):
+        return None
+    return value if math.isfinite(value) else None

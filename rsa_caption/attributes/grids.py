@@ -30,46 +30,63 @@ class Spellings:
         return self(f"{self(name)}{colon}{value.strip()}")
 
 
+class GridRow(NamedTuple):
+    line: int  # in the file
+    name: str
+    cells: list[str]  # one under each of the grid's `headings`
+
+
 class Grid(NamedTuple):
     """A table with one column that names the rows."""
 
     corner: str  # that column's heading
-    headings: list[str]  # the others'
-    rows: list[tuple[int, str, list[str]]]  # line, name, the other cells
+    headings: list[str]  # the other columns'
+    rows: list[GridRow]
 
 
 def read_grid(path: Path, corners: Sequence[str]) -> Grid:
     """`corners` are what the naming column may be headed, best first; "" allows a blank."""
-    text, named = read_text(path), {"corner": [corner for corner in corners if corner]}
-    for blank in (False, True)[: 1 + ("" in corners)]:
+    text = read_text(path)
+    wanted = {"corner": [corner for corner in corners if corner]}
+    for header, body in possible_headers(text, path):
+        name_column = find_columns(header, wanted).get("corner")
+        headings = [heading for heading in header if heading]
+        if name_column is not None and len(headings) > 1:
+            return _grid(header, name_column, list(body), path)
+    if "" in corners:
         for header, body in possible_headers(text, path):
-            key = find_columns(header, named).get("corner")
-            if blank and not header[0]:
-                key = next(n for n, heading in enumerate(header) if heading) - 1
-            if key is not None and sum(map(bool, header)) > (not blank):
-                return _grid(header, key, list(body), path)
+            if header[0]:
+                name_column = find_columns(header, wanted).get("corner")
+            else:  # a blank corner: the names stand just left of the first heading
+                name_column = next(n for n, heading in enumerate(header) if heading) - 1
+            if name_column is not None:
+                return _grid(header, name_column, list(body), path)
     raise InputError(
         f"{path} has no header row with a column {corners[0]!r} and at least one more beside it"
     )
 
 
-def _grid(header: list[str], key: int, body: list[tuple[int, list[str]]], path: Path) -> Grid:
-    kept = [n for n, heading in enumerate(header) if heading and n != key]
-    # What stands left of the first heading is a margin, or the row numbers of a data frame.
-    unheaded = [n for n in range(min(key, *kept), len(header)) if not header[n] and n != key]
+def _grid(
+    header: list[str], name_column: int, body: list[tuple[int, list[str]]], path: Path
+) -> Grid:
+    others = [n for n in range(len(header)) if n != name_column]
+    kept = [n for n in others if header[n]]
+    # Columns left of these are a margin, or the row numbers of a data frame, and are ignored.
+    first_used = min([name_column, *kept])
+    unheaded = [n for n in others if n > first_used and not header[n]]
     _refuse_repeats([(str(path), heading) for heading in header if heading], "column")
     for line, cells in body:
-        if not cells[key]:
+        if not cells[name_column]:
             raise InputError(f"{path}, line {line}: the row has no name")
-        if folded(cells[key]) in ("total", "totals", "grand total"):
+        if folded(cells[name_column]) in ("total", "totals", "grand total"):
             raise InputError(f"{path}, line {line} is a row of totals: remove it, or rename it")
         if stray := [cells[n] for n in unheaded if cells[n]]:
             raise InputError(f"{path}, line {line}: {stray[0]!r} is in a column with no heading")
     if not body:
         raise InputError(f"{path} has no rows under its header")
-    _refuse_repeats([(f"{path}, line {line}", cells[key]) for line, cells in body], "row")
-    rows = [(line, cells[key], [cells[n] for n in kept]) for line, cells in body]
-    return Grid(header[key], [header[n] for n in kept], rows)
+    rows = [GridRow(line, cells[name_column], [cells[n] for n in kept]) for line, cells in body]
+    _refuse_repeats([(f"{path}, line {row.line}", row.name) for row in rows], "row")
+    return Grid(header[name_column], [header[n] for n in kept], rows)
 
 
 def _refuse_repeats(names: list[tuple[str, str]], what: str) -> None:

@@ -10,29 +10,32 @@ The paper has no costs C and a flat prior P. Here both may be learned.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self, TypeVar
 
 import torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor, nn
 
 from rsa_caption.attributes import optimisers
-from rsa_caption.attributes.encoding import Batch, Encoder, Placed, Settings
+from rsa_caption.attributes.encoding import Placed, Settings, TrialEncoder
 from rsa_caption.attributes.features import FeatureFunction
 from rsa_caption.attributes.messages import (
     MAX_MESSAGES,
     MAX_WORDS,
     Messages,
+    Numbers,
     subsets,
     terms_for,
     types_in,
 )
-from rsa_caption.attributes.trials import Message, Trial, as_referent, type_of
+from rsa_caption.attributes.recursion import literal_layer, top_speaker
+from rsa_caption.attributes.trials import Message, Referent, Trial, as_referent, type_of
 from rsa_caption.errors import InputError, check_choice, check_range
 from rsa_caption.io.storage import load_tensors, save_tensors
-from rsa_caption.rsa import literal_listener, pragmatic_speaker
+from rsa_caption.rsa import literal_listener
 
-KIND, VERSION = "attribute model", 1
+KIND = "attribute model"
+VERSION = 1
 
 
 class _Description(BaseModel):
@@ -44,9 +47,19 @@ class _Description(BaseModel):
 class LearnedRSA(nn.Module):
     """A speaker that learns which attributes to mention.
 
-    `features` holds names of built-in families, and functions from a referent, a message and a
-    `Context` to a mapping of names to values. `depth` 0 is S0, 1 is S1, and so on. Messages have
-    from `min_size` to `max_size` words. `null_referent` adds a referent with no attributes.
+    Args:
+        features: Names of built-in families ("basic", "generation", "context", "speaker"), and
+            functions from a referent, a message and a `Context` to a mapping of names to values.
+        depth: Layers of pragmatic reasoning: 0 is S0, 1 is S1, and so on.
+        min_size: The fewest words in a message.
+        max_size: The most words in a message.
+        null_referent: Add a referent with no attributes to every context.
+        learn_costs: Learn the cost C of each type of attribute, pair of types and message size.
+        learn_prior: Learn what each attribute adds to a referent's log prior.
+
+    Attributes:
+        feature_names: The features that training has met.
+        weights: One for each name.
     """
 
     def __init__(
@@ -61,14 +74,15 @@ class LearnedRSA(nn.Module):
         learn_prior: bool = False,
     ) -> None:
         super().__init__()
-        features = [features] if isinstance(features, str) or callable(features) else features
+        if isinstance(features, str) or callable(features):
+            features = [features]
         families = tuple(f for f in features if not callable(f))
         self._functions = [f for f in features if callable(f)]
         self._settings = Settings(
             families, depth, min_size, max_size, null_referent, learn_costs, learn_prior
         )
         self.feature_names: list[str] = []
-        self.weights = nn.Parameter(torch.zeros(0))  # one for each name
+        self.weights = nn.Parameter(torch.zeros(0))
 
     def forward(self, trials: Sequence[Trial]) -> Tensor:
         """The log-probability of each trial's description."""
@@ -97,8 +111,14 @@ class LearnedRSA(nn.Module):
     ) -> Self:
         """Maximise the descriptions' mean log-probability less l2 ‖θ‖² / 2, from the weights now.
 
-        "lbfgs" takes all trials at once. The other arguments are for "adagrad", which takes one at
-        a time, and with `resample` puts that many of the targets in place of its distractors.
+        Args:
+            trials: Each with a description.
+            optimiser: "lbfgs" takes all trials at each step, and "adagrad" one.
+            l2: The weight of the penalty.
+            epochs: Passes over the trials, for "adagrad".
+            learning_rate: For "adagrad".
+            resample: For "adagrad", so many random targets replace a trial's distractors.
+            seed: For "adagrad", of the order of the trials and of the resampling.
         """
         check_choice("optimiser", optimiser, ("lbfgs", "adagrad"))
         check_range("l2", l2, 0, 1e6)
@@ -122,17 +142,20 @@ class LearnedRSA(nn.Module):
 
     def speak(self, trial: Trial) -> dict[Message, float]:
         """The probability of each message on offer, shortest first."""
-        ((_, messages, probs),) = self._distributions([trial])
-        return {messages.spell(row, trial.words): p for row, p in enumerate(probs.tolist())}
+        ((_, messages, probs),) = message_distributions(self, [trial])
+        return {messages.spell(number, trial.words): p for number, p in enumerate(probs.tolist())}
 
     def predict(self, trials: Sequence[Trial], *, maximise: str = "accuracy") -> list[Message]:
         """For each trial, the message of highest expected "accuracy", "dice", or their "sum"."""
         check_choice("maximise", maximise, ("accuracy", "dice", "sum"))
         chosen: list[Message] = [()] * len(trials)
-        for number, messages, probs in self._distributions(trials):
-            merit = 0 * probs if maximise == "dice" else probs
-            if maximise != "accuracy":
-                merit = merit + messages.expected_dice(probs)
+        for number, messages, probs in message_distributions(self, trials):
+            if maximise == "accuracy":
+                merit = probs
+            elif maximise == "dice":
+                merit = messages.expected_dice(probs)
+            else:
+                merit = probs + messages.expected_dice(probs)
             chosen[number] = messages.spell(int(merit.argmax()), trials[number].words)
         return chosen
 
@@ -144,28 +167,21 @@ class LearnedRSA(nn.Module):
         scene = tuple(map(as_referent, referents))
         if not scene:
             raise InputError("a listener needs at least one referent")
-        words, encoder = tuple(sorted(heard.union(*scene))), self._encoder()
+        words = tuple(sorted(heard.union(*scene)))
+        encoder = self._encoder()
         game = encoder.game(scene, words, speaker)
-        number = {word: n for n, word in enumerate(words)}
-        members = {tuple(sorted(number[word] for word in heard)): None}  # an ordered set
-        for referent in scene:
-            own = sorted(number[word] for word in referent)
-            for subset in subsets(len(own), self._settings.min_size, self._settings.max_size):
-                members[tuple(own[n] for n in subset)] = None
-            if len(members) > MAX_MESSAGES or len(set(map(type_of, words))) > MAX_WORDS:
-                raise InputError(
-                    f"a listener takes at most {MAX_WORDS} types of attribute, and "
-                    f"{MAX_MESSAGES:,} messages that are true of some referent"
-                )
-        batch = encoder.batch([game], Messages(list(members), terms_for(types_in(words)).kinds))
+        batch = encoder.batch([game], _alternatives(heard, scene, words, self._settings))
         with torch.no_grad():
-            s0, _, belief = self._literal(batch, self.weights)
-            return literal_listener(s0, belief)[0, : len(scene), 0].softmax(dim=0).tolist()
+            literal = literal_layer(batch, self.weights)
+            l1 = literal_listener(literal.s0, literal.prior)[0]  # [referent, message]
+            # The message that was heard is the first. The null referent, if any, is left out.
+            return l1[: len(scene), 0].softmax(dim=0).tolist()
 
     def heaviest(self, count: int = 10) -> list[tuple[str, float]]:
         """The features whose weights are furthest from zero."""
         pairs = zip(self.feature_names, self.weights.tolist(), strict=True)
-        return sorted((pair for pair in pairs if pair[1]), key=lambda pair: -abs(pair[1]))[:count]
+        used = [(name, weight) for name, weight in pairs if weight != 0]
+        return sorted(used, key=lambda pair: -abs(pair[1]))[:count]
 
     def save(self, path: str | Path) -> None:
         """Write one safetensors file. It has the names of feature functions, not their code."""
@@ -195,47 +211,78 @@ class LearnedRSA(nn.Module):
                 f"{path} was made with the feature functions {about.functions}: "
                 "pass them to LearnedRSA.load"
             )
-        options = asdict(about.settings)
-        model = cls([*options.pop("families"), *functions], **options)
-        model._adopt(weights.float(), about.names)
-        return model
+        return with_weights(cls, about.settings, about.names, weights.float(), functions)
 
-    def _encoder(self, grow: bool = False) -> Encoder:
-        return Encoder(self._settings, self._functions, self.feature_names, grow)
+    def _encoder(self, grow: bool = False) -> TrialEncoder:
+        return TrialEncoder(self._settings, self._functions, self.feature_names, grow)
 
     def _adopt(self, weights: Tensor, names: list[str]) -> None:
         self.feature_names = names
         self.weights = nn.Parameter(optimisers.padded(weights.detach(), len(names)))
 
-    def _literal(self, batch: Batch, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Log S0 [game, referent, message], -C [game, 1, message] and log P [game, referent]."""
-        terms = batch.messages.terms.to(weights)
-        scores = batch.by_term(weights) @ terms
-        if batch.by_message is not None:
-            scores = scores + batch.by_message(weights)
-        ease = scores.new_zeros(1, 1, 1)
-        if batch.costs is not None:
-            ease = -batch.costs(weights) @ terms
-        if batch.barred is not None:
-            ease = ease - batch.barred.to(weights)
-        if batch.costs is not None or batch.barred is not None:
-            scores = scores + ease
-        belief = scores.new_zeros(1, 1) if batch.prior is None else batch.prior(weights)[..., 0]
-        return scores.log_softmax(dim=-1), ease, belief
-
-    def _top_speaker(self, batch: Batch, weights: Tensor) -> Tensor:
-        """The last speaker's log-probabilities for each target, [game, message]."""
-        speaker, ease, belief = self._literal(batch, weights)
-        for layers_left in reversed(range(self._settings.depth)):
-            listener = literal_listener(speaker, belief)
-            speaker = pragmatic_speaker(ease, listener if layers_left else listener[:, :1], alpha=1)
-        return speaker.select(1, 0)
-
     def _likelihood(self, placed: Placed, weights: Tensor) -> Tensor:
-        return self._top_speaker(placed.batch, weights).take(placed.said.to(weights.device))
+        log_probs = top_speaker(placed.batch, weights, self._settings.depth)
+        return log_probs.take(placed.said.to(weights.device))
 
-    def _distributions(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Messages, Tensor]]:
-        for placed in self._encoder().encode(trials, described=False):
-            probs = self._top_speaker(placed.batch, self.weights.detach()).exp()
-            for number, game in zip(placed.trials, placed.games, strict=True):
-                yield number, placed.batch.messages, probs[game]
+
+# What the rest of this package needs of a model. As methods, they would be part of the public API.
+
+Model = TypeVar("Model", bound=LearnedRSA)
+
+
+class Distribution(NamedTuple):
+    """What a model may say in one trial."""
+
+    trial: int  # its number in the list that was given
+    messages: Messages
+    probs: Tensor  # [message]
+
+
+def message_distributions(model: LearnedRSA, trials: Sequence[Trial]) -> Iterator[Distribution]:
+    """One for each trial, in no particular order."""
+    for placed in model._encoder().encode(trials, described=False):
+        probs = top_speaker(placed.batch, model.weights.detach(), model._settings.depth).exp()
+        for trial, game in zip(placed.trials, placed.games, strict=True):
+            yield Distribution(trial, placed.batch.messages, probs[game])
+
+
+def settings_of(model: LearnedRSA) -> Settings:
+    return model._settings
+
+
+def with_weights(
+    model_class: type[Model],
+    settings: Settings,
+    names: list[str],
+    weights: Tensor,
+    functions: Sequence[FeatureFunction] = (),
+) -> Model:
+    """A model whose weights were found elsewhere."""
+    arguments = asdict(settings)
+    families = arguments.pop("families")
+    model = model_class([*families, *functions], **arguments)
+    model._adopt(weights, names)
+    return model
+
+
+def _alternatives(
+    heard: Referent, scene: Sequence[Referent], words: Message, settings: Settings
+) -> Messages:
+    """The message that was heard, then every other that is true of some referent."""
+    number_of = {word: number for number, word in enumerate(words)}
+
+    def numbered(attributes: Referent) -> Numbers:
+        return tuple(sorted(number_of[word] for word in attributes))
+
+    type_count = len(set(map(type_of, words)))
+    members = {numbered(heard): None}  # an ordered set
+    for referent in scene:
+        own = numbered(referent)
+        for subset in subsets(len(own), settings.min_size, settings.max_size):
+            members[tuple(own[n] for n in subset)] = None
+        if len(members) > MAX_MESSAGES or type_count > MAX_WORDS:
+            raise InputError(
+                f"a listener takes at most {MAX_WORDS} types of attribute, and "
+                f"{MAX_MESSAGES:,} messages that are true of some referent"
+            )
+    return Messages(list(members), terms_for(types_in(words)).kinds)

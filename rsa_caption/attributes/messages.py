@@ -1,4 +1,4 @@
-"""Candidate messages: subsets of some words, as rows of a truth table."""
+"""Candidate messages: the subsets of some words, as a truth table [message, word]."""
 
 import itertools
 import math
@@ -26,9 +26,10 @@ def count_subsets(words: int, smallest: int, largest: int, what: str = "an objec
         raise InputError(f"{what} has {words} attributes, and the limit is {MAX_WORDS}")
     count = sum(math.comb(words, size) for size in range(smallest, min(largest, words) + 1))
     if count > MAX_MESSAGES:
+        advice = ", or lower the maximum size" if largest < words else ""
         raise InputError(
             f"{what} has {words} attributes, which make {count:,} messages, and the limit is "
-            f"{MAX_MESSAGES:,}: leave some out{', or lower the maximum size' * (largest < words)}"
+            f"{MAX_MESSAGES:,}: leave some out{advice}"
         )
     return count
 
@@ -44,13 +45,14 @@ def subsets(words: int, smallest: int, largest: int) -> tuple[Numbers, ...]:
 class Terms:
     """Numbers the facts about a message that the built-in features are sums of.
 
-    They are: each word is said; each type is mentioned; each two types are; the size is s.
+    In order, they are: that a word is said, for each word; that a type is mentioned, for each type;
+    that two types are both mentioned, for each pair; that the message has a size, for each size.
     """
 
     def __init__(self, types: Sequence[str]) -> None:
         """From the type of each word."""
         self.types = list(dict.fromkeys(types))
-        self.kinds = tuple(self.types.index(name) for name in types)
+        self.kinds = tuple(self.types.index(name) for name in types)  # each word's type, numbered
         number = itertools.count(len(types))  # the words come first
         self.mention = {name: next(number) for name in self.types}
         self.pair = {pair: next(number) for pair in itertools.combinations(self.types, 2)}
@@ -70,18 +72,21 @@ class Messages:
     """Messages over numbered words. Trials whose words have the same pattern of types share one."""
 
     def __init__(self, members: Sequence[Numbers], kinds: Numbers) -> None:
-        self.members, self.kinds = members, kinds
+        self.members = members
+        self.kinds = kinds
         self.said: Truths = np.zeros((len(members), len(kinds)), dtype=bool)  # [message, word]
-        rows = np.repeat(np.arange(len(members)), [len(member) for member in members])
-        self.said[rows, np.fromiter(itertools.chain(*members), dtype=int)] = True
+        # For each word of each message, the message's number and the word's.
+        messages = np.repeat(np.arange(len(members)), [len(member) for member in members])
+        words = np.fromiter(itertools.chain(*members), dtype=int)
+        self.said[messages, words] = True
 
     def __len__(self) -> int:
         return len(self.members)
 
     @cached_property
     def index(self) -> dict[Numbers, int]:
-        """Each message's row."""
-        return {member: row for row, member in enumerate(self.members)}
+        """Each message's number."""
+        return {member: number for number, member in enumerate(self.members)}
 
     @cached_property
     def terms(self) -> Tensor:
@@ -93,9 +98,9 @@ class Messages:
         facts = [self.said.T, mentions, mentions[first] & mentions[second], sizes]
         return torch.from_numpy(np.ascontiguousarray(np.concatenate(facts), dtype=np.float32))
 
-    def spell(self, row: int, words: Message) -> Message:
+    def spell(self, message: int, words: Message) -> Message:
         """One of the messages, in a trial's words."""
-        return tuple(words[number] for number in self.members[row])
+        return tuple(words[number] for number in self.members[message])
 
     def true_of(self, holds: Truths) -> Truths:
         """The lexicon [referent, message], from the words that hold [referent, word]."""
@@ -108,10 +113,13 @@ class Messages:
         Dice is linear in the overlap once both sizes are fixed, so no pair of messages is formed.
         """
         said = torch.from_numpy(self.said).to(probs)
-        sizes, every_size = said.sum(dim=1), torch.arange(said.size(1) + 1).to(probs)
-        joint = ((every_size[:, None] == sizes) * probs) @ said  # P(size, word)
-        dice = (2 * (said @ joint.T) / (sizes[:, None] + every_size).clamp(min=1)).sum(dim=1)
-        return dice + (sizes == 0) * probs  # two empty messages agree
+        sizes = said.sum(dim=1)
+        every_size = torch.arange(said.size(1) + 1).to(probs)
+        by_size = probs.where(every_size[:, None] == sizes, 0)  # [size, message]
+        joint = by_size @ said  # P(the drawn message has this size and this word), [size, word]
+        overlap = said @ joint.T  # [message, size]
+        dice = (2 * overlap / (sizes[:, None] + every_size).clamp(min=1)).sum(dim=1)
+        return dice + probs.where(sizes == 0, 0)  # the Dice of two empty messages is 1
 
 
 @lru_cache(maxsize=64)

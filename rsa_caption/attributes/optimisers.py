@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from rsa_caption.attributes.encoding import Encoder, Placed
+from rsa_caption.attributes.encoding import Placed, TrialEncoder
 from rsa_caption.attributes.trials import Trial
 
 MAX_ITERATIONS = 300
@@ -21,7 +21,7 @@ TOLERANCE = 1e-4  # L-BFGS stops when a step improves the objective by less than
 class Problem(NamedTuple):
     """What an optimiser needs of a model."""
 
-    encoder: Encoder
+    encoder: TrialEncoder
     likelihood: Callable[[Placed, Tensor], Tensor]  # log-probabilities, given weights
     start: Tensor
     l2: float
@@ -41,12 +41,13 @@ def lbfgs(problem: Problem, trials: Sequence[Trial]) -> Tensor:
 
     def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         weights = torch.tensor(point).to(start).requires_grad_()
-        value, slope = problem.l2 / 2 * float(point @ point), problem.l2 * point
+        value = problem.l2 / 2 * float(point @ point)
+        gradient = problem.l2 * point
         for placed in batches:
             loss = problem.likelihood(placed, weights).sum() / -len(trials)
             value += loss.item()
-            slope += torch.autograd.grad(loss, weights)[0].numpy(force=True)
-        return value, slope
+            gradient += torch.autograd.grad(loss, weights)[0].numpy(force=True)
+        return value, gradient
 
     options = {"maxiter": MAX_ITERATIONS, "ftol": TOLERANCE}
     first = start.double().numpy(force=True)
@@ -57,16 +58,19 @@ def lbfgs(problem: Problem, trials: Sequence[Trial]) -> Tensor:
 
 def adagrad(problem: Problem, steps: Iterable[Trial], learning_rate: float) -> Tensor:
     """One trial at each step, as in the paper."""
-    weights, squares = problem.start.clone(), torch.zeros_like(problem.start)
+    weights = problem.start.clone()
+    squared_sums = torch.zeros_like(weights)  # of each weight's gradients so far
     for trial in steps:
         (placed,) = problem.encoder.encode([trial], described=True)
-        if (length := len(problem.encoder.names)) > len(weights):
-            weights, squares = padded(weights, length), padded(squares, length)
+        feature_count = len(problem.encoder.names)
+        if feature_count > len(weights):
+            weights = padded(weights, feature_count)
+            squared_sums = padded(squared_sums, feature_count)
         now = weights.detach().requires_grad_()
-        (slope,) = torch.autograd.grad(problem.likelihood(placed, now), now)
-        slope.sub_(weights, alpha=problem.l2)
-        squares.addcmul_(slope, slope)
-        weights.addcdiv_(slope, squares.sqrt().add_(1e-6), value=learning_rate)
+        (gradient,) = torch.autograd.grad(problem.likelihood(placed, now), now)
+        gradient.sub_(weights, alpha=problem.l2)
+        squared_sums.addcmul_(gradient, gradient)
+        weights.addcdiv_(gradient, squared_sums.sqrt().add_(1e-6), value=learning_rate)
     return weights
 
 

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,14 +13,15 @@ from numpy.typing import NDArray
 from rsa_caption.attributes import tabular
 from rsa_caption.attributes.catalogue import Catalogue
 from rsa_caption.attributes.features import knows
-from rsa_caption.attributes.learned import LearnedRSA
+from rsa_caption.attributes.learned import LearnedRSA, message_distributions, settings_of
 from rsa_caption.attributes.messages import Messages, Truths, count_subsets, messages_over
+from rsa_caption.attributes.overlaps import Overlaps
 from rsa_caption.attributes.trials import Message
 from rsa_caption.errors import InputError, check_range
 
 MAX_SIZE = 4
 MAX_COMPARISONS = 10**11  # of a message with an object
-ROWS_AT_ONCE = 512
+PATTERNS_AT_ONCE = 512
 
 log = logging.getLogger(__name__)
 
@@ -51,58 +53,68 @@ def select(
     Without a model they are tabular s1's choice, at `cost` an attribute. With one, they are what it
     expects `speaker` to say, of the messages that leave the fewest other objects.
     """
-    largest = MAX_SIZE if model is None else model._settings.max_size
-    max_size = largest if max_size is None else max_size
-    check_range(
-        "max_size", max_size, 1 if model is None else model._settings.min_size, 64, whole=True
-    )
+    settings = None if model is None else settings_of(model)
+    if max_size is None:
+        max_size = settings.max_size if settings else MAX_SIZE
+    check_range("max_size", max_size, settings.min_size if settings else 1, 64, whole=True)
     check_range("cost", cost, 0, tabular.MAX_SCALE)
-    _check_work(catalogue, max_size if model is None else largest)
+    _check_work(catalogue, settings.max_size if settings else max_size)
     if speaker is not None and (model is None or not knows(speaker, model.feature_names)):
         log.warning("note: there are no learned habits of the speaker %r", speaker)
-    chosen = {} if model is None else dict(_learned(catalogue, model, max_size, speaker))
-    rest = [name for name in catalogue.objects if name not in chosen]
-    chosen.update(_tabular(catalogue, rest, max_size, cost))
+
+    overlaps = Overlaps(catalogue.objects, catalogue.groups)
+    chosen = {}
+    if model is not None:
+        for selection in _learned(catalogue, overlaps, model, max_size, speaker):
+            chosen[selection.name] = selection
+    for name, attributes in catalogue.objects.items():
+        if name not in chosen:
+            words = tuple(sorted(attributes))
+            chosen[name] = _tabular(name, words, overlaps.of(name), max_size, cost)
     return [chosen[name] for name in catalogue.objects]
 
 
-def _tabular(
-    catalogue: Catalogue, names: list[str], max_size: int, cost: float
-) -> Iterator[tuple[str, Selection]]:
+def _tabular(name: str, words: Message, holds: Truths, max_size: int, cost: float) -> Selection:
     """s1's best message. Ties go to the shortest, and then to the one of commonest attributes."""
-    for name in names:
-        words, holds = tuple(sorted(catalogue.objects[name])), catalogue._overlap(name)
-        messages = messages_over(words, min(1, len(words)), max_size)
-        matches, sizes = _matches(holds, messages), messages.said.sum(axis=1)
-        l0 = torch.from_numpy(-np.log(matches))  # a literal listener picks any object that fits
-        costs = torch.from_numpy(float(cost) * sizes)
-        s1 = tabular.speaker(l0[None], costs, torch.tensor(1.0))[0].numpy()
-        tied = np.flatnonzero(s1 >= s1.max() - 1e-9)
-        row = tied[np.lexsort((-(messages.said[tied] @ holds.sum(axis=0)), sizes[tied]))[0]]
-        yield name, Selection(name, messages.spell(row, words), int(matches[row]) - 1)
+    messages = messages_over(words, min(1, len(words)), max_size)
+    matches = _matches(holds, messages)
+    sizes = messages.said.sum(axis=1)
+    l0 = torch.from_numpy(-np.log(matches))  # a literal listener picks any object that fits
+    costs = torch.from_numpy(float(cost) * sizes)
+    s1 = tabular.speaker(l0[None], costs, torch.tensor(1.0))[0].numpy()
+    tied = np.flatnonzero(s1 >= s1.max() - 1e-9)
+    commonness = messages.said[tied] @ holds.sum(axis=0)
+    best = tied[_least(sizes[tied], -commonness)]
+    return Selection(name, messages.spell(best, words), confusable=int(matches[best]) - 1)
 
 
 def _learned(
-    catalogue: Catalogue, model: LearnedRSA, max_size: int, speaker: str | None
-) -> Iterator[tuple[str, Selection]]:
+    catalogue: Catalogue, overlaps: Overlaps, model: LearnedRSA, max_size: int, speaker: str | None
+) -> Iterator[Selection]:
     """Skips objects with too few attributes for any of the model's messages."""
-    names = [n for n, own in catalogue.objects.items() if len(own) >= model._settings.min_size]
+    min_size = settings_of(model).min_size
+    names = [name for name, attributes in catalogue.objects.items() if len(attributes) >= min_size]
     trials = [catalogue.trial(name, speaker=speaker) for name in names]
-    for number, messages, probs in model._distributions(trials):
-        name, words = names[number], trials[number].words
-        matches = _matches(catalogue._overlap(name), messages)
+    for number, messages, probs in message_distributions(model, trials):
+        name = names[number]
+        matches = _matches(overlaps.of(name), messages)
         too_long = messages.said.sum(axis=1) > max_size
-        row = np.lexsort((-probs.numpy(force=True), matches, too_long))[0]
-        yield name, Selection(name, messages.spell(row, words), int(matches[row]) - 1)
+        best = _least(too_long, matches, -probs.numpy(force=True))
+        attributes = messages.spell(best, trials[number].words)
+        yield Selection(name, attributes, confusable=int(matches[best]) - 1)
+
+
+def _least(*keys: NDArray[Any]) -> int:
+    """The index of the least first key. Each later key breaks the ties that are left."""
+    return int(np.lexsort(keys[::-1])[0])
 
 
 def _check_work(catalogue: Catalogue, max_size: int) -> None:
-    sizes = Counter(catalogue.groups.values())
-    work = sum(
-        count_subsets(len(own), 1, max_size, repr(name))
-        * min(sizes[catalogue.groups[name]], 2 ** len(own))
-        for name, own in catalogue.objects.items()
-    )
+    group_sizes = Counter(catalogue.groups.values())
+    work = 0
+    for name, attributes in catalogue.objects.items():
+        patterns = min(group_sizes[catalogue.groups[name]], 2 ** len(attributes))  # see `_matches`
+        work += count_subsets(len(attributes), 1, max_size, repr(name)) * patterns
     if work > MAX_COMPARISONS:
         raise InputError(
             f"this catalogue needs {work:.1e} comparisons of a message with an object, and the "
@@ -113,10 +125,12 @@ def _check_work(catalogue: Catalogue, max_size: int) -> None:
 
 def _matches(holds: Truths, messages: Messages) -> NDArray[np.int64]:
     """How many objects each message is true of, from the words that hold [object, word]."""
+    # Objects with the same pattern of words are compared once. Bit masks make them quick to find.
     bits = np.uint64(1) << np.arange(holds.shape[1], dtype=np.uint64)
-    patterns, counts = np.unique(holds @ bits, return_counts=True)  # objects that overlap alike
-    holds, matches = (patterns[:, None] & bits) > 0, np.zeros(len(messages), dtype=np.float32)
-    for start in range(0, len(counts), ROWS_AT_ONCE):
-        some = slice(start, start + ROWS_AT_ONCE)
-        matches += counts[some].astype(np.float32) @ messages.true_of(holds[some])
+    masks, counts = np.unique(holds @ bits, return_counts=True)
+    patterns = (masks[:, None] & bits) > 0  # [pattern, word]
+    matches = np.zeros(len(messages), dtype=np.float32)
+    for start in range(0, len(counts), PATTERNS_AT_ONCE):
+        some = slice(start, start + PATTERNS_AT_ONCE)
+        matches += counts[some].astype(np.float32) @ messages.true_of(patterns[some])
     return matches.astype(np.int64)

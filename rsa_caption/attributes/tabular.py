@@ -48,12 +48,16 @@ class Agent:
 
     def __repr__(self) -> str:
         """A table for each game of the batch. Each row is a distribution."""
-        rows, columns, probs = self.referents, self.messages, self.probs
-        if self.name.startswith("l"):
-            rows, columns, probs = columns, rows, probs.mT
+        if self.name.startswith("l"):  # a listener's rows are the messages that it may hear
+            rows, columns = self.messages, self.referents
+            probs = self.probs.mT
+        else:
+            rows, columns = self.referents, self.messages
+            probs = self.probs
         tables = []
         for index in itertools.product(*map(range, probs.shape[:-2])):
-            lines = [[f"{self.name}{list(index) or ''}", *columns]]
+            title = f"{self.name}{list(index)}" if index else self.name
+            lines = [[title, *columns]]
             for label, row in zip(rows, probs[index].tolist(), strict=True):
                 lines.append([label, *(f"{p:.3f}" if any(row) else "-" for p in row)])
             tables.append(aligned(lines))
@@ -73,9 +77,19 @@ def solve(
 ) -> dict[str, Agent]:
     """Every agent of a reference game, by name, in the order of the recursion.
 
-    `lexicon` is [..., referent, message], `prior` [..., referent], `costs` [..., message] and
-    `rationality` [...]: tensors, arrays or lists, whose leading axes broadcast. From a literal
-    "speaker" the agents are s0, l1, s1, l2..., and from a literal "listener" l0, s1, l1, s2...
+    The first four arguments are tensors, arrays or lists. Their leading axes are a batch of games,
+    and broadcast.
+
+    Args:
+        lexicon: [..., referent, message]: how true each message is of each referent, 0 or more.
+        prior: [..., referent], which need not sum to 1. By default it is flat.
+        costs: [..., message]. By default they are 0.
+        rationality: [...]: λ, how strongly a speaker prefers the better message.
+        depth: Rounds of reasoning after the literal agent. Each adds a speaker and a listener.
+        start: The literal agent. From a "speaker" the agents are s0, l1, s1, l2 and so on, and
+            from a "listener" l0, s1, l1, s2.
+        referents: Their names. By default r1, r2 and so on.
+        messages: Their names. By default m1, m2 and so on.
     """
     check_choice("start", start, ("speaker", "listener"))
     check_range("depth", depth, 0, MAX_DEPTH, whole=True)
@@ -83,7 +97,8 @@ def solve(
     if lexicon.ndim < 2 or 0 in lexicon.shape[-2:]:
         raise InputError("the lexicon needs a row for each referent and a column for each message")
     height, width = lexicon.shape[-2:]
-    labels = _labels(referents, "referent", height), _labels(messages, "message", width)
+    referents = _labels(referents, "referent", height)
+    messages = _labels(messages, "message", width)
     prior = _numbers("the prior", [1] * height if prior is None else prior).to(lexicon)
     costs = _numbers("costs", [0] * width if costs is None else costs, -MAX_SCALE, MAX_SCALE)
     scale = _numbers("rationality", rationality, 0, MAX_SCALE).to(lexicon)
@@ -98,31 +113,42 @@ def solve(
     except RuntimeError:
         raise InputError("the lexicon, prior, costs and rationality differ in batch size") from None
 
-    table, belief, costs = _log(lexicon).expand(*games, -1, -1), _log(prior), costs.to(lexicon)
+    table = _log(lexicon).expand(*games, -1, -1)
+    belief = _log(prior)
+    costs = costs.to(lexicon)
+    speaks = start == "speaker"
     agents = {}
     for step in range(2 * depth + 1):
-        speaks = (step % 2 == 0) == (start == "speaker")
-        table = speaker(table, costs, scale) if speaks else listener(table, belief)
-        name = f"{'s' if speaks else 'l'}{(step + 1) // 2}"
-        agents[name] = Agent(name, table, *labels)
+        level = (step + 1) // 2
+        if speaks:
+            name = f"s{level}"
+            table = speaker(table, costs, scale)
+        else:
+            name = f"l{level}"
+            table = listener(table, belief)
+        agents[name] = Agent(name, table, referents, messages)
+        speaks = not speaks
     return agents
 
 
 def listener(heard: Tensor, belief: Tensor) -> Tensor:
     """Log l(t | m), from a log speaker or lexicon [..., t, m] and a log prior [..., t]."""
-    senseless = (heard + belief.unsqueeze(-1)).isneginf().all(dim=-2, keepdim=True)
-    return literal_listener(heard.masked_fill(senseless, 0), belief).masked_fill(
-        senseless, -math.inf
-    )
+    fits_nothing = (heard + belief.unsqueeze(-1)).isneginf().all(dim=-2, keepdim=True)
+    log_probs = literal_listener(heard.masked_fill(fits_nothing, 0), belief)
+    return log_probs.masked_fill(fits_nothing, -math.inf)
 
 
 def speaker(understood: Tensor, costs: Tensor, rationality: Tensor) -> Tensor:
     """Log s(m | t), from a log listener or lexicon [..., t, m], costs [..., m] and λ [...]."""
-    useless, scale = understood.isneginf(), rationality[..., None, None]
-    speechless = useless.all(dim=-1, keepdim=True)
-    ease = (-scale * costs.unsqueeze(-2)).masked_fill(useless & ~speechless, -math.inf)
-    utility = scale * understood.masked_fill(useless, 0)
-    return pragmatic_speaker(ease, utility, alpha=1).masked_fill(speechless, -math.inf)
+    scale = rationality[..., None, None]
+    ruled_out = understood.isneginf()
+    has_no_message = ruled_out.all(dim=-1, keepdim=True)
+    # Messages are ruled out in the prior, because λ may be 0, and 0 times -inf is NaN.
+    message_prior = -scale * costs.unsqueeze(-2)
+    message_prior = message_prior.masked_fill(ruled_out & ~has_no_message, -math.inf)
+    utility = scale * understood.masked_fill(ruled_out, 0)
+    log_probs = pragmatic_speaker(message_prior, utility, alpha=1)
+    return log_probs.masked_fill(has_no_message, -math.inf)
 
 
 def _log(values: Tensor) -> Tensor:

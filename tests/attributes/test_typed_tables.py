@@ -45,6 +45,7 @@ def test_games_as_people_type_them(saved, text, encoding):
         ("referent,a,\nr,1,1", "no heading"),
         ("referent,a\n,1", "no name"),
         ("referent,a", "no rows"),
+        ("referent\nr", "one message"),
         ("1,0\n0,1", "no header row"),
     ],
 )

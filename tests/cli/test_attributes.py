@@ -2,9 +2,11 @@ import csv
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from rsa_caption.attributes import optimisers
 from scripts import benchmark_tuna
 from tests.attributes.toy_corpus import records, write_jsonl
 
@@ -72,9 +74,24 @@ def test_the_paper_preset_has_every_row_and_says_what_it_cannot_give(cli):
     assert "s1 (people): n/a, since the trials have no distractors" in result.out
 
 
-def test_the_benchmark_runs(tmp_path, capsys):
-    benchmark_tuna.main([write_jsonl(tmp_path / "t.jsonl", records(speakers=1))])
-    assert "batched / per-example: " in capsys.readouterr().out
+def test_the_benchmark_times_and_scores_each_way(tmp_path, capsys, monkeypatch):
+    """Time passes only in the optimisers: 1 s for a fit by L-BFGS, and 8 s for one by AdaGrad."""
+    elapsed = []
+
+    def taking(seconds, optimiser):
+        return lambda *arguments: elapsed.append(seconds) or optimiser(*arguments)
+
+    monkeypatch.setattr(optimisers, "lbfgs", taking(1, optimisers.lbfgs))
+    monkeypatch.setattr(optimisers, "adagrad", taking(8, optimisers.adagrad))
+    monkeypatch.setattr(benchmark_tuna, "time", SimpleNamespace(perf_counter=lambda: sum(elapsed)))
+    # Every description is the type alone, which either way learns. Six trials make five folds.
+    lines = [line | {"description": line["target"][1:]} for line in records(speakers=2)]
+    benchmark_tuna.main([write_jsonl(tmp_path / "t.jsonl", lines)])
+    assert capsys.readouterr().out.splitlines() == [
+        "S1 both, batched    5.00 s  accuracy 100.0%  Dice 1.000",
+        "S1 both            40.00 s  accuracy 100.0%  Dice 1.000",
+        "batched / per-example: 0.125",
+    ]
 
 
 @pytest.mark.parametrize(

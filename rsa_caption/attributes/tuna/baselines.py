@@ -4,13 +4,15 @@ import itertools
 import random
 from collections import Counter, defaultdict
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from rsa_caption.attributes import tabular
-from rsa_caption.attributes.learned import LearnedRSA
+from rsa_caption.attributes.encoding import Settings, TrialEncoder
+from rsa_caption.attributes.learned import LearnedRSA, with_weights
 from rsa_caption.attributes.messages import messages_over
 from rsa_caption.attributes.trials import Message, Referent, Trial, type_of
 from rsa_caption.attributes.tuna.corpus import ANY_SIZE
@@ -18,7 +20,8 @@ from rsa_caption.attributes.tuna.folds import Fold, Outcome, Unavailable
 
 COSTS = {"0": 0.0, "|m|": 1.0, "-|m|": -1.0}
 SETTINGS = list(itertools.product(COSTS, (0.1, 0.5, 1.0)))  # with λ
-PERCEPTRON_RATE = PERCEPTRON_L2 = 0.01
+PERCEPTRON_RATE = 0.01
+PERCEPTRON_L2 = 0.01
 
 
 def most_common(fold: Fold) -> Outcome:
@@ -45,13 +48,20 @@ def tabular_speaker(fold: Fold, depth: int) -> Outcome:
     accuracy = np.zeros(len(SETTINGS))
     for trial in (item.trial for item in fold.train):
         said = tuple(sorted(map(trial.words.index, trial.description or ())))
-        if (row := messages_over(trial.words, 0, ANY_SIZE).index.get(said)) is not None:
-            accuracy += best(trial)[:, row] / best(trial).sum(axis=1)
-    setting, messages = int(accuracy.argmax()), []
+        number = messages_over(trial.words, 0, ANY_SIZE).index.get(said)
+        if number is not None:
+            tied = best(trial)
+            accuracy += tied[:, number] / tied.sum(axis=1)  # the chance of drawing what was said
+    setting = int(accuracy.argmax())
+
+    messages = []
     for item in fold.test:
-        row = random.Random(item.id).choice(np.flatnonzero(best(item.trial)[setting]).tolist())
-        messages.append(messages_over(item.trial.words, 0, ANY_SIZE).spell(row, item.trial.words))
-    return Outcome([messages], "C={} λ={}".format(*SETTINGS[setting]))
+        candidates = np.flatnonzero(best(item.trial)[setting]).tolist()
+        chosen = random.Random(item.id).choice(candidates)
+        words = item.trial.words
+        messages.append(messages_over(words, 0, ANY_SIZE).spell(chosen, words))
+    cost, rationality = SETTINGS[setting]
+    return Outcome([messages], f"C={cost} λ={rationality}")
 
 
 @lru_cache(maxsize=2048)
@@ -69,22 +79,56 @@ def _best_messages(
     return np.asarray(scores >= scores.max(axis=1, keepdims=True) - 1e-9)
 
 
+class _Example(NamedTuple):
+    """A trial for the perceptron. The first three are its sparse map from weights to terms."""
+
+    features: NDArray[np.int64]
+    places: NDArray[np.int64]
+    values: NDArray[np.float32]
+    terms: NDArray[np.float32]  # [term, message]
+    said: int  # the description's number among the messages
+
+
 def perceptron(trials: list[Trial], features: tuple[str, ...], epochs: int) -> LearnedRSA:
     """The authors' S0: a perceptron with a margin of 1 and weight decay, over all subsets."""
-    model = LearnedRSA(features, depth=0, max_size=ANY_SIZE, null_referent=False)
-    encoder, examples = model._encoder(grow=True), []
-    for trial in trials:
-        (placed,) = encoder.encode([Trial(trial.target, (), trial.description)], described=True)
-        tensors = *placed.batch.by_term[:3], placed.batch.messages.terms
-        examples.append(([tensor.numpy() for tensor in tensors], int(placed.said)))
-    weights, rng = np.zeros(len(encoder.names)), random.Random(0)
+    settings = Settings(
+        families=features,
+        depth=0,
+        min_size=1,
+        max_size=ANY_SIZE,
+        null_referent=False,
+        learn_costs=False,
+        learn_prior=False,
+    )
+    encoder = TrialEncoder(settings, functions=[], names=[], grow=True)
+    examples = [_example(encoder, trial) for trial in trials]
+    weights = np.zeros(len(encoder.names))
+    rng = random.Random(0)
     for _ in range(epochs):
-        for (ids, places, values, terms), said in rng.sample(examples, len(examples)):
-            by_term = np.bincount(places, weights[ids] * values, len(terms))
-            scores = by_term.astype(np.float32) @ terms
-            scores[said] -= 1
-            gap = terms[:, said] - terms[:, scores.argmax()]
+        for example in rng.sample(examples, len(examples)):
+            direction = _update(example, weights)
             weights *= 1 - PERCEPTRON_RATE * PERCEPTRON_L2
-            weights += PERCEPTRON_RATE * np.bincount(ids, gap[places] * values, len(weights))
-    model._adopt(torch.from_numpy(weights).float(), encoder.names)
-    return model
+            weights += PERCEPTRON_RATE * direction
+    return with_weights(LearnedRSA, settings, encoder.names, torch.from_numpy(weights).float())
+
+
+def _example(encoder: TrialEncoder, trial: Trial) -> _Example:
+    (placed,) = encoder.encode([Trial(trial.target, (), trial.description)], described=True)
+    by_term = placed.batch.by_term
+    return _Example(
+        features=by_term.features.numpy(),
+        places=by_term.places.numpy(),
+        values=by_term.values.numpy(),
+        terms=placed.batch.messages.terms.numpy(),
+        said=int(placed.said),
+    )
+
+
+def _update(example: _Example, weights: NDArray[np.float64]) -> NDArray[Any]:
+    """The description's features less those of the message that wins, with the margin."""
+    features, places, values, terms, said = example
+    by_term = np.bincount(places, weights[features] * values, minlength=len(terms))
+    scores = by_term.astype(np.float32) @ terms
+    scores[said] -= 1
+    gap = terms[:, said] - terms[:, scores.argmax()]
+    return np.bincount(features, gap[places] * values, minlength=len(weights))

@@ -1,5 +1,6 @@
 """TUNA trials, from JSON Lines or from the official XML."""
 
+import itertools
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -62,9 +63,12 @@ def list_files(inputs: Sequence[Path]) -> list[Path]:
 
 def read_corpus(files: Sequence[Path]) -> list[Item]:
     """The singular trials. As in the paper, a description keeps what is true of its target."""
-    items, places, spell = list[Item](), dict[str, str](), Spellings()
-    plural = trimmed = 0
-    for where, record in (pair for path in files for pair in _records(path)):
+    items = []
+    places: dict[str, str] = {}  # where each id was found
+    spell = Spellings()
+    plural = 0
+    trimmed = 0
+    for where, record in itertools.chain.from_iterable(map(_records, files)):
         if record is None:
             plural += 1
             continue
@@ -72,8 +76,10 @@ def read_corpus(files: Sequence[Path]) -> list[Item]:
         if fields.id in places:
             raise InputError(f"{where}: trial {fields.id!r} is also in {places[fields.id]}")
         places[fields.id] = where
-        items.append(_item(fields, spell))
-        trimmed += len(items[-1].trial.description or ()) < len(fields.description)
+        item = _item(fields, spell)
+        items.append(item)
+        if len(item.trial.description or ()) < len(fields.description):
+            trimmed += 1
     if plural:
         log.info("plural trials skipped: %d", plural)
     if trimmed:
@@ -98,9 +104,11 @@ def _item(fields: _Fields, spell: Spellings) -> Item:
     target = {spell.attribute(attribute): attribute for attribute in fields.target}
     said = [word for word in map(spell.attribute, fields.description) if word in target]
     distractors = [map(spell.attribute, other) for other in fields.distractors or ()]
-    speaker, scene = fields.speaker, fields.scene
-    if parts := re.fullmatch(r"(s\d+)(t\d+)", fields.id, re.IGNORECASE):
-        speaker, scene = speaker or parts[1], scene or parts[2]
+    speaker = fields.speaker
+    scene = fields.scene
+    if parts := re.fullmatch(r"(?P<speaker>s\d+)(?P<scene>t\d+)", fields.id, re.IGNORECASE):
+        speaker = speaker or parts["speaker"]
+        scene = scene or parts["scene"]
     person = any(attribute.casefold() == "type:person" for attribute in target)
     domain = (fields.domain or ("people" if person else "furniture")).strip().lower()
     # A scene is laid out anew for each speaker, so positions do not identify it.
@@ -128,7 +136,8 @@ def _xml_record(text: str, path: Path) -> dict[str, Any] | None:
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].upper()
         element.attrib = {name.upper(): value for name, value in element.attrib.items()}
-    entities, said = root.findall("DOMAIN//ENTITY"), root.findall("ATTRIBUTE-SET")
+    entities = root.findall("DOMAIN//ENTITY")
+    said = root.findall("ATTRIBUTE-SET")
     targets = [e for e in entities if e.get("TYPE", "").strip().lower() == "target"]
     if len(targets) > 1:
         return None

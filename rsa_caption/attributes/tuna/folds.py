@@ -45,26 +45,32 @@ def partitions(
     items: Sequence[Item], split: str, count: int | None = None
 ) -> Iterator[tuple[list[Item], list[Item]]]:
     """Training and held-out items. Random folds are the corpus's own, unless `count` is given."""
-    keys: list[object] = [item.id for item in items]
-    if split == "random" and count is None and all(item.fold is not None for item in items):
-        if len(own := {item.fold for item in items}) > 1:
-            for number in sorted(own, key=str):
-                yield _divide(items, [item.fold == number for item in items])
-            return
-    elif split != "random":
-        keys = [item.scene if split == "scenes" else item.trial.speaker for item in items]
+    own_folds = {item.fold for item in items}
+    if split == "random" and count is None and None not in own_folds and len(own_folds) > 1:
+        for number in sorted(own_folds, key=str):
+            yield _divide(items, [item.fold == number for item in items])
+        return
+    keys = [_unit_of(item, split) for item in items]
     if None in keys:
         raise Unavailable("some trials have no speaker")
     units = sorted(set(keys), key=str)
     if len(units) < 2:
         raise Unavailable(f"there are fewer than two {'trials' if split == 'random' else split}")
     domains = {key: item.domain for key, item in zip(keys, items, strict=True)}
-    count = min(count or FOLDS[split], max(2, *Counter(domains.values()).values()))
+    most_in_a_domain = max(Counter(domains.values()).values())
+    count = min(count or FOLDS[split], max(2, most_in_a_domain))
     random.Random(0).shuffle(units)
     units.sort(key=domains.__getitem__)  # so that each fold is dealt its share of each domain
     for fold in range(count):
         held = set(units[fold::count])
         yield _divide(items, [key in held for key in keys])
+
+
+def _unit_of(item: Item, split: str) -> str | None:
+    """What the split holds out whole: the item's trial, scene or speaker."""
+    if split == "random":
+        return item.id
+    return item.scene if split == "scenes" else item.trial.speaker
 
 
 def _divide(items: Sequence[Item], held: list[bool]) -> tuple[list[Item], list[Item]]:
@@ -81,7 +87,8 @@ def cross_validate(
         outcome = system.run(Fold(train, [_blind(item) for item in test], split))
         for name, messages in zip(system.names, outcome.rows, strict=True):
             predictions[name].update(zip((item.id for item in test), messages, strict=True))
-        chosen += [outcome.chose] if outcome.chose else []
+        if outcome.chose:
+            chosen.append(outcome.chose)
     return predictions, chosen
 
 

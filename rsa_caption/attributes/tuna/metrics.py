@@ -11,7 +11,7 @@ from rsa_caption.attributes.trials import Message, type_of
 
 def exact(chosen: Message, said: Message) -> float:
     """1 if they are the same, in any order."""
-    return float(Counter(chosen) == Counter(said))
+    return 1.0 if Counter(chosen) == Counter(said) else 0.0
 
 
 def dice(chosen: Message, said: Message) -> float:
@@ -28,7 +28,8 @@ def signed_rank_p(first: Sequence[float], second: Sequence[float]) -> float:
 
 def errors_by_type(pairs: Iterable[tuple[Message, Message]]) -> tuple[Counter[str], Counter[str]]:
     """From (chosen, said): how often each type was left out, and how often it was added."""
-    omitted, added = Counter[str](), Counter[str]()
+    omitted = Counter[str]()
+    added = Counter[str]()
     for chosen, said in pairs:
         omitted.update(map(type_of, set(said).difference(chosen)))
         added.update(map(type_of, set(chosen).difference(said)))

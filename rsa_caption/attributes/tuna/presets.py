@@ -37,11 +37,11 @@ def authors_s0(fold: Fold, features: str) -> Outcome:
 
 def authors_s1(fold: Fold, features: str) -> Outcome:
     """Per-example AdaGrad. Training targets stand in for the distractors, in testing too."""
-    train, rng = trials_of(fold.train), random.Random(0)
+    train = trials_of(fold.train)
     model = LearnedRSA(FEATURE_SETS[features]).fit(train, optimiser="adagrad", resample=SAMPLED)
-    return Outcome(
-        [model.predict([among_targets(i.trial, train, SAMPLED, rng) for i in fold.test])]
-    )
+    rng = random.Random(0)
+    test = [among_targets(trial, train, SAMPLED, rng) for trial in trials_of(fold.test)]
+    return Outcome([model.predict(test)])
 
 
 def batched_s1(fold: Fold) -> Outcome:
@@ -51,7 +51,8 @@ def batched_s1(fold: Fold) -> Outcome:
 
 def tuned_s1(fold: Fold, features: tuple[str, ...]) -> Outcome:
     """With learned costs and a tuned penalty. Each way to choose a message gives a row."""
-    penalty, test = choose_penalty(fold.train, fold.split, features), trials_of(fold.test)
+    penalty = choose_penalty(fold.train, fold.split, features)
+    test = trials_of(fold.test)
     model = LearnedRSA(features, learn_costs=True)
     model.fit(trials_of(fold.train), l2=penalty / len(fold.train))
     return Outcome([model.predict(test, maximise=aim) for aim in AIMS], f"penalty {penalty:g}")
@@ -64,16 +65,18 @@ def choose_penalty(items: list[Item], split: str, features: tuple[str, ...]) -> 
     except Unavailable:
         return PENALTIES[len(PENALTIES) // 2]
     models = [LearnedRSA(features, learn_costs=True) for _ in inner]
-    best, highest = PENALTIES[0], -math.inf
+    best = PENALTIES[0]
+    highest = -math.inf
     for penalty in PENALTIES:
-        with torch.no_grad():
-            likelihood = sum(
-                float(model.fit(train, l2=penalty / len(train))(held).sum())
-                for model, (train, held) in zip(models, inner, strict=True)
-            )
+        likelihood = 0.0
+        for model, (train, held) in zip(models, inner, strict=True):
+            model.fit(train, l2=penalty / len(train))  # from the last penalty's weights
+            with torch.no_grad():
+                likelihood += float(model(held).sum())
         if likelihood <= highest:
             break
-        best, highest = penalty, likelihood
+        best = penalty
+        highest = likelihood
     return best
 
 
@@ -92,7 +95,8 @@ def _tuned(*more: str) -> System:
 
 COMMON = System(("most common description",), baselines.most_common)
 BATCHED = System(("S1 both, batched",), batched_s1)
-CONTEXT, SPEAKER = _tuned("context"), _tuned("context", "speaker")
+CONTEXT = _tuned("context")
+SPEAKER = _tuned("context", "speaker")
 PUBLISHED = [
     *(System((f"s{depth}",), partial(baselines.tabular_speaker, depth=depth)) for depth in (0, 1)),
     *(System((f"S0 {name}",), partial(authors_s0, features=name)) for name in FEATURE_SETS),

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -46,14 +47,19 @@ class Results:
         return all(item.id in self.rows[row] for item in items)
 
 
+class _Job(NamedTuple):
+    system: System
+    domain: str  # or "all"
+    items: list[Item]
+
+
 def run(systems: Sequence[System], items: Sequence[Item], split: str) -> Results:
     """Cross-validate each system."""
     results = Results(split, items, {name: {} for system in systems for name in system.names})
-    jobs = [
-        (system, *part)
-        for system in systems
-        for part in ({"all": list(items)} if system.pooled else results.domains).items()
-    ]
+    jobs = []
+    for system in systems:
+        domains = {"all": list(items)} if system.pooled else results.domains
+        jobs += [_Job(system, domain, members) for domain, members in domains.items()]
     for system, domain, members in tqdm(jobs, TITLES[split], leave=False, disable=None):
         about = f"{system.names[0].removesuffix(', likeliest')} ({domain})"
         try:
@@ -71,25 +77,34 @@ def run(systems: Sequence[System], items: Sequence[Item], split: str) -> Results
 
 def score_table(results: Results) -> str:
     """Accuracy and Dice, with Wilcoxon tests against the last row."""
-    columns, last = [*results.domains.items()], list(results.rows)[-1]
+    columns = list(results.domains.items())
     if len(columns) > 1:
         columns.append(("all", list(results.items)))
     lines = [["", *(f"{name} ({len(items)})" for name, items in columns), "p accuracy", "p Dice"]]
-    for row, messages in results.rows.items():
-        cells = [row]
-        for _, items in columns:
-            if results.covers(row, items):
-                accuracy, overlap = (fmean(results.scores(row, m, items)) for m in (exact, dice))
-                cells.append(f"{100 * accuracy:.1f} / {overlap:.3f}")
-            else:
-                cells.append("n/a")
-        paired = [i for i in results.items if i.id in messages and i.id in results.rows[last]]
-        for metric in (exact, dice):
-            scores = (results.scores(name, metric, paired) for name in (row, last))
-            cells.append(f"{signed_rank_p(*scores):.2g}" if paired and row != last else "")
-        lines.append(cells)
+    for row in results.rows:
+        scores = [_score_cell(results, row, items) for _, items in columns]
+        lines.append([row, *scores, _p_cell(results, row, exact), _p_cell(results, row, dice)])
     title = f"{TITLES[results.split]}: accuracy % / Dice, and Wilcoxon's p against the last row"
     return "\n".join([title, aligned(lines), *(f"  {printable(n)}" for n in results.notes)])
+
+
+def _score_cell(results: Results, row: str, items: Sequence[Item]) -> str:
+    if not results.covers(row, items):
+        return "n/a"
+    accuracy = fmean(results.scores(row, exact, items))
+    overlap = fmean(results.scores(row, dice, items))
+    return f"{100 * accuracy:.1f} / {overlap:.3f}"
+
+
+def _p_cell(results: Results, row: str, metric: Callable[[Message, Message], float]) -> str:
+    """The test of a row against the last, on the items that both cover."""
+    last = list(results.rows)[-1]
+    in_both = results.rows[row].keys() & results.rows[last].keys()
+    paired = [item for item in results.items if item.id in in_both]
+    if row == last or not paired:
+        return ""
+    p = signed_rank_p(results.scores(row, metric, paired), results.scores(last, metric, paired))
+    return f"{p:.2g}"
 
 
 def error_table(results: Results, rows: Sequence[str]) -> str:
