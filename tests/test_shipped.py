@@ -8,10 +8,16 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import torch
+from PIL import Image
 
 import rsa_caption
 from rsa_caption.cli.demo import PHOTOS
+from rsa_caption.decoding.likelihood import log_likelihoods
+from rsa_caption.speakers.checkpoint import load_checkpoint
 from rsa_caption.training.config import load_config
+from rsa_caption.training.corpus import gather_examples
+from tests.toy_flickr8k import write_flickr8k
 
 ROOT = Path(__file__).parents[1]
 
@@ -38,10 +44,55 @@ def test_a_shipped_model_matches_its_config(name):
     assert captioner.speaker.vocabulary.level == name
 
 
-def test_the_other_configs_load():
-    assert load_config(ROOT / "configs/adapt.toml").model.init == "word"
-    halves = [load_config(path).data[0].half for path in sorted(ROOT.glob("configs/halves/*"))]
-    assert halves == [2, 1, 2, 1]  # listener, speaker
+@pytest.mark.parametrize("level", ["char", "word"])
+def test_speaker_and_listener_train_on_opposite_halves(level, tmp_path):
+    photos = write_flickr8k(tmp_path)
+
+    def training_photos(role):
+        config = load_config(ROOT / f"configs/halves/{level}-{role}.toml", tmp_path)
+        examples = gather_examples(config.data, config.training.dev_share)
+        return {example.image.name for example in examples if example.split == "train"}
+
+    speaker, listener = training_photos("speaker"), training_photos("listener")
+    assert len(speaker) == len(listener)
+    assert sorted([*speaker, *listener]) == sorted(photos["train"])
+
+
+@pytest.mark.usefixtures("encoder")
+def test_the_adapting_config_teaches_the_word_model_a_new_word(cli):
+    Path("photos").mkdir()
+    for photo in PHOTOS.glob("*.jpg"):
+        Path(shutil.copy(photo, "photos")).with_suffix(".txt").write_text("a zorblax")
+    config = ROOT / "configs/adapt.toml"
+    result = cli("train", config, "--data", "photos", "--output", "run", "--cache-dir", "cache")
+    assert result.status == 0
+    shipped, adapted = (load_checkpoint(name).vocabulary.words for name in ("word", "run"))
+    assert adapted == [*shipped, "zorblax"]
+
+
+@pytest.mark.usefixtures("encoder")
+@pytest.mark.parametrize("name", ["char", "word"])
+def test_pragmatic_captions_tell_look_alikes_apart_better_than_literal_ones(name):
+    photo = Image.open(PHOTOS / "photographer.jpg").convert("RGB")
+    width, height = photo.size
+    boxes = [(0, 0, 1, 1), (0.15, 0.1, 0.65, 0.5), (0, 0.4, 0.7, 1), (0.3, 0.1, 1, 0.9)]
+    crops = [photo.crop((a * width, b * height, c * width, d * height)) for a, b, c, d in boxes]
+    captioner = rsa_caption.load(name, device="cpu", exact=True)
+    features = captioner.encode(crops)
+    everyone = [range(len(crops))] * len(crops)
+
+    def search(options):
+        """The captions, and the log-probability that the listener gives to each one's crop."""
+        found = rsa_caption.decode(captioner.speaker, features, options=options)
+        texts = [best.text for (best,) in found]
+        scores = torch.stack(log_likelihoods(captioner.speaker, features, everyone, texts))
+        return texts, scores.log_softmax(dim=1).diagonal()
+
+    pragmatic, pragmatic_belief = search(captioner.options)
+    literal, literal_belief = search(captioner.options_with(method="literal"))
+    changed = [n for n in range(len(crops)) if pragmatic[n] != literal[n]]
+    assert changed
+    assert pragmatic_belief[changed].mean() > literal_belief[changed].mean()
 
 
 def test_the_wheel_carries_models_and_photos(tmp_path):
