@@ -1,15 +1,16 @@
-"""What the approximations cost: by SigLIP.
+"""How much accuracy the default approximations cost against --exact, with SigLIP as the listener.
 
 Every Flickr8k dev photo is the target twice: against its nine nearest by features, and by captions.
 """
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import torch
 import typer
+from torch import Tensor
 
-from rsa_caption import decode, load
+from rsa_caption import Captioner, decode, load
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.datasets.references import load_references
@@ -17,8 +18,42 @@ from rsa_caption.devices import choose_device
 from rsa_caption.evaluation.clusters import by_caption
 from rsa_caption.features.neighbours import nearest
 from rsa_caption.listeners.loading import load_listener
+from rsa_caption.listeners.protocol import Listener
 from rsa_caption.options import DEFAULT_DISTRACTORS
 from rsa_caption.speakers.abilities import embeddings_of
+
+
+class Outcome(NamedTuple):
+    captions: list[str]
+    accuracy: Tensor  # [trial]: 100 where the listener picks the target, and otherwise 0
+
+
+def nearest_trials(captioner: Captioner, images: list[Path]) -> list[list[int]]:
+    """Each image, followed by its nearest neighbours."""
+    embeddings = embeddings_of(captioner.speaker, captioner.encode(images))
+    neighbours = nearest(embeddings, range(len(images)), DEFAULT_DISTRACTORS)
+    return [[target, *others] for target, others in enumerate(neighbours)]
+
+
+def play(
+    captioner: Captioner, listener: Listener, images: list[Path], trials: list[list[int]]
+) -> Outcome:
+    """Caption each trial's first image, and let the listener pick."""
+    found = decode(captioner.speaker, captioner.encode(images), trials, captioner.options)
+    captions = [best.text for (best,) in found]
+    scores = torch.stack(listener.score(listener.encode(images), trials, captions))
+    return Outcome(captions, torch.where(scores.argmax(dim=1) == 0, 100.0, 0.0))
+
+
+def summary(exact: Outcome, approximate: Outcome) -> str:
+    """Both accuracies, and their paired difference with its 95% interval."""
+    change = approximate.accuracy - exact.accuracy
+    margin = 1.96 * change.std() / len(change) ** 0.5
+    same = [a for a, b in zip(exact.captions, approximate.captions, strict=True) if a == b]
+    return (
+        f"exact {exact.accuracy.mean():.1f}, approximate {approximate.accuracy.mean():.1f}, "
+        f"change {change.mean():+.1f} ± {margin:.1f}; {len(same)} of {len(change)} the same"
+    )
 
 
 def main(
@@ -28,30 +63,17 @@ def main(
 ) -> None:
     """Print each model's accuracy with and without --exact, and the paired difference."""
     references = load_references(data / "flickr8k", "dev", None).captions
-    images, row = list(references), {image: n for n, image in enumerate(references)}
-    by_words = [[row[image] for image in cluster] for cluster in by_caption(references, 10, 0)]
+    images = list(references)
+    index = {image: n for n, image in enumerate(images)}
+    clusters = by_caption(references, size=10, seed=0)
+    by_words = [[index[image] for image in cluster] for cluster in clusters]
     siglip = load_listener("siglip", choose_device(device), None, cache_dir)
-    seen = siglip.encode(images)
     for model in ("char", "word"):
-        trials, right, captions = list[list[int]](), [], []
-        for exact in (True, False):
-            captioner = load(model, device=device, cache_dir=cache_dir, exact=exact)
-            features = captioner.encode(images)
-            if exact:
-                embeddings = embeddings_of(captioner.speaker, features)
-                near = nearest(embeddings, range(len(images)), DEFAULT_DISTRACTORS)
-                trials = [[n, *others] for n, others in enumerate(near)] + by_words
-            found = decode(captioner.speaker, features, trials, captioner.options)
-            captions.append([best.text for (best,) in found])
-            scores = torch.stack(siglip.score(seen, trials, captions[-1]))
-            right.append(100.0 * (scores.argmax(dim=1) == 0))
-        change, same = right[1] - right[0], sum(a == b for a, b in zip(*captions, strict=True))
-        print(
-            f"{model}: exact {right[0].mean():.1f}, approximate "
-            f"{right[1].mean():.1f}, change {change.mean():+.1f} "
-            f"± {1.96 * change.std() / len(change) ** 0.5:.1f}; {same} of {len(change)} the same",
-            flush=True,
-        )
+        exact = load(model, device=device, cache_dir=cache_dir, exact=True)
+        approximate = load(model, device=device, cache_dir=cache_dir)
+        trials = nearest_trials(exact, images) + by_words
+        outcomes = [play(captioner, siglip, images, trials) for captioner in (exact, approximate)]
+        print(f"{model}: {summary(*outcomes)}", flush=True)
 
 
 if __name__ == "__main__":

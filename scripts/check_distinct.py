@@ -5,13 +5,12 @@ import itertools
 import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from statistics import fmean
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 from PIL import Image
 
-from rsa_caption import Captioner, load
+from rsa_caption import Caption, Captioner, load
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Model
 from rsa_caption.datasets.references import load_references
@@ -20,20 +19,29 @@ from rsa_caption.images.pictures import load_picture
 from rsa_caption.listeners.loading import load_listener
 from rsa_caption.speakers.abilities import embeddings_of, encoder_of
 
-BINS = (0, 0.5, 0.7, 0.9, 1.01)
+BINS = (0, 0.5, 0.7, 0.9, 1.01)  # edges, for the caption's own probability
+
+
+class Heard(NamedTuple):
+    caption: Caption
+    right: bool  # whether SigLIP picked its photo
 
 
 def resaved(path: Path, draw: random.Random) -> Image.Image:
     """At 40 to 80% of its size, as a JPEG of quality 40 to 90."""
-    picture, share = load_picture(path), draw.uniform(0.4, 0.8)
+    picture = load_picture(path)
+    share = draw.uniform(0.4, 0.8)
     small = picture.resize((round(picture.width * share), round(picture.height * share)))
-    small.save(content := io.BytesIO(), "JPEG", quality=draw.randint(40, 90))
+    content = io.BytesIO()
+    small.save(content, "JPEG", quality=draw.randint(40, 90))
     return Image.open(content)
 
 
 def show(name: str, values: Iterable[bool]) -> None:
+    """Print the share of the values that are true."""
     listed = list(values)
-    print(f"{name}: {fmean(listed or [0]):.1%} of {len(listed)}", flush=True)
+    share = listed.count(True) / len(listed) if listed else 0
+    print(f"{name}: {share:.1%} of {len(listed)}", flush=True)
 
 
 def copies(captioner: Captioner, groups: Sequence[Sequence[Path]]) -> None:
@@ -45,14 +53,15 @@ def copies(captioner: Captioner, groups: Sequence[Sequence[Path]]) -> None:
 
 
 def look_alikes(captioner: Captioner, groups: Sequence[Sequence[Path]], cache_dir: Path) -> None:
-    siglip, heard = (
-        load_listener("siglip", encoder_of(captioner.speaker).device, None, cache_dir),
-        [],
-    )
+    """How often SigLIP picks the right photo, by what the model said of its own caption."""
+    siglip = load_listener("siglip", encoder_of(captioner.speaker).device, None, cache_dir)
+    heard = []
     for group in groups:
-        captions, everyone = captioner.caption(group), [range(len(group))] * len(group)
-        scores = siglip.score(siglip.encode(group), everyone, [each.text for each in captions])
-        heard += [(each, int(scores[n].argmax()) == n) for n, each in enumerate(captions)]
+        captions = captioner.caption(group)
+        whole_group = [range(len(group))] * len(group)
+        scores = siglip.score(siglip.encode(group), whole_group, [each.text for each in captions])
+        for target, caption in enumerate(captions):
+            heard.append(Heard(caption, right=int(scores[target].argmax()) == target))
     show("SigLIP right, distinct", (right for each, right in heard if each.distinct))
     show("SigLIP right, the rest", (right for each, right in heard if not each.distinct))
     for low, high in itertools.pairwise(BINS):
@@ -71,9 +80,10 @@ def main(
     """Print the shares for copies, for random groups of five, and for ten nearest neighbours."""
     captioner = load(model, device=device, cache_dir=cache_dir)
     images = list(load_references(data / "flickr8k", split, None).captions)
-    copies(captioner, clusters.first_different(clusters.at_random(images, 5, 0), count))
+    at_random = clusters.at_random(images, size=5, seed=0)
+    copies(captioner, clusters.first_different(at_random, count))
     embeddings = embeddings_of(captioner.speaker, captioner.encode(images))
-    near = clusters.by_features(images, embeddings, 10, 0)
+    near = clusters.by_features(images, embeddings, size=10, seed=0)
     look_alikes(captioner, clusters.first_different(near, count), cache_dir)
 
 

@@ -13,7 +13,7 @@ import typer
 from torch.nn.functional import normalize
 
 from rsa_caption import Captioner, load
-from rsa_caption.benchmark.timing import Stopwatch
+from rsa_caption.benchmark.timing import Cost, Stopwatch
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Model
 from rsa_caption.collection.job import Destinations, run_job
@@ -33,6 +33,13 @@ def caption(captioner: Captioner, photos: list[Path], output: Path) -> None:
     run_job(pipeline, [group], captioner.cache_dir, Destinations("jsonl", output))
 
 
+def describe(cost: Cost, count: int, base: Cost) -> str:
+    """The time for each of `count` things, and the peak memory above `base`'s."""
+    milliseconds = 1e3 * cost.seconds / count
+    megabytes = (cost.peak - base.peak) / 1e6
+    return f"{milliseconds:.2f} ms each, {megabytes:.0f} MB"
+
+
 def main(
     folder: Path,
     model: Model = "word",
@@ -40,19 +47,23 @@ def main(
     cache_dir: CacheDir = DEFAULT_CACHE,
 ) -> None:
     """Print milliseconds a photo, and peak memory above the loaded model's."""
-    watch, photos = Stopwatch(torch.device("cpu"), 1), list_images(folder)
+    watch = Stopwatch(torch.device("cpu"), repeats=1)
+    photos = list_images(folder)
     captioner = load(model, device="cpu", cache_dir=cache_dir)
     (loaded,) = watch(lambda: load(model, device="cpu").encode(photos[:1]))
     with tempfile.TemporaryDirectory() as scratch:
         for some in (photos[::10], photos, photos):  # the last finds its work done
-            (cost,) = watch(partial(caption, captioner, some, Path(scratch, str(len(some)))))
-            each, memory = 1e3 * cost.seconds / len(some), (cost.peak - loaded.peak) / 1e6
-            print(f"{len(some)} photos: {each:.2f} ms each, {memory:.0f} MB", flush=True)
+            output = Path(scratch, str(len(some)))
+            (cost,) = watch(partial(caption, captioner, some, output))
+            print(f"{len(some)} photos: {describe(cost, len(some), loaded)}", flush=True)
+
     width = embeddings_of(captioner.speaker, captioner.encode(photos[:1])).size(1)
-    units, rows = normalize(torch.randn(vectors, width)), range(min(QUERIES, vectors))
-    before, cost = watch(lambda: None, lambda: list(nearest(units, rows, DEFAULT_DISTRACTORS)))
-    each, memory = 1e3 * cost.seconds / len(rows), (cost.peak - before.peak) / 1e6
-    print(f"{vectors} vectors of {width}: {each:.2f} ms each, {memory:.0f} MB above the vectors")
+    embeddings = normalize(torch.randn(vectors, width))
+    targets = range(min(QUERIES, vectors))
+    idle, cost = watch(
+        lambda: None, lambda: list(nearest(embeddings, targets, DEFAULT_DISTRACTORS))
+    )
+    print(f"{vectors} vectors of {width}: {describe(cost, len(targets), idle)} above the vectors")
 
 
 if __name__ == "__main__":

@@ -47,14 +47,15 @@ def main(
         cache_dir=cache_dir,
         device=device,
     )
-    captioner = runs / "word-listener"
-    for name, methods, listeners in [
-        ("methods", METHODS, [captioner, Path("siglip")]),
-        ("guided", [GUIDED], [captioner]),
-    ]:
+
+    def show(name: str, methods: list[dict[str, Any]], listeners: list[Path]) -> None:
         settings = [COMMON | method for method in methods]
         report = score(settings=settings, listeners=listeners, output=runs / name)
         print(report.to_markdown(), flush=True)
+
+    captioner = runs / "word-listener"
+    show("methods", METHODS, listeners=[captioner, Path("siglip")])
+    show("guided", [GUIDED], listeners=[captioner])
 
 
 if __name__ == "__main__":

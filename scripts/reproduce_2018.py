@@ -22,7 +22,8 @@ from rsa_caption.training.config import load_config
 from rsa_caption.training.run import train
 
 CONFIGS = Path(__file__).parents[1] / "configs" / "halves"
-LEVELS, RULES = ("char", "word"), ("carried", "reset")
+LEVELS = ("char", "word")
+RULES = ("carried", "reset")  # for the listener's belief
 PUBLISHED: dict[str, dict[str, Any]] = {
     "char": {"beam": 10, "alpha": 5, "length_penalty": 0, "max_length": 60, "known_words": False},
     "word": {"beam": 1, "alpha": 1, "length_penalty": 0, "max_length": 20},
@@ -63,8 +64,12 @@ def main(
         dev = score(
             models=speaker, settings=GRID, split="dev", count=20, output=output / f"{level}-dev"
         )
-        tuned = max((row for row in dev.rows if row.method == "rsa"), key=accuracy).settings
-        settings = [*(PUBLISHED[level] | {"belief": rule} for rule in RULES), tuned]
+        pragmatic = [row for row in dev.rows if row.method == "rsa"]
+        best = max(pragmatic, key=accuracy)
+        # A row's settings also say how it was evaluated, which is not a decoding option.
+        tuned = {name: value for name, value in best.settings.items() if name != "search_only"}
+        published = [PUBLISHED[level] | {"belief": rule} for rule in RULES]
+        settings = [*published, tuned]
         for clusters in ("ts1", "ts2"):
             folder = output / f"{level}-{clusters}"
             report = score(models=speaker, settings=settings, clusters=clusters, output=folder)
