@@ -32,6 +32,7 @@ SHARED_WITH_BASELINE = (
     "repeat_penalty",
     "known_words",
     "cutoff",
+    "one_sentence",
 )
 SEARCHES = ("beam", "sample")
 BELIEF_RULES = ("carried", "reset")
@@ -75,6 +76,7 @@ class Options:
         search: "beam" keeps the best hypotheses, and "sample" draws each at random.
         rerank: Rank the finished captions again, adding `alpha` times log L0(target | caption).
         parameters: Values for the keyword-only arguments of your own method.
+        one_sentence: A caption ends at its first full stop.
     """
 
     method: str | ScoreFunction = "rsa"
@@ -99,6 +101,7 @@ class Options:
     search: str = "beam"
     rerank: bool = False
     parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    one_sentence: bool = False
 
     def __post_init__(self) -> None:
         self._check_method()

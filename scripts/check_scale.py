@@ -28,7 +28,7 @@ QUERIES = 10_000  # of the random vectors; every one costs the same
 
 
 def caption(captioner: Captioner, photos: list[Path], output: Path) -> None:
-    pipeline = make_pipeline(captioner, captioner.options)
+    pipeline = make_pipeline(captioner)
     group = group_of_inputs(list(map(str, photos)))
     run_job(pipeline, [group], captioner.cache_dir, Destinations("jsonl", output))
 

@@ -80,7 +80,7 @@ class Subject:
         """All that the command does once it has loaded, with an empty cache."""
         if not isinstance(self.speaker, LSTMSpeaker):
             self.speaker.prefills.clear()
-        pipeline = make_pipeline(captioner, captioner.options)
+        pipeline = make_pipeline(captioner)
         group = group_of_inputs(list(map(str, self.photos)))
         with tempfile.TemporaryDirectory() as folder:
             destinations = Destinations("jsonl", Path(folder, "out"))

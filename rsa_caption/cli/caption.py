@@ -14,15 +14,17 @@ from rsa_caption.cli.common import (
     Distractors,
     EncoderFolder,
     Exact,
-    Model,
+    ModelOrPreset,
+    Preset,
     Prompt,
 )
-from rsa_caption.cli.decoding import decoding_flags
+from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.collection import writers
 from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import check_output
 from rsa_caption.io.text import printable
-from rsa_caption.options import DEFAULT_DISTRACTORS, Options
+from rsa_caption.options import DEFAULT_DISTRACTORS
+from rsa_caption.presets import DEFAULT_MODEL, model_of, preset_name
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,8 @@ def caption(
         list[str] | None, Option(help="Caption only this image. May be repeated.")
     ] = None,
     distractors: Distractors = DEFAULT_DISTRACTORS,
-    model: Model = "char",
+    preset: Preset = None,
+    model: ModelOrPreset = None,
     prompt: Prompt = None,
     decoding: dict[str, Any],
     n_best: Annotated[int, Option(help="Captions to give for each image.")] = 1,
@@ -82,15 +85,15 @@ def caption(
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError("--report must end in .html")
     format_ = writers.choose_format(format_, output)
-    guide = decoding.pop("guide", None)
-    Options(**decoding)  # refuses a value past its limit before anything is loaded
+    options_given(decoding)
+    chosen_model = model or model_of(preset)
 
     from rsa_caption.collection.job import Destinations, run_job
     from rsa_caption.collection.settings import Command
     from rsa_caption.datasets import groups as sources
     from rsa_caption.pipeline.captioner import load, make_pipeline
-    from rsa_caption.speakers.checkpoint import SHIPPED, find_checkpoint
-    from rsa_caption.speakers.hub import ALIASES, is_pretrained
+    from rsa_caption.speakers.checkpoint import find_checkpoint
+    from rsa_caption.speakers.hub import is_pretrained
 
     given = [*(inputs or []), *(target or [])]
     if groups:
@@ -101,14 +104,19 @@ def caption(
         found = [sources.group_of_inputs(given, recursive)]
     paths = [member.path for group in found for member in group.members]
     paths += [groups] if groups else []
-    paths += Path(model).glob("*") if is_pretrained(model) else [find_checkpoint(model)]
+    paths += (
+        Path(chosen_model).glob("*")
+        if is_pretrained(chosen_model)
+        else [find_checkpoint(chosen_model)]
+    )
     found = sources.select_targets(found, target) if target else found
     for flag, path in [("--output", output), ("--report", report)]:
         if path:
             check_output(flag, path, paths)
             paths.append(path)
     captioner = load(
-        model,
+        model or DEFAULT_MODEL,
+        preset=preset,
         device=device,
         encoder=encoder,
         cache_dir=cache_dir,
@@ -116,8 +124,7 @@ def caption(
         prompt=prompt,
         compile=compile_,
     )
-    options = captioner.options_with(**decoding, n_best=n_best)
-    pipeline = make_pipeline(captioner, options, distractors, guide)
+    pipeline = make_pipeline(captioner, distractors, **decoding, n_best=n_best)
     destinations = Destinations(
         format=format_,
         output=output,
@@ -128,9 +135,10 @@ def caption(
     )
     command = Command(
         given=frozenset([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
-        model_alias=model.lower() if model in SHIPPED or model.lower() in ALIASES else None,
-        guide_name=guide,
-        is_pretrained=is_pretrained(model),
+        preset=preset and preset_name(preset),
+        model_alias=_alias(model, preset),
+        guide_name=decoding.get("guide"),
+        is_pretrained=is_pretrained(chosen_model),
     )
     try:
         records = run_job(pipeline, found, cache_dir, destinations, command)
@@ -145,3 +153,13 @@ def caption(
         "%d captioned, %d not distinct, %d failed", len(records) - len(failed), vague, len(failed)
     )
     raise Exit(1 if failed else 0)
+
+
+def _alias(model: str | None, preset: str | None) -> str | None:
+    """The model's name, if it is one that a later release may point at other weights."""
+    from rsa_caption.speakers.checkpoint import SHIPPED
+    from rsa_caption.speakers.hub import ALIASES
+
+    if model is None:
+        return preset_name(preset) if preset else str(DEFAULT_MODEL)
+    return model.lower() if model in SHIPPED or model.lower() in ALIASES else None

@@ -12,7 +12,14 @@ Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images and fold
 Distractors = Annotated[
     int, Option(help="How many of its most similar images to tell a target from.")
 ]
+Preset = Annotated[
+    str | None, Option(help="alt-text: true, short captions for people. Other flags override it.")
+]
 Model = Annotated[str, Option(help="char, word, smolvlm, a checkpoint, or a hub id or folder.")]
+ModelOrPreset = Annotated[
+    str | None,
+    Option(help="char, word, smolvlm, a checkpoint, or a hub id or folder. [default: char]"),
+]
 Prompt = Annotated[
     str | None, Option(help="What a chat model is asked. [default: for one short sentence]")
 ]

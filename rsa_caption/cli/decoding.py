@@ -12,7 +12,7 @@ from typer import Option
 
 from rsa_caption.errors import InputError
 from rsa_caption.method import is_import_path
-from rsa_caption.options import METHOD_NAMES
+from rsa_caption.options import METHOD_NAMES, Options
 
 Command = Callable[..., None]
 
@@ -31,6 +31,14 @@ FLAGS = {
     "search": Flag(str, "beam, or sample."),
     "rerank": Flag(bool, "Rank the finished captions again by a listener.", "--rerank/--no-rerank"),
     "guide": Flag(str, "For reranking: a listener other than the speaker itself."),
+    "cautious": Flag(
+        bool, "Add to the literal caption only where it fits another image.", "--cautious/--bold"
+    ),
+    "tidy": Flag(bool, "Cut openings, and unconfirmed names and numbers.", "--tidy/--no-tidy"),
+    "checker": Flag(str, "A listener that decides distinct and confirms details; or none."),
+    "merge_copies": Flag(
+        bool, "Count a photo and its copies as one image.", "--merge-copies/--no-merge-copies"
+    ),
     "alpha": Flag(float, "The listener's weight; 0 is literal."),
     "final_alpha": Flag(float, "The listener's weight in ranking the finished captions."),
     "beam": Flag(int, "Hypotheses kept, or samples drawn, for each image."),
@@ -43,6 +51,9 @@ FLAGS = {
     "repeat_penalty": Flag(float, "Taken off a caption's score for each long word it repeats."),
     "known_words": Flag(
         bool, "Spell only words of the training captions.", "--known-words/--any-words"
+    ),
+    "one_sentence": Flag(
+        bool, "End a caption at its first full stop.", "--one-sentence/--any-sentences"
     ),
     "cutoff": Flag(float, "Drop symbols under this fraction of S0's top probability."),
     "drop_below": Flag(float, "Stop following a distractor at these odds against the target."),
@@ -86,6 +97,11 @@ def decoding_flags(
         return run
 
     return decorate
+
+
+def options_given(decoding: dict[str, Any]) -> Options:
+    """The given flags over `Options()`. A value past its limit is refused before models load."""
+    return Options(**{name: decoding[name] for name in vars(Options()) if name in decoding})
 
 
 def method_named(name: str) -> str:

@@ -16,7 +16,7 @@ def demo(model: Model = "char", encoder: EncoderFolder = None, device: Device = 
     from rsa_caption.pipeline.captioner import load, make_pipeline
 
     captioner = load(model, device=device, encoder=encoder)
-    pipeline = make_pipeline(captioner, captioner.options)
+    pipeline = make_pipeline(captioner)
     records = caption_groups(pipeline, read_groups(PHOTOS / "groups.csv")).records
     writers.write(records, "table", None)
     credit = (PHOTOS / "CREDITS.txt").read_text(encoding="utf-8")

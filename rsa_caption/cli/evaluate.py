@@ -13,7 +13,7 @@ from rsa_caption.errors import check_choice
 @decoding_flags(sweep=True, without=("seed",))
 def evaluate(
     *,
-    data: Annotated[Path, Argument(help="Captioned images, in any form that training reads.")],
+    data: Annotated[Path, Argument(help="Captioned images, a table of images, or COCO labels.")],
     split: Annotated[str, Option(help="test for reporting, dev for choosing settings.")] = "test",
     images: Annotated[Path | None, Option(help="The images' folder, if not beside DATA.")] = None,
     clusters: Annotated[
@@ -23,10 +23,13 @@ def evaluate(
     size: Annotated[int, Option(help="Images in a cluster.")] = 10,
     seed: Annotated[int, Option(help="For the clusters.")] = 0,
     labels: Annotated[
-        Path | None, Option(help="COCO instances or Visual Genome objects, for ts1.")
+        Path | None, Option(help="COCO instances, for CHAIR and ts1; or Visual Genome objects.")
     ] = None,
     model: Annotated[
         list[str] | None, Option(help="A speaker; may be repeated. [default: char]")
+    ] = None,
+    preset: Annotated[
+        list[str] | None, Option(help="A preset, such as alt-text; may be repeated.")
     ] = None,
     prompt: Prompt = None,
     captions: Annotated[
@@ -43,6 +46,14 @@ def evaluate(
     search_only: Annotated[
         bool, Option("--search-only", help="Score the search alone, without the later stages.")
     ] = False,
+    attribute: Annotated[
+        str | None,
+        Option(help="A column of DATA, such as colour, that captions should agree with."),
+    ] = None,
+    sheets: Annotated[int, Option(help="Photos to put on sheets for blind labelling.")] = 0,
+    truth: Annotated[
+        Path | None, Option(help="The sheets' labels.csv, filled in, to score truth by.")
+    ] = None,
     decoding: list[dict[str, Any]],
     format_: Annotated[str, Option("--format", help="markdown or latex.")] = "markdown",
     output: Annotated[
@@ -70,7 +81,7 @@ def evaluate(
         size=size,
         seed=seed,
         labels=labels,
-        models=model or ([] if captions else ["char"]),
+        models=model or ([] if captions or preset else ["char"]),
         settings=decoding,
         captions=captions or [],
         listeners=[name for name in listener or ["siglip"] if name.lower() != "none"],
@@ -81,6 +92,10 @@ def evaluate(
         cache_dir=cache_dir,
         exact=exact,
         prompt=prompt,
+        presets=preset or [],
+        attribute=attribute,
+        sheets=sheets,
+        truth=truth,
         baseline=method_named(baseline),
         search_only=search_only,
     )

@@ -13,12 +13,14 @@ from rsa_caption.cli.common import (
     EncoderFolder,
     Exact,
     Inputs,
-    Model,
+    ModelOrPreset,
+    Preset,
     Prompt,
 )
-from rsa_caption.cli.decoding import decoding_flags
+from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.errors import InputError
-from rsa_caption.options import DEFAULT_DISTRACTORS, Options
+from rsa_caption.options import DEFAULT_DISTRACTORS
+from rsa_caption.presets import DEFAULT_MODEL
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -29,7 +31,8 @@ def explain(
     inputs: Inputs,
     target: Annotated[str | None, Option(help="The image to caption. [default: the first]")] = None,
     distractors: Distractors = DEFAULT_DISTRACTORS,
-    model: Model = "char",
+    preset: Preset = None,
+    model: ModelOrPreset = None,
     prompt: Prompt = None,
     decoding: dict[str, Any],
     plot: Annotated[Path | None, Option(help="Also draw it, to a .png, .svg or .pdf.")] = None,
@@ -48,14 +51,20 @@ def explain(
     from rsa_caption.io.files import write_atomically
     from rsa_caption.pipeline.captioner import encode_image_set, load, make_pipeline
 
-    explanation.check_traceable(Options(**decoding))
+    explanation.check_traceable(options_given(decoding))
     members = group_of_inputs([*([target] if target else []), *inputs]).members
     if plot and str(plot.resolve()) in (member.identity for member in members):
         raise InputError(f"--plot {plot} is one of the images: choose another file")
     captioner = load(
-        model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact, prompt=prompt
+        model or DEFAULT_MODEL,
+        preset=preset,
+        device=device,
+        encoder=encoder,
+        cache_dir=cache_dir,
+        exact=exact,
+        prompt=prompt,
     )
-    pipeline = make_pipeline(captioner, captioner.options_with(**decoding), distractors)
+    pipeline = make_pipeline(captioner, distractors, **decoding)
     images = encode_image_set(captioner, [member.path for member in members], progress=True)
     found = explanation.explain(pipeline, members, images)
     print(as_text(found), end="")

@@ -19,6 +19,7 @@ FIELDS = (  # in the order of a CSV file's columns, so a new one goes last
     "reason",
     "probability",
     "rival",
+    "review",
 )
 
 

@@ -48,13 +48,14 @@ def run_job(
     check_size(pipeline.options.beam, min(1 + pipeline.distractors, largest_group))
     members = [(group, member) for group in groups for member in group.members]
     columns = list(dict.fromkeys(name for _, m in members for name in passed_through(m.columns)))
-    settings = {**pipeline.signature.settings, "format": to.format}
+    command = command or Command()
+    settings = {**pipeline.signature.settings, "preset": command.preset, "format": to.format}
 
     with ExitStack() as stack:
         output = None
         if is_main_process() and to.output and not is_stream(to.output):
             stack.enter_context(locked(to.output))
-            output = Output(to.output, settings, command or Command(), columns, to.overwrite)
+            output = Output(to.output, settings, command, columns, to.overwrite)
         journal = Journal(output.journal, output.mode is not Mode.EXTEND) if output else Journal()
         kept = from_main_process(output.kept if output else {})
         on_first_record = output.append if output else lambda record: None

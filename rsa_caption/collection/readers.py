@@ -8,7 +8,15 @@ from rsa_caption.io.files import read_text
 from rsa_caption.io.records import Record, as_typed
 from rsa_caption.io.tables import read_whole_table
 
-JSON_CELLS = ("distractors", "distinct", "truncated", "alternatives", "version", "probability")
+JSON_CELLS = (
+    "distractors",
+    "distinct",
+    "truncated",
+    "alternatives",
+    "version",
+    "probability",
+    "review",
+)
 
 
 def read_records(path: Path, format_: str) -> list[Record]:

@@ -96,6 +96,7 @@ def _caption_fields(caption: Caption, members: dict[int, Member], n_best: int) -
         "probability": caption.probability,
         "rival": None if caption.rival is None else members[caption.rival].name,
         "truncated": caption.truncated,
+        "review": list(caption.review),
     }
     if n_best > 1:
         fields["alternatives"] = [hypothesis.text for hypothesis in caption.hypotheses[1:]]

@@ -14,7 +14,7 @@ from rsa_caption.io.files import write_atomically
 from rsa_caption.pipeline.pipeline import LATER_SETTINGS
 
 VERSION = 2
-FIXED_DEFAULTS = ("exact", "distractors", "guide", "format")  # no release changes these
+FIXED_DEFAULTS = ("exact", "distractors", "guide", "format", "preset")  # no release changes these
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,14 @@ class Command:
 
     Attributes:
         given: The names of the settings that flags gave. The others are at their defaults.
+        preset: Its name, if one was given.
         model_alias: The model's name, if it is one that a release may point at other weights.
         guide_name: As it was typed.
         is_pretrained: Whether the model is a transformers one.
     """
 
     given: frozenset[str] = frozenset()
+    preset: str | None = None
     model_alias: str | None = None
     guide_name: str | None = None
     is_pretrained: bool = False

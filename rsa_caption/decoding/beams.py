@@ -27,7 +27,9 @@ class Beams(NamedTuple):
     is_distractor: Tensor  # [target, 1, image]; an image that is neither is padding
 
     @classmethod
-    def empty(cls, batch: TrialBatch, vocabulary: Vocabulary, spelling: int, length: int) -> Self:
+    def empty(
+        cls, batch: TrialBatch, vocabulary: Vocabulary, spelling: list[int], length: int
+    ) -> Self:
         """One hypothesis for each target, with room for `length` symbols and none said yet."""
         shape = (len(batch.images), 1)
         return cls(
@@ -35,7 +37,7 @@ class Beams(NamedTuple):
             latest=batch.images.new_full(shape, vocabulary.start),
             score=batch.prior.new_zeros(shape),
             ended=batch.is_target.new_zeros(shape),
-            spelling=batch.images.new_full(shape, spelling),
+            spelling=batch.images.new_tensor(spelling).unsqueeze(1),
             posterior=batch.prior.unsqueeze(1),
             rows=batch.images.unsqueeze(1),
             prior=batch.prior.unsqueeze(1),

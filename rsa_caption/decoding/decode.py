@@ -77,15 +77,21 @@ def decode_trials(
     trials: Sequence[Trial],
     options: Options,
     guide: Guide | None = None,
+    extending: Sequence[str] = (),
 ) -> list[list[Hypothesis]]:
-    """`decode`, for trials that are known to be well formed."""
+    """`decode`, for trials that are known to be well formed.
+
+    `extending` gives each trial a caption to go on from. A trial may then have no result.
+    """
     check_guide(options, guide is not None)
     if not options.describes_sets and any(len(trial.targets) > 1 for trial in trials):
         raise InputError("a set of targets needs the method 'issue'")
     if options.method == ONE_PROMPT:
-        beams = _search_in_one_prompt(speaker, features, trials, options)
+        beams = _search_in_one_prompt(speaker, features, trials, options, extending)
     else:
-        beams = _search(speaker, features, trials, options)
+        beams = _search(speaker, features, trials, options, extending)
+    if not extending and not all(beams):
+        raise InputError("no caption that the options allow has a finite score")
     if options.reranks:
         guide = guide or partial(log_likelihoods, speaker, features)
         beams = _rerank(beams, trials, options, guide)
@@ -107,12 +113,16 @@ def check_guide(options: Options, guided: bool) -> None:
 
 
 def _search(
-    speaker: Speaker[Any], features: Tensor, trials: Sequence[Trial], options: Options
+    speaker: Speaker[Any],
+    features: Tensor,
+    trials: Sequence[Trial],
+    options: Options,
+    extending: Sequence[str],
 ) -> list[list[Hypothesis]]:
     """Each trial's whole beam. Trials that are the same to the method are searched once."""
     if not options.listens_while_searching:
         trials = [Trial(trial.targets) for trial in trials]
-    different = list(dict.fromkeys(trials))
+    different = list(trials) if extending else list(dict.fromkeys(trials))
 
     batching = batching_of(speaker, features)
     if batching.max_rows:  # one target's rows cannot be split, so they may only overshoot a little
@@ -123,26 +133,33 @@ def _search(
     if fixed_shapes is None:  # on a GPU, spare rows cost less than waiting to find equal ones
         fixed_shapes = features.device.type != "cpu"
     search_class = Sampling if options.samples else Search
-    guards = Guards(speaker.vocabulary, options, features.device)
 
     def run(batch: TrialBatch, first: int) -> list[list[Hypothesis]]:
+        own_captions = extending[first : first + len(batch.images)]
+        guards = Guards(speaker.vocabulary, options, features.device, own_captions)
         return search_class(speaker, batch, options, guards, fixed_shapes or compiled).run(compiled)
 
     max_rows = rows_at_once(speaker, features)
     beams = in_batches(run, features, different, options.beam, options.prior, max_rows)
+    if extending:
+        return beams
     beam_of = dict(zip(different, beams, strict=True))
     return [beam_of[trial] for trial in trials]
 
 
 def _search_in_one_prompt(
-    speaker: Speaker[Any], features: Tensor, trials: Sequence[Trial], options: Options
+    speaker: Speaker[Any],
+    features: Tensor,
+    trials: Sequence[Trial],
+    options: Options,
+    extending: Sequence[str],
 ) -> list[list[Hypothesis]]:
     """The literal search, with all of a trial's images in the prompt and the target last."""
     prompts = [(*trial.distractors, *trial.targets) for trial in trials]
     prompted = _as_chat_model(speaker).with_prompts(features, prompts)
     prompt_ids = torch.arange(len(prompts), device=features.device)
     one_each = [Trial((n,)) for n in range(len(prompts))]
-    return _search(prompted, prompt_ids, one_each, replace(options, prior=None))
+    return _search(prompted, prompt_ids, one_each, replace(options, prior=None), extending)
 
 
 def _as_chat_model(speaker: Speaker[Any]) -> TakesSeveralImages:
@@ -158,8 +175,11 @@ def _rerank(
     images = [trial.images for trial, beam in zip(trials, beams, strict=True) for _ in beam]
     captions = [hypothesis.text for beam in beams for hypothesis in beam]
     scores = iter(guide(images, captions))
-    reranked = []
+    reranked: list[list[Hypothesis]] = []
     for trial, beam in zip(trials, beams, strict=True):
+        if not beam:
+            reranked.append([])
+            continue
         s0 = torch.stack(list(islice(scores, len(beam))), dim=1).float().cpu()  # [image, caption]
         prior = torch.tensor(log_prior(trial, options.prior))
         l0 = literal_listener(s0, prior, options.listener_rationality)

@@ -1,6 +1,8 @@
 """What a hypothesis may say next, whatever the method."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,24 +11,49 @@ from rsa_caption.errors import InputError
 from rsa_caption.options import Options
 from rsa_caption.speakers.vocabulary import AFTER_WORD, BEFORE_WORD, FORBIDDEN, Vocabulary
 
+SENTENCE_ENDS = (".", "!", "?", "。", '."')
+
+
+class Start(NamedTuple):
+    """Where a trial's hypotheses begin."""
+
+    state: int  # of the automaton
+    forced: int  # how many symbols they must say first
+
 
 class Guards:
-    """The vocabulary's spelling automaton, with states added to force the prefix; and the cutoff.
+    """The vocabulary's spelling automaton, with states added for the options; and the cutoff.
 
-    Each hypothesis carries its state of the automaton, starting from `first`.
+    Each hypothesis carries its state of the automaton. `extending` gives each trial of a batch a
+    caption that it must repeat and then add to, in place of the options' prefix.
     """
 
-    def __init__(self, vocabulary: Vocabulary, options: Options, device: torch.device) -> None:
-        self.prefix = encode_prefix(vocabulary, options)
-        spelling = vocabulary.transitions(options.known_words)
-        prefix_states = _prefix_states(self.prefix, len(spelling), len(vocabulary))
-        self.first = len(spelling) if self.prefix else BEFORE_WORD
-        self._next = torch.cat([spelling, prefix_states]).to(device)  # [state, symbol]
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        options: Options,
+        device: torch.device,
+        extending: Sequence[str] = (),
+    ) -> None:
+        automaton = _Automaton(vocabulary, options.known_words)
+        if options.one_sentence:
+            automaton.end_with_the_sentence()
+        self._start = automaton.force(encode_prefix(vocabulary, options), then=AFTER_WORD)
+        self._own_starts: list[Start] = []
+        if extending:
+            going_on = automaton.add_state_that_goes_on()
+            for caption in extending:
+                self._own_starts.append(automaton.force(vocabulary.encode(caption), going_on))
+        self._next = torch.cat(automaton.blocks).to(device)  # [state, symbol]
         self._permits = self._next != FORBIDDEN
         self._stops = torch.tensor(vocabulary.stops, device=device)
         self._end = vocabulary.end
         self._cutoff = options.cutoff
         self._symbols_are_words = vocabulary.level != "char"
+
+    def starts(self, trials: int) -> list[Start]:
+        """One for each trial of a batch."""
+        return self._own_starts or [self._start] * trials
 
     def apply(self, state: Tensor, s0: Tensor) -> Tensor:
         """Log S0 [..., symbol], with -inf for each symbol that may not follow the states [...]."""
@@ -53,13 +80,50 @@ class Guards:
         return self._next[state, symbol].clamp(min=0)
 
 
-def _prefix_states(prefix: list[int], first: int, symbols: int) -> Tensor:
-    """A chain of states, numbered from `first`, that each allow only the prefix's next symbol."""
-    states = torch.full((len(prefix), symbols), FORBIDDEN)
-    for position, symbol in enumerate(prefix):
-        is_last = position == len(prefix) - 1
-        states[position, symbol] = AFTER_WORD if is_last else first + position + 1
-    return states
+class _Automaton:
+    """A table of next states [state, symbol], which grows by a block of states at a time."""
+
+    def __init__(self, vocabulary: Vocabulary, known_words: bool) -> None:
+        self._vocabulary = vocabulary
+        self.blocks = [vocabulary.transitions(known_words)]
+
+    def force(self, symbols: Sequence[int], then: int) -> Start:
+        """Add a chain of states that each allow only the next of these symbols."""
+        if not symbols:
+            return Start(BEFORE_WORD, 0)
+        first = self._size
+        chain = torch.full((len(symbols), len(self._vocabulary)), FORBIDDEN)
+        for position, symbol in enumerate(symbols):
+            is_last = position == len(symbols) - 1
+            chain[position, symbol] = then if is_last else first + position + 1
+        return Start(self._add(chain), len(symbols))
+
+    def end_with_the_sentence(self) -> None:
+        """Lead each symbol that closes a sentence to a state in which the caption must end."""
+        must_end = torch.full((1, len(self._vocabulary)), FORBIDDEN)
+        must_end[0, self._vocabulary.stops] = AFTER_WORD
+        spelling = self.blocks[0]
+        closing = self._closes_a_sentence() & (spelling != FORBIDDEN)
+        self.blocks[0] = spelling.masked_fill(closing, self._add(must_end))
+
+    def add_state_that_goes_on(self) -> int:
+        """As AFTER_WORD, but neither the caption nor the sentence may end."""
+        going_on = self.blocks[0][AFTER_WORD].masked_fill(self._closes_a_sentence(), FORBIDDEN)
+        going_on[list(self._vocabulary.stops)] = FORBIDDEN
+        return self._add(going_on.unsqueeze(0))
+
+    @property
+    def _size(self) -> int:
+        return sum(len(block) for block in self.blocks)
+
+    def _add(self, block: Tensor) -> int:
+        first = self._size
+        self.blocks.append(block)
+        return first
+
+    def _closes_a_sentence(self) -> Tensor:
+        symbols = self._vocabulary.symbols
+        return torch.tensor([symbol.rstrip().endswith(SENTENCE_ENDS) for symbol in symbols])
 
 
 def encode_prefix(vocabulary: Vocabulary, options: Options) -> list[int]:

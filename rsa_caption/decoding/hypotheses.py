@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from rsa_caption.errors import InputError
 from rsa_caption.options import Options
 from rsa_caption.speakers.vocabulary import Vocabulary
 
@@ -52,7 +51,7 @@ def rank_hypotheses(
     options: Options,
     prefix_length: int,
 ) -> list[Hypothesis]:
-    """Captions, best first, from the final beam.
+    """Captions, best first, from the final beam. There is none if no score is finite.
 
     If the best does not end within `max_characters`, the earlier `endings` compete too. Those
     that are not natural count as truncated.
@@ -68,8 +67,6 @@ def rank_hypotheses(
             for ending in endings:
                 ranked.append(replace(finish(ending.entry), truncated=not ending.is_natural))
         ranked = best_first([each for each in ranked if len(each.text) <= limit])
-    if not ranked:
-        raise InputError("no caption that the options allow has a finite score")
     return ranked
 
 

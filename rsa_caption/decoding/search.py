@@ -71,7 +71,9 @@ class Search:
         self.end = speaker.vocabulary.end
 
         room = options.max_length + 1  # for the end symbol too
-        self.beams = Beams.empty(batch, speaker.vocabulary, guards.first, room)
+        self.starts = guards.starts(len(batch.images))
+        spelling = [start.state for start in self.starts]
+        self.beams = Beams.empty(batch, speaker.vocabulary, spelling, room)
         self.position = batch.images.new_zeros(1)  # a tensor, so that all steps are one graph
         self.state = speaker.start(batch.features)
         self.offered = torch.arange(len(speaker.vocabulary), device=batch.images.device)
@@ -101,9 +103,10 @@ class Search:
                 targets = [target for target in targets if target not in finished]
 
         vocabulary = self.speaker.vocabulary
-        prefix_length = len(self.guards.prefix)
         return [
-            rank_hypotheses(beam, endings[target], vocabulary, self.options, prefix_length)
+            rank_hypotheses(
+                beam, endings[target], vocabulary, self.options, self.starts[target].forced
+            )
             for target, beam in sorted(finished.items())
         ]
 

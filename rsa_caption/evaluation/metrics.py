@@ -18,9 +18,11 @@ def listener_measures(test: TestSet, scores: Sequence[Tensor]) -> dict[str, Meas
 
     A tie counts as a fair draw among the tied images.
     """
-    correct, reciprocal = [], []
-    for row in scores:
-        above, tied = int((row > row[0]).sum()), int((row == row[0]).sum())
+    correct = []
+    reciprocal = []
+    for logits in scores:
+        above = int((logits > logits[0]).sum())
+        tied = int((logits == logits[0]).sum())  # the target itself included
         correct.append((0 if above else 1 / tied, 1))
         reciprocal.append((fmean(1 / (above + n + 1) for n in range(tied)), 1))
     measure = partial(Measure.of, [item.cluster for item in test.items])
@@ -35,12 +37,14 @@ def text_measures(
     A `human` caption is its image's first reference, and is scored against the others alone.
     """
     measure = partial(Measure.of, [item.cluster for item in test.items])
-    texts, known = [normalise(caption) for caption in captions], test.references.words.union(words)
-    measures = {
-        "length": measure([(len(text.split()), 1) for text in texts], scale=1),
-        "non_words": measure([(not known.issuperset(text.split()), 1) for text in texts]),
-    }
-    corpus = {image: refs[human:] for image, refs in test.references.captions.items()}
+    texts = [normalise(caption) for caption in captions]
+    measures = {"length": measure([(len(text.split()), 1) for text in texts], scale=1)}
+    if test.references.words:
+        known = test.references.words.union(words)
+        measures["non_words"] = measure([(not known.issuperset(t.split()), 1) for t in texts])
+    corpus = test.references.captions
+    if human:
+        corpus = {image: references[1:] for image, references in corpus.items()}
     pairs = [(text, corpus[image]) for text, image in zip(texts, test.targets, strict=True)]
     if all(references for _, references in pairs):
         cider = CiderD([references for references in corpus.values() if references])

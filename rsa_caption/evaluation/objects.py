@@ -4,11 +4,21 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from rsa_caption.errors import InputError
 from rsa_caption.io.files import parse_json, read_text
 
 IRREGULAR = {"child": "children", "goose": "geese", "knife": "knives", "calf": "calves"}
+OUR_NAMES = {"orange": "orange fruit"}  # for COCO's; in a caption, "orange" is mostly a colour
+
+
+class Labels(NamedTuple):
+    """The objects that a file gives for each image."""
+
+    source: str
+    objects: dict[Path, set[str]]
+    is_complete: bool  # every COCO category in an image is labelled
 
 
 def objects_named(captions: Iterable[str]) -> set[str]:
@@ -17,26 +27,55 @@ def objects_named(captions: Iterable[str]) -> set[str]:
     return {category[name] for name in pattern.findall("\n".join(captions).replace("-", " "))}
 
 
-def read_labels(path: Path, names: Mapping[Path, str]) -> dict[Path, set[str]]:
-    """Each image's objects, from COCO's instances JSON or Visual Genome's objects JSON."""
-    data = parse_json(read_text(path), str(path))
-    labels: dict[str, set[str]] = {}  # by the file's name without its extension
+def is_coco_instances(content: Any) -> bool:
+    """Whether parsed JSON holds COCO's object labels, not its captions."""
+    if not isinstance(content, dict) or not content.get("categories"):
+        return False
+    annotations = content.get("annotations")
+    return isinstance(annotations, list) and all(
+        isinstance(each, dict) and "caption" not in each for each in annotations
+    )
+
+
+def read_instances(content: Any, path: Path) -> dict[str, set[str]]:
+    """The categories in each file of COCO's instances JSON, named as `objects_named` does."""
     try:
-        if isinstance(data, dict):
-            stems = {image["id"]: Path(image["file_name"]).stem for image in data["images"]}
-            kinds = {category["id"]: category["name"] for category in data["categories"]}
-            for box in data["annotations"]:
-                labels.setdefault(stems[box["image_id"]], set()).add(kinds[box["category_id"]])
-        else:
-            for image in data:
-                named = {name.lower() for thing in image["objects"] for name in thing["names"]}
-                labels[str(image["image_id"])] = named
+        files = {image["id"]: image["file_name"] for image in content["images"]}
+        categories = {each["id"]: each["name"] for each in content["categories"]}
+        labels: dict[str, set[str]] = {name: set() for name in files.values()}
+        for box in content["annotations"]:
+            category = categories[box["category_id"]]
+            labels[files[box["image_id"]]].add(OUR_NAMES.get(category, category))
     except (KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is neither COCO instances nor Visual Genome objects") from None
-    found = {i: labels[Path(name).stem] for i, name in names.items() if Path(name).stem in labels}
-    if not found:
+    return labels
+
+
+def read_labels(path: Path, names: Mapping[Path, str]) -> Labels:
+    """Each image's objects, from COCO's instances JSON or Visual Genome's objects JSON."""
+    content = parse_json(read_text(path), str(path))
+    is_coco = isinstance(content, dict)
+    if is_coco:
+        by_stem = {Path(name).stem: held for name, held in read_instances(content, path).items()}
+    else:
+        by_stem = _visual_genome(content, path)
+    stems = {image: Path(name).stem for image, name in names.items()}
+    objects = {image: by_stem[stem] for image, stem in stems.items() if stem in by_stem}
+    if not objects:
         raise InputError(f"{path} labels none of the data's images")
-    return found
+    return Labels(path.name, objects, is_complete=is_coco)
+
+
+def _visual_genome(content: Any, path: Path) -> dict[str, set[str]]:
+    try:
+        return {
+            str(image["image_id"]): {
+                name.lower() for thing in image["objects"] for name in thing["names"]
+            }
+            for image in content
+        }
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is neither COCO instances nor Visual Genome objects") from None
 
 
 @cache

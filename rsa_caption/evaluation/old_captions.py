@@ -19,7 +19,10 @@ OPTIONS = (  # in the order of that format's signatures
 def old_captions(folder: Path, signature: Signature, test_set: str, features: Tensor) -> list[str]:
     """Those kept for these settings, the test set of this digest and these features, if any."""
     settings = signature.settings
-    if settings["search"] != "beam" or settings["rerank"] or not any(folder.glob("*.json")):
+    has_later_options = (
+        settings["search"] != "beam" or settings["rerank"] or settings["one_sentence"]
+    )
+    if has_later_options or not any(folder.glob("*.json")):
         return []
     names = ["model", "prompt", *OPTIONS, *(["guide"] if settings["guide"] else [])]
     shown = {name: settings[name] for name in names if name in settings}

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from rsa_caption.datasets.groups import GROUP_HEADINGS
 from rsa_caption.errors import InputError
-from rsa_caption.evaluation.systems import System
+from rsa_caption.evaluation.systems import System, Written
 from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.images.regions import identity
 from rsa_caption.io.files import holds_json, json_records, read_text
@@ -46,7 +46,8 @@ def outside_system(path: Path, test: TestSet, baseline: str | None) -> System:
             )
         captions += found
     digest = hashlib.sha256(json.dumps(captions).encode()).hexdigest()[:12]
-    return System(path.name, "given", {}, f"file={path.name}#{digest}", lambda: captions, baseline)
+    signature = f"file={path.name}#{digest}"
+    return System(path.name, "given", {}, signature, lambda: list(map(Written, captions)), baseline)
 
 
 def _records(path: Path) -> Iterator[tuple[str, str, str, str]]:

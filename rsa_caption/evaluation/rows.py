@@ -1,6 +1,6 @@
 """An evaluation's results, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rsa_caption.evaluation.statistics import Estimate
@@ -16,9 +16,12 @@ class Row:
         settings: The options that were changed from the model's defaults.
         signature: Everything that the scores depend on.
         scores: By metric: "accuracy/LISTENER", "mrr/LISTENER", "bleu4", "cider", "length",
-            "distinct_words", "non_words" and "unsupported". Each has `value`, `low` and `high`.
+            "distinct_words", "non_words", "unsupported", "chair", "invented", "attribute_named",
+            "attribute_picked", "true", "review" and "false_in_review", as far as the data allows.
+            Each has `value`, `low` and `high`.
         changes: Paired differences from the baseline, which also have `p`.
         captions: One for each of the report's `targets`.
+        in_review: For each caption, whether its `review` held a reason. Empty for other tools'.
     """
 
     model: str
@@ -28,6 +31,7 @@ class Row:
     scores: dict[str, Estimate]
     changes: dict[str, Estimate]
     captions: list[str]
+    in_review: list[bool] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from rsa_caption.evaluation.rows import Row
 from rsa_caption.evaluation.statistics import Estimate, Measure
 from rsa_caption.evaluation.systems import System
 from rsa_caption.evaluation.testset import TestSet
+from rsa_caption.evaluation.truth import Truth
 from rsa_caption.listeners.protocol import Listener, listener_signature
 from rsa_caption.parallel import spread
 
@@ -22,10 +23,14 @@ CHUNK = 200  # captions that one of several processes scores at a time
 log = logging.getLogger(__name__)
 
 
-def check_independence(systems: Sequence[System], judges: Mapping[str, Listener]) -> None:
-    """Refuse a judge that wrote or guided any of the captions."""
+def check_independence(
+    systems: Sequence[System], judges: Mapping[str, Listener], allow_guides: bool
+) -> None:
+    """Refuse a judge that checked any of the captions or, unless allowed, wrote or guided them."""
     for name, judge in judges.items():
-        if any(_shaped(judge, system) for system in systems):
+        if any(_is_same(judge, system.checker) for system in systems):
+            raise InputError(f"the listener {name} is also the checker: choose another")
+        if not allow_guides and any(_shaped(judge, system) for system in systems):
             raise InputError(
                 f"the listener {name} also writes or guides the captions, so it would flatter "
                 "them: choose another, or insist with --allow-guide-as-judge"
@@ -33,9 +38,10 @@ def check_independence(systems: Sequence[System], judges: Mapping[str, Listener]
 
 
 def score_systems(
-    systems: Sequence[System], judges: Mapping[str, Listener], test: TestSet, baseline: str
+    systems: Sequence[System], judges: Mapping[str, Listener], truth: Truth, baseline: str
 ) -> Report:
     """A row for each different system. A baseline must come before those that name it."""
+    test = truth.test
     features = {name: judge.encode(test.images) for name, judge in judges.items()}
     heard_by = ",".join(listener_signature(j) or name for name, j in judges.items()) or "none"
     shared = f"rsa-caption={version('rsa-caption')}|{test.signature}|listeners={heard_by}"
@@ -45,34 +51,46 @@ def score_systems(
         if system.signature in measured:
             continue
         log.info("scoring %s %s %s", system.model, system.method, system.settings or "")
-        captions = system.captions()
+        written = system.captions()
+        captions = [each.text for each in written]
         measures: dict[str, Measure] = {}
         for name, judge in judges.items():
             found = listener_measures(test, _logits(judge, features[name], test, captions))
             measures |= {f"{metric}/{name}": measure for metric, measure in found.items()}
         measures |= text_measures(test, captions, system.words, system.human)
+        measures |= truth.measures(written)
         measured[system.signature] = measures
 
         scores = {metric: measure.estimate() for metric, measure in measures.items()}
         scores["distinct_words"] = Estimate(distinct_words(captions))
         of_baseline = measured[system.baseline] if system.baseline else {}
-        changes = {metric: measures[metric].minus(other) for metric, other in of_baseline.items()}
+        paired = [metric for metric in measures if metric in of_baseline]
+        changes = {metric: measures[metric].minus(of_baseline[metric]) for metric in paired}
         settings = dict(system.settings)
         if any(_shaped(judge, system) for judge in judges.values()):
             settings["judged_by_guide"] = True
-        signature = f"{shared}|{system.signature}"
-        rows.append(
-            Row(system.model, system.method, settings, signature, scores, changes, captions)
+        row = Row(
+            model=system.model,
+            method=system.method,
+            settings=settings,
+            signature=f"{shared}|{system.signature}",
+            scores=scores,
+            changes=changes,
+            captions=captions,
+            in_review=[each.in_review for each in written if each.in_review is not None],
         )
+        rows.append(row)
     targets = [test.references.names[image] for image in test.targets]
     return Report(shared, list(judges), targets, rows, baseline)
 
 
 def _shaped(judge: Listener, system: System) -> bool:
+    return any(_is_same(judge, model) for model in system.shaped_by)
+
+
+def _is_same(judge: Listener, model: object) -> bool:
     digest = digest_of(judge)
-    return any(
-        model is judge or (digest and digest_of(model) == digest) for model in system.shaped_by
-    )
+    return model is judge or (digest is not None and digest_of(model) == digest)
 
 
 def _logits(

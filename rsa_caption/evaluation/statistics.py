@@ -21,8 +21,9 @@ class Estimate(NamedTuple):
 
 
 def mean(sums: Floats) -> Floats:
-    """From summed (value, 1) pairs [..., 2]."""
-    return sums[..., 0] / sums[..., 1]
+    """From summed (value, 1) pairs [..., 2]. It is NaN where no item has a value."""
+    with np.errstate(invalid="ignore"):
+        return sums[..., 0] / sums[..., 1]
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,16 @@ class Measure:
 
     def minus(self, other: "Measure") -> Estimate:
         """The paired difference, with a bootstrap interval and a randomisation test."""
-        gap, clusters = self._value() - other._value(), len(self.counts)
+        clusters = len(self.counts)
+        gap = self._value() - other._value()
         estimate = _with_interval(gap, self._resampled() - other._resampled(), clusters)
-        rng, change = np.random.default_rng(1), other.counts - self.counts
+
+        # If the two do not differ, each cluster's counts might as well be swapped between them.
+        rng = np.random.default_rng(1)
+        change = other.counts - self.counts
         swapped = np.stack([rng.integers(2, size=clusters) @ change for _ in range(RESAMPLES)])
-        ours, theirs = self.counts.sum(axis=0) + swapped, other.counts.sum(axis=0) - swapped
+        ours = self.counts.sum(axis=0) + swapped
+        theirs = other.counts.sum(axis=0) - swapped
         by_chance = self.scale * (self.score(ours) - self.score(theirs))
         as_large = int((np.abs(by_chance) >= abs(gap) - 1e-9).sum())
         return estimate._replace(p=(as_large + 1) / (RESAMPLES + 1))
@@ -65,7 +71,8 @@ class Measure:
         return self.scale * float(self.score(self.counts.sum(axis=0)))
 
     def _resampled(self) -> Floats:
-        rng, n = np.random.default_rng(0), len(self.counts)  # the same draws for every system
+        rng = np.random.default_rng(0)  # the same draws for every system
+        n = len(self.counts)
         sums = [self.counts[rng.integers(n, size=n)].sum(axis=0) for _ in range(RESAMPLES)]
         return self.scale * self.score(np.stack(sums))
 
@@ -73,5 +80,5 @@ class Measure:
 def _with_interval(value: float, resampled: Floats, clusters: int) -> Estimate:
     if clusters < 2:
         return Estimate(value)
-    low, high = np.percentile(resampled, [2.5, 97.5])
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return Estimate(value, float(low), float(high))

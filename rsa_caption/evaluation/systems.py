@@ -5,17 +5,15 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rsa_caption.evaluation.old_captions import old_captions
 from rsa_caption.evaluation.testset import TestSet
-from rsa_caption.listeners.protocol import Listener
 from rsa_caption.method import ScoreFunction
 from rsa_caption.options import METHOD_NAMES, SHARED_WITH_BASELINE, Options
 from rsa_caption.parallel import from_main_process
 from rsa_caption.pipeline.captioner import (
     Captioner,
-    ListenerLike,
     encode_image_set,
     make_pipeline,
 )
@@ -24,10 +22,18 @@ from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.signature import option_settings
+from rsa_caption.stage_settings import Stages
 
-Settings = Mapping[str, Any]  # fields of `Options` to change, and perhaps a `guide`
+Settings = Mapping[str, Any]  # keyword arguments of `Captioner.caption`
 
 NOT_FOR_A_BASELINE = ("method", "parameters", "search", "rerank", "guide")
+
+
+class Written(NamedTuple):
+    """A system's caption of one target."""
+
+    text: str
+    in_review: bool | None = None  # whether the system asks for it to be looked at, if it can
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,10 @@ class System:
     method: str
     settings: dict[str, Any]  # those that were asked for, to label the row
     signature: str
-    captions: Callable[[], list[str]]  # one for each target
+    captions: Callable[[], list[Written]]  # one for each target
     baseline: str | None = None  # the signature of the system to compare with
     shaped_by: Sequence[object] = field(default=(), repr=False)  # the speaker, and its listeners
+    checker: object = field(default=None, repr=False)
     words: Sequence[str] = field(default=(), repr=False)  # that the speaker knows
     human: bool = False
 
@@ -53,14 +60,13 @@ class Sweep:
     settings: Sequence[Settings]
     baseline: str | ScoreFunction  # a method
     search_only: bool
-    listener: Callable[[ListenerLike], Listener]  # loads each once
     journal: Journal
     folder: Path | None  # of the kept captions
 
 
 def human_system(test: TestSet) -> System:
     """Each image's first reference caption."""
-    captions = [test.references.captions[image][0] for image in test.targets]
+    captions = [Written(test.references.captions[image][0]) for image in test.targets]
     return System("human", "first reference", {}, "human", lambda: captions, human=True)
 
 
@@ -82,51 +88,50 @@ class SpeakerSystems:
     def __iter__(self) -> Iterator[System]:
         """A system for each of the settings, each after its baseline."""
         for asked in self._sweep.settings:
-            baseline = self._baseline(asked)
+            pipeline = self._pipeline(asked)
+            if pipeline.options.is_literal:  # the listener's options play no part
+                pipeline = replace(pipeline, options=pipeline.options.baseline())
+            system = self._system(pipeline, asked)
+            baseline = self._baseline(pipeline, asked)
             yield baseline
-            options = self._options(asked)
-            if options.is_literal:
-                asked = _shared(asked) | {"guide": asked.get("guide")}
-                options = options.baseline()
-            system = self._system(options, asked)
             if system.signature != baseline.signature:
                 yield replace(system, baseline=baseline.signature)
 
-    def _baseline(self, asked: Settings) -> System:
-        """The baseline's method, under all of the asked settings that apply to it."""
+    def _baseline(self, pipeline: Pipeline, asked: Settings) -> System:
+        """The baseline's method, under those of the asked settings that apply to it."""
         if self._sweep.baseline == "literal":
-            return self._system(self._options(asked).baseline(), _shared(asked))
+            shared = {name: value for name, value in asked.items() if name in SHARED_WITH_BASELINE}
+            stages = Stages(merge_copies=pipeline.stages.merge_copies)
+            literal = replace(
+                pipeline, options=pipeline.options.baseline(), stages=stages, guide=None
+            )
+            return self._system(literal, shared)
         inherited = {key: value for key, value in asked.items() if key not in NOT_FOR_A_BASELINE}
         inherited["method"] = self._sweep.baseline
-        return self._system(self._options(inherited), inherited)
+        return self._system(self._pipeline(inherited), inherited)
 
-    def _options(self, asked: Settings) -> Options:
-        changes = {name: value for name, value in asked.items() if name != "guide"}
-        return self._captioner.options_with(**changes)
-
-    def _system(self, options: Options, asked: Settings) -> System:
-        guide = asked.get("guide") or None
-        if guide and options.reranks:  # otherwise it is refused below, before it is loaded
-            guide = self._sweep.listener(guide)
+    def _pipeline(self, asked: Settings) -> Pipeline:
+        changes = {**asked, "guide": asked.get("guide") or None}
         distractors = max(map(len, self._sweep.test.clusters)) - 1
-        pipeline = replace(
-            make_pipeline(self._captioner, options, distractors, guide),
-            search_only=self._sweep.search_only,
-            one_for_each=True,
-        )
-        # Different objects may share a name, and each needs a row of its own.
+        pipeline = make_pipeline(self._captioner, distractors, **changes)
+        if self._sweep.search_only:
+            pipeline = replace(pipeline, stages=Stages(), search_only=True)
+        return replace(pipeline, one_for_each=True)
+
+    def _system(self, pipeline: Pipeline, asked: Settings) -> System:
         signature = pipeline.signature
-        names = {"method": self._method_name(options)}
+        label = {name: value for name, value in asked.items() if name != "method"}
+        label |= label.pop("parameters", {})
+        if pipeline.search_only:
+            label["search_only"] = True
+
+        # Different objects may share a name, and each needs a row of its own.
+        names = {"method": self._method_name(pipeline.options)}
         if not signature.is_complete:
             names["speaker"] = self._name
-        label = {
-            key: value for key, value in asked.items() if key != "method" and value is not None
-        }
-        label |= label.pop("parameters", {})
-        if guide and guide is asked["guide"]:
-            names["guide"] = label["guide"] = self._name_for(guide, signature.settings["guide"])
-        if self._sweep.search_only:
-            label["search_only"] = True
+        for role, listener in [("guide", pipeline.guide), ("checker", pipeline.stages.checker)]:
+            if listener and listener is asked.get(role):
+                names[role] = label[role] = self._name_for(listener, signature.settings[role])
         return System(
             model=self._name,
             method=names["method"],
@@ -134,6 +139,7 @@ class SpeakerSystems:
             signature=str(replace(signature, settings={**signature.settings, **names})),
             captions=partial(self._captions, pipeline),
             shaped_by=[pipeline.speaker, *pipeline.listeners],
+            checker=pipeline.stages.checker,
             words=pipeline.speaker.vocabulary.words,
         )
 
@@ -151,21 +157,17 @@ class SpeakerSystems:
     def _images(self) -> ImageSet:
         return encode_image_set(self._captioner, self._sweep.test.images, progress=True)
 
-    def _captions(self, pipeline: Pipeline) -> list[str]:
+    def _captions(self, pipeline: Pipeline) -> list[Written]:
         sweep = self._sweep
         if pipeline.search_only and sweep.folder and pipeline.options.built_in:
             features = self._images.features
             kept = old_captions(sweep.folder, pipeline.signature, sweep.test.digest, features)
             if kept := from_main_process(kept):
-                return kept
+                return [Written(text) for text in kept]
         groups = [GroupIndices(cluster, cluster) for cluster in sweep.test.cluster_indices]
         found = pipeline.run(self._images, groups, sweep.journal, progress=True)
         return [
-            captions[target].text
+            Written(captions[target].text, in_review=bool(captions[target].review))
             for group, captions in zip(groups, found, strict=True)
             for target in group.targets
         ]
-
-
-def _shared(asked: Settings) -> dict[str, Any]:
-    return {name: value for name, value in asked.items() if name in SHARED_WITH_BASELINE}

@@ -4,6 +4,7 @@ import re
 
 from rsa_caption.evaluation.rows import Results, Row
 from rsa_caption.evaluation.statistics import Estimate
+from rsa_caption.io.text import printable
 
 TEXT_COLUMNS = 2
 PLAIN_METRICS = {
@@ -14,6 +15,16 @@ PLAIN_METRICS = {
     "non_words": ("non-word %", ".1f"),
     "unsupported": ("unsupported %", ".1f"),
 }
+TRUTH_METRICS = {  # shown with their intervals
+    "true": "true %",
+    "chair": "CHAIR %",
+    "invented": "invented text %",
+    "attribute_named": "attribute named %",
+    "attribute_picked": "attribute picked %",
+    "review": "in review %",
+    "false_in_review": "false in review %",
+}
+MARKDOWN_SYNTAX = re.compile(r"([\\|`*<&]|\](?=\())")
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -28,31 +39,38 @@ def label(row: Row) -> str:
 
 def markdown(report: Results) -> str:
     """Padded so that it also reads well in a terminal."""
-    cells = [[re.sub(r"([\\|`*<&]|\](?=\())", r"\\\1", c) for c in row] for row in _cells(report)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
-    return "\n".join([*lines, "", *(f"    {line}" for line in _signatures(report)), ""])
+    table = [[MARKDOWN_SYNTAX.sub(r"\\\1", cell) for cell in row] for row in _cells(report)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    table.insert(1, ["-" * width for width in widths])
+    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in table]
+    signatures = [f"    {line}" for line in _signatures(report)]
+    return "\n".join([*lines, "", *signatures, ""])
 
 
 def latex(report: Results) -> str:
     """For the booktabs package."""
-    cells = _cells(report)
-    escape = str.maketrans(LATEX)
-    head, *body = (
-        " & ".join("{" + c.translate(escape) + "}" for c in row) + r" \\" for row in cells
-    )
-    columns = "l" * TEXT_COLUMNS + "r" * (len(cells[0]) - TEXT_COLUMNS)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
+    table = _cells(report)
+    escapes = str.maketrans(LATEX)
+    lines = [" & ".join(f"{{{cell.translate(escapes)}}}" for cell in row) for row in table]
+    head, *body = (line + r" \\" for line in lines)
+    columns = "l" * TEXT_COLUMNS + "r" * (len(table[0]) - TEXT_COLUMNS)
     comments = [f"% {line}" for line in _signatures(report)]
-    return "\n".join([*comments, *lines, r"\bottomrule", r"\end{tabular}", ""])
+    top = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule"]
+    return "\n".join([*comments, *top, *body, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def _cells(report: Results) -> list[list[str]]:
-    head = ["model", "method"]
+    """The headings, then each row. A metric that no row has gets no column."""
+    measured = {metric for row in report.rows for metric in row.scores}
+    truth = [metric for metric in TRUTH_METRICS if metric in measured]
+    plain = [metric for metric in PLAIN_METRICS if metric in measured]
+    headings = ["model", "method"]
     for name in report.listeners:
-        head += [f"accuracy ({name})", f"gain on {report.baseline}", "p", "MRR"]
-    rows = [[*head, *(heading for heading, _ in PLAIN_METRICS.values())]]
+        headings += [f"accuracy ({name})", f"gain on {report.baseline}", "p", "MRR"]
+    headings += [TRUTH_METRICS[metric] for metric in truth]
+    headings += [PLAIN_METRICS[metric][0] for metric in plain]
+
+    table = [headings]
     for row in report.rows:
         cells = [row.model, label(row)]
         for name in report.listeners:
@@ -60,15 +78,19 @@ def _cells(report: Results) -> list[list[str]]:
             cells.append(_interval(row.scores[f"accuracy/{name}"], ".1f"))
             cells += [_interval(gain, "+.1f"), f"{gain.p:.2g}"] if gain else ["", ""]
             cells.append(f"{row.scores[f'mrr/{name}'].value:.3f}")
-        for metric, (_, form) in PLAIN_METRICS.items():
+        for metric in truth:
+            cells.append(_interval(row.scores[metric], ".1f") if metric in row.scores else "")
+        for metric in plain:
+            _, form = PLAIN_METRICS[metric]
             cells.append(format(row.scores[metric].value, form) if metric in row.scores else "")
-        rows.append(cells)
-    return [[_one_line(cell) for cell in row] for row in rows]
+        table.append(cells)
+    return [[_one_line(cell) for cell in cells] for cells in table]
 
 
 def _signatures(report: Results) -> list[str]:
-    own = (row.signature.removeprefix(report.signature) for row in report.rows)
-    lines = [f"all rows: {report.signature}", *(f"row {n}: {s[1:]}" for n, s in enumerate(own, 1))]
+    lines = [f"all rows: {report.signature}"]
+    for number, row in enumerate(report.rows, start=1):
+        lines.append(f"row {number}: {row.signature.removeprefix(f'{report.signature}|')}")
     return [_one_line(line) for line in lines]
 
 
@@ -82,4 +104,4 @@ def _short(value: object) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.split())
+    return printable(" ".join(text.split()))

@@ -15,7 +15,7 @@ from rsa_caption.datasets.references import References
 from rsa_caption.errors import InputError, check_range
 from rsa_caption.evaluation import clusters as makers
 from rsa_caption.evaluation.clusters import Cluster
-from rsa_caption.evaluation.objects import objects_named, read_labels
+from rsa_caption.evaluation.objects import Labels, objects_named
 from rsa_caption.options import MAX_DISTRACTORS
 
 KINDS = ("ts1", "ts2", "neighbours", "random")
@@ -81,17 +81,23 @@ def make_test_set(
     count: int,
     size: int,
     seed: int,
-    labels: Path | None,
-    vectors: Callable[[Sequence[Path]], Tensor],
+    labels: Labels | None,
+    embed: Callable[[Sequence[Path]], Tensor],
 ) -> TestSet:
-    """Draw clusters of a kind. `vectors` gives images' features, and only neighbours need it."""
+    """Draw clusters of a kind. `embed` gives images' embeddings, and only neighbours need it."""
     captions, images = references.captions, list(references.captions)
     check_range("count", count, 1, MAX_CLUSTERS, whole=True)
     check_range("size", size, 2, min(len(images), MAX_DISTRACTORS), whole=True)
     origin = f"{kind},size {size},seed {seed}"
+    needs_captions = kind == "ts2" or (kind == "ts1" and not labels)
+    if needs_captions and not any(captions.values()):
+        raise InputError(
+            f"{kind} clusters need reference captions, which {references.name} lacks: "
+            "use neighbours, random or a groups file"
+        )
     if kind == "ts1" and labels:
-        clusters = makers.by_object(read_labels(labels, references.names), size, seed)
-        origin += f",objects from the labels in {labels.name}"
+        clusters = makers.by_object(labels.objects, size, seed)
+        origin += f",objects from the labels in {labels.source}"
     elif kind == "ts1":
         objects = {image: objects_named(texts) for image, texts in captions.items()}
         clusters = makers.by_object(objects, size, seed)
@@ -99,7 +105,7 @@ def make_test_set(
     elif kind == "ts2":
         clusters = makers.by_caption(captions, size, seed)
     elif kind == "neighbours":
-        clusters = makers.by_features(images, vectors(images), size, seed)
+        clusters = makers.by_features(images, embed(images), size, seed)
     else:
         clusters = makers.at_random(images, size, seed)
     chosen = makers.first_different(clusters, count)

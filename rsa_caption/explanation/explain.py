@@ -1,7 +1,7 @@
 """Caption a group as the `caption` command does, and replay one image's caption."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rsa_caption.datasets.groups import Member
 from rsa_caption.decoding.trace import Trace, trace
@@ -42,7 +42,10 @@ def explain(pipeline: Pipeline, members: Sequence[Member], images: ImageSet) -> 
     draft = next(draft for draft in drafts if 0 in draft.recipients)
     distractors = (draft.searched or draft.trial).distractors
     trial = Trial((draft.photo,), distractors)
-    found = trace(pipeline.speaker, images.features, trial, draft.text, pipeline.options)
+    options = pipeline.options
+    if pipeline.stages.tidy or pipeline.stages.cautious:  # they may take it past the cutoff
+        options = replace(options, cutoff=0)
+    found = trace(pipeline.speaker, images.features, trial, draft.spoken or draft.text, options)
 
     pieces = found.symbols[:-1]
     if pipeline.speaker.vocabulary.level == "word":

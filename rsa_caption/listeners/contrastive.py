@@ -16,6 +16,7 @@ from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
 from rsa_caption.features.cache import FeatureCache
 from rsa_caption.features.encode import encode_all
+from rsa_caption.features.precision import convolution_precision
 from rsa_caption.images.pictures import ImageLike
 from rsa_caption.speakers.hub import from_pretrained, pretrained_model
 
@@ -29,19 +30,21 @@ class ContrastiveListener:
     def __init__(
         self, name: str, device: torch.device, cache_dir: Path | None, exact: bool = True
     ) -> None:
-        self.device, self._cache_dir = device, cache_dir
+        self.device = device
+        self._cache_dir = cache_dir
+        self._exact = exact
         self._model, self._processor = _load(name)
         self.digest = weights_digest(self._model)
-        self._scale, self._dtype = (
-            self._model.logit_scale.exp().item(),
-            working_dtype(device, exact),
-        )
+        self._scale = self._model.logit_scale.exp().item()
+        self._dtype = working_dtype(device, exact)
         self.precision = str(self._dtype).removeprefix("torch.")
         self._model.to(device, self._dtype).eval()
         preparation = self._processor.image_processor.to_json_string() + self.precision
         self.signature = hashlib.sha256((self.digest + preparation).encode()).hexdigest()[:16]
         self._texts = FeatureCache(cache_dir, f"{self.signature}-text")
         self.read_size: int | None = None
+        # SigLIP learnt from lower-case text, and the tokenizer of SigLIP 2 does not see to that.
+        self._lower_case = self._model.config.model_type.startswith("siglip")
 
     def encode(self, images: Sequence[ImageLike]) -> Tensor:
         return encode_all(self, images, self._cache_dir, progress=True)
@@ -55,14 +58,18 @@ class ContrastiveListener:
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """Unit embeddings [image, feature]."""
         inputs = self._processor(images=list(pictures), return_tensors="pt")
-        found = self._model.get_image_features(**inputs.to(self.device, self._dtype))
+        with convolution_precision(self._exact):
+            found = self._model.get_image_features(**inputs.to(self.device, self._dtype))
         return normalize(found.pooler_output.float(), dim=-1)
 
     @torch.no_grad()
     def score(
         self, features: Tensor, images: Sequence[Sequence[int]], captions: Sequence[str]
     ) -> list[Tensor]:
-        embedding, features = self._embed(captions), features.cpu()
+        if self._lower_case:
+            captions = [caption.lower() for caption in captions]
+        embedding = self._embed(captions)
+        features = features.cpu()
         return [
             self._scale * (features[list(its_images)] * embedding[caption]).sum(dim=-1)
             for its_images, caption in zip(images, captions, strict=True)

@@ -13,12 +13,13 @@ class Caption:
         text: The best caption.
         literal: What the same search finds with no listener.
         distractors: Positions in the input of the images it was told from, most similar first.
-        distinct: Whether the caption singles the image out, by the model's own judgement.
+        distinct: Whether the caption singles the image out, by the checker or else by the speaker.
         hypotheses: The `n_best` captions with their scores, `text` first.
         reason: Why it is not distinct: "copy", "same caption" or "fits a rival".
         probability: How likely the listener is to pick this image, given the caption.
         rival: The position of a copy, or of an image with the same caption, or else of the other
             image that the caption fits best.
+        review: Plain reasons to look at the caption before it is published, if there are any.
     """
 
     text: str
@@ -29,6 +30,7 @@ class Caption:
     reason: str | None = None
     probability: float = 1.0
     rival: int | None = None
+    review: tuple[str, ...] = ()
 
     @property
     def truncated(self) -> bool:

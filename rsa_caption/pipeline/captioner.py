@@ -24,9 +24,12 @@ from rsa_caption.pipeline.caption import Caption
 from rsa_caption.pipeline.image_set import ImageSet
 from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.presets import CHAT_STAGES, DEFAULT_MODEL, PRESETS, preset_name
 from rsa_caption.speakers.abilities import encoder_of
+from rsa_caption.speakers.hub import require_transformers
 from rsa_caption.speakers.loading import load_model
-from rsa_caption.speakers.protocol import Speaker
+from rsa_caption.speakers.protocol import Speaker, TakesSeveralImages
+from rsa_caption.stage_settings import Stages
 
 ListenerLike = str | os.PathLike[str] | Listener
 
@@ -40,12 +43,17 @@ class Captioner:
         options: The defaults for `caption`.
         cache_dir: A folder in which a loaded model keeps image files' features.
         exact: Whether listeners that are given by name are loaded with their approximations off.
+        stages: Which stages `caption` runs by default.
     """
 
     speaker: Speaker[Any]
     options: Options = field(default_factory=Options)
     cache_dir: Path | None = None
     exact: bool = False
+    stages: Stages = field(default_factory=Stages)
+    _listeners: dict[str, Listener] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def caption(
         self,
@@ -64,9 +72,10 @@ class Captioner:
                 With the method "issue", they share one caption.
             distractors: How many of its most similar images each target is told from.
             guide: A `Listener`, or the name of one, to rerank with.
-            options: Fields of `Options` to change.
+            options: Fields of `Options` to change; and `cautious`, `tidy`, `checker` and
+                `merge_copies`, which set the stages.
         """
-        pipeline = make_pipeline(self, self.options_with(**options), distractors, guide)
+        pipeline = make_pipeline(self, distractors, guide=guide, **options)
         images = _as_list(images)
         if targets is None:
             targets = range(len(images))
@@ -95,7 +104,7 @@ class Captioner:
 
 
 def load(
-    model: str | os.PathLike[str] = "char",
+    model: str | os.PathLike[str] = DEFAULT_MODEL,
     *,
     device: str | torch.device | None = None,
     encoder: str | os.PathLike[str] | None = None,
@@ -103,6 +112,7 @@ def load(
     exact: bool = False,
     prompt: str | None = None,
     compile: bool = False,
+    preset: str | None = None,
 ) -> Captioner:
     """Load a model.
 
@@ -115,43 +125,63 @@ def load(
         exact: Use float32 throughout, and follow every distractor to the end.
         prompt: What a chat model is asked. The default asks for one short sentence.
         compile: Run the search through `torch.compile`. It is meant for long runs on a GPU.
+        preset: "alt-text", for captions that people read. It chooses the model, unless you do.
     """
+    chosen = None if preset is None else PRESETS[preset_name(preset)]
+    if chosen and model is DEFAULT_MODEL:
+        require_transformers(chosen.model, f"the preset {preset}")
+        model = chosen.model
     name = model if isinstance(model, str) else Path(model)
     encoder_folder = Path(encoder) if encoder else None
     speaker, options = load_model(
         name, choose_device(device), encoder_folder, exact, prompt, compile
     )
+    stages = CHAT_STAGES if isinstance(speaker, TakesSeveralImages) else Stages()
+    if prompt is not None:  # which may ask for the very text that `tidy` would cut
+        stages = replace(stages, tidy=False)
+    if chosen:
+        options = replace(options, **chosen.options)
+        stages = chosen.stages
     if exact:
         options = replace(options, drop_below=0)
     cache = Path(cache_dir) if cache_dir else None
-    return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact)
+    return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact, stages=stages)
 
 
 def make_pipeline(
-    captioner: Captioner,
-    options: Options,
-    distractors: int = DEFAULT_DISTRACTORS,
-    guide: ListenerLike | None = None,
+    captioner: Captioner, distractors: int = DEFAULT_DISTRACTORS, **changes: Any
 ) -> Pipeline:
-    """The captioner's pipeline under these settings."""
+    """The captioner's pipeline. `changes` are fields of `Options` and of `Stages`, and `guide`."""
+    guide = changes.pop("guide", None)
+    stage_changes = {name: changes.pop(name) for name in vars(Stages()) if name in changes}
+    options = captioner.options_with(**changes)
     check_guide(options, guide is not None)  # before the guide is loaded
+
+    # The literal method is the fair baseline, so it has only the stages that are asked for.
+    stages = replace(Stages() if options.is_literal else captioner.stages, **stage_changes)
+    checker = None if str(stages.checker).lower() == "none" else stages.checker
     return Pipeline(
         speaker=captioner.speaker,
         options=options,
+        stages=replace(stages, checker=checker and _listener(captioner, checker)),
         distractors=distractors,
-        guide=None if guide is None else listener_beside(captioner, guide),
+        guide=None if guide is None else _listener(captioner, guide),
         exact=captioner.exact,
     )
 
 
-def listener_beside(captioner: Captioner, listener: ListenerLike) -> Listener:
-    """The listener itself, or the one of that name, loaded as the captioner's speaker was."""
+def _listener(captioner: Captioner, listener: ListenerLike) -> Listener:
+    """The listener itself, or the one of that name, loaded once and as the speaker was."""
     if not isinstance(listener, str | os.PathLike):
         return listener
-    encoder = encoder_of(captioner.speaker)
-    folder = encoder.folder if isinstance(encoder, TimmEncoder) else None
     name = os.fspath(listener)
-    return load_listener(name, encoder.device, folder, captioner.cache_dir, captioner.exact)
+    if name not in captioner._listeners:
+        encoder = encoder_of(captioner.speaker)
+        folder = encoder.folder if isinstance(encoder, TimmEncoder) else None
+        captioner._listeners[name] = load_listener(
+            name, encoder.device, folder, captioner.cache_dir, captioner.exact
+        )
+    return captioner._listeners[name]
 
 
 def encode_image_set(

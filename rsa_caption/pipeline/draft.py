@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.pipeline.caption import Caption
+from rsa_caption.pipeline.wording import words_of
 
 
 class Verdict(NamedTuple):
@@ -34,6 +35,8 @@ class Draft:
         literal: What the search finds with no listener.
         scores: How well `text` fits each image of `compared`. Empty until it is scored.
         verdicts: One for each recipient.
+        doubts: Reasons to look at the caption, beside its not being distinct.
+        spoken: The caption before `punctuate`, if that stage has run.
     """
 
     group: int
@@ -45,6 +48,8 @@ class Draft:
     literal: str = ""
     scores: Mapping[int, float] = field(default_factory=dict)
     verdicts: Mapping[int, Verdict] = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()
+    spoken: str | None = None
 
     @property
     def photo(self) -> int:
@@ -55,6 +60,11 @@ class Draft:
     def text(self) -> str:
         """The best caption so far."""
         return self.hypotheses[0].text
+
+    @property
+    def caption_key(self) -> tuple[int, tuple[str, ...]]:
+        """Equal for drafts of one group whose captions differ at most in case and punctuation."""
+        return self.group, words_of(self.text)
 
     @property
     def compared(self) -> Trial:
@@ -81,6 +91,7 @@ class Draft:
                 reason=verdict.reason,
                 probability=verdict.probability,
                 rival=verdict.rival,
+                review=(verdict.reason, *self.doubts) if verdict.reason else self.doubts,
             )
             for image, verdict in self.verdicts.items()
         }
@@ -90,5 +101,5 @@ def sharing_a_caption(drafts: Sequence[Draft]) -> list[list[int]]:
     """The positions of each set of drafts that are of one group and have one caption."""
     positions = defaultdict(list)
     for position, draft in enumerate(drafts):
-        positions[draft.group, draft.text].append(position)
+        positions[draft.caption_key].append(position)
     return [each for each in positions.values() if len(each) > 1]

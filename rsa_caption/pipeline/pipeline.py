@@ -1,7 +1,7 @@
 """The pipeline: plan the drafts, and pass them through the stages."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rsa_caption.decoding.decode import check_guide, check_options
@@ -15,15 +15,19 @@ from rsa_caption.pipeline.image_set import ImageSet
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.plan import GroupIndices, Planner
 from rsa_caption.pipeline.signature import Signature, option_settings
+from rsa_caption.pipeline.stages.doubt import doubt
+from rsa_caption.pipeline.stages.escalate import escalate, escalate_twins
 from rsa_caption.pipeline.stages.judge import judge
-from rsa_caption.pipeline.stages.propose import CAPTIONING, propose
+from rsa_caption.pipeline.stages.propose import CAPTIONING, propose, propose_plain
 from rsa_caption.pipeline.stages.score import score
 from rsa_caption.pipeline.stages.separate import separate
+from rsa_caption.pipeline.stages.tidy import punctuate, tidy
 from rsa_caption.pipeline.workspace import Stage, Workspace
 from rsa_caption.speakers.protocol import Loaded, Speaker
+from rsa_caption.stage_settings import Stages
 
 # What each setting is in an output that was written before the setting existed.
-LATER_SETTINGS = vars(Options()) | {"search_only": False}
+LATER_SETTINGS = vars(Options()) | vars(Stages()) | {"search_only": False}
 
 OnFirstCaption = Callable[[int, dict[int, Caption]], None]  # a group, and captions by image
 
@@ -35,15 +39,17 @@ class Pipeline:
     Attributes:
         speaker: S0.
         options: How to decode.
+        stages: Which stages run. Its checker is a loaded `Listener`.
         distractors: How many of its most similar images each target is told from.
         guide: The listener that reranks, if it is not the speaker itself.
         exact: Whether the models were loaded with their approximations off.
-        search_only: Give what the search finds: merge no copies, and change no caption.
+        search_only: Give what the search finds: merge no copies, and run no stage that edits.
         one_for_each: Give each target its own caption, even if the method can describe a set.
     """
 
     speaker: Speaker[Any]
     options: Options
+    stages: Stages = field(default_factory=Stages)
     distractors: int = DEFAULT_DISTRACTORS
     guide: Listener | None = None
     exact: bool = False
@@ -57,19 +63,43 @@ class Pipeline:
 
     def photo_stages(self) -> list[Stage]:
         """The first stages, which need no other photo's caption and get a few drafts at a time."""
-        return [propose, score]
+        if self._is_cautious:
+            return [propose_plain, *self._edits(), score, escalate]
+        return [propose, *self._edits(), score]
 
     def group_stages(self) -> list[Stage]:
-        """The stages that follow. They get every group's drafts at once."""
-        stages: list[Stage] = []
-        if self.distractors and self.options.has_listener and not self.search_only:
-            stages.append(separate)
-        return [*stages, score, judge]
+        """The stages that compare photos' captions. They get every group's drafts at once."""
+        if self.search_only or not (self.distractors and self.options.has_listener):
+            return []
+        return [escalate_twins] if self._is_cautious else [separate, *self._edits()]
+
+    def closing_stages(self) -> list[Stage]:
+        """The last stages, after which no search runs. They also run on each first result."""
+        stages: list[Stage] = [score, judge, doubt]
+        if tidy in self._edits() and self.speaker.vocabulary.level == "token":
+            stages.append(punctuate)  # our own models write neither capitals nor full stops
+        return stages
+
+    def _edits(self) -> list[Stage]:
+        """The stages that edit captions' words. They run after each search."""
+        if self.search_only:
+            return []
+        return [tidy] if self.stages.tidy else []
+
+    @property
+    def _is_cautious(self) -> bool:
+        can_escalate = self.options.has_listener and not self._targets_share_a_caption
+        return self.stages.cautious and can_escalate and not self.search_only
+
+    @property
+    def _targets_share_a_caption(self) -> bool:
+        options = self.options
+        return options.describes_sets and options.listens_while_searching and not self.one_for_each
 
     @property
     def listeners(self) -> list[Listener]:
         """The models beside the speaker that shape the captions."""
-        return [self.guide] if self.guide else []
+        return [listener for listener in (self.guide, self.stages.checker) if listener]
 
     @property
     def signature(self) -> Signature:
@@ -82,6 +112,8 @@ class Pipeline:
             "distractors": self.distractors,
             "guide": self.guide and _name_of(self.guide),
             **option_settings(self.options),
+            **vars(self.stages),
+            "checker": self.stages.checker and _name_of(self.stages.checker),
             "search_only": self.search_only,
         }
         has_digests = all(digest_of(model) for model in (self.speaker, *self.listeners))
@@ -119,33 +151,37 @@ class Pipeline:
         """As `run`, but the finished drafts, which also say how each caption came about."""
         if journal is None or not self.signature.is_complete:
             journal = Journal()
-        work = Workspace(self.speaker, self.options, self.guide, images, journal, progress)
+        work = Workspace(
+            self.speaker, self.options, self.stages, self.guide, images, journal, progress
+        )
         drafts: list[Draft] = []
         for some in work.runner.in_rounds(CAPTIONING, self._plan(groups, work)):
-            for stage in self.photo_stages():
-                some = stage(some, work)
+            some = _through(self.photo_stages(), some, work)
             drafts += some
-            if on_first_caption:
-                for draft in score(some, work):
-                    (judged,) = judge([draft], work)
-                    on_first_caption(draft.group, judged.captions())
-        for stage in self.group_stages():
-            drafts = stage(drafts, work)
-        return drafts
+            # Closed now, while the speaker still holds these prompts. The journal keeps the work.
+            for draft in _through(self.closing_stages(), some, work):
+                if on_first_caption:
+                    on_first_caption(draft.group, draft.captions())
+        return _through([*self.group_stages(), *self.closing_stages()], drafts, work)
 
     def _plan(self, groups: Sequence[GroupIndices], work: Workspace) -> list[Draft]:
-        shares_a_caption = self.options.describes_sets and self.options.listens_while_searching
         drafts = []
         for number, group in enumerate(groups):
             if not group.targets:
                 continue
-            merge_copies = not self.search_only
+            merge_copies = self.stages.merge_copies and not self.search_only
             planner = Planner(number, group, work.images, work.embeddings, merge_copies)
-            if shares_a_caption and not self.one_for_each:
+            if self._targets_share_a_caption:
                 drafts += planner.one_for_all(self.distractors)
             else:
                 drafts += planner.one_for_each(self.distractors)
         return drafts
+
+
+def _through(stages: Sequence[Stage], drafts: list[Draft], work: Workspace) -> list[Draft]:
+    for stage in stages:
+        drafts = stage(drafts, work)
+    return drafts
 
 
 def _name_of(model: object) -> str:

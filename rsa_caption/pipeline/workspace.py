@@ -13,15 +13,19 @@ from rsa_caption.decoding.trials import Trial, rows_at_once
 from rsa_caption.digests import digest_of
 from rsa_caption.features.neighbours import nearest
 from rsa_caption.listeners.protocol import Listener, listener_signature
+from rsa_caption.listeners.speaker import SpeakerListener
 from rsa_caption.options import Options
 from rsa_caption.pipeline.draft import Draft, sharing_a_caption
 from rsa_caption.pipeline.image_set import ImageSet
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.old_journal import OldJournal
 from rsa_caption.pipeline.runner import Job, Runner, Task
+from rsa_caption.pipeline.scales import LIKELIHOODS, SIMILARITIES, Scale
 from rsa_caption.pipeline.signature import changed_options
+from rsa_caption.pipeline.wording import words_of
 from rsa_caption.speakers.abilities import embeddings_of, encoder_of
 from rsa_caption.speakers.protocol import Loaded, Speaker
+from rsa_caption.stage_settings import Stages
 
 TWINS = 3  # most that a photo is told from, among those with its caption
 ROWS_FOR_TEN_TRIALS = 500  # at a usual beam and group size, so a chunk is about one batch
@@ -34,6 +38,7 @@ class Workspace:
         self,
         speaker: Speaker[Any],
         options: Options,
+        stages: Stages,
         guide: Listener | None,
         images: ImageSet,
         journal: Journal,
@@ -41,6 +46,7 @@ class Workspace:
     ) -> None:
         self.speaker = speaker
         self.options = options
+        self.stages = stages
         self.guide = guide
         self.images = images
         old_journal = None
@@ -55,43 +61,65 @@ class Workspace:
         """Vectors [image, feature] whose cosines say how alike the images are."""
         return embeddings_of(self.speaker, self.images.features)
 
+    @cached_property
+    def scale(self) -> Scale:
+        """How to read the logits that `listen` gives."""
+        checker = self.stages.checker
+        is_a_speaker = checker is None or isinstance(checker, SpeakerListener)
+        return LIKELIHOODS if is_a_speaker else SIMILARITIES
+
+    @cached_property
+    def supplied(self) -> frozenset[str]:
+        """The words of the user's prefix and prompt, which a caption may repeat."""
+        settings = self.speaker.settings if isinstance(self.speaker, Loaded) else {}
+        return frozenset(words_of(f"{self.options.prefix} {settings.get('prompt', '')}"))
+
     def search(
-        self, name: str, trials: Sequence[Trial], options: Options
+        self, name: str, trials: Sequence[Trial], options: Options, extending: Sequence[str] = ()
     ) -> list[list[Hypothesis]]:
-        """Each trial's best captions under these options. `name` labels the progress bar."""
+        """Each trial's best captions under these options. `name` labels the progress bar.
+
+        `extending` gives each trial a caption to go on from.
+        """
         guide = self.guide if options.reranks else None
         score = self._bound(guide) if guide else None
 
         def work(jobs: Sequence[Job]) -> list[list[Hypothesis]]:
             some = [job.trial for job in jobs]
-            return decode_trials(self.speaker, self.images.features, some, options, score)
+            stems = [job.text for job in jobs] if extending else []
+            return decode_trials(self.speaker, self.images.features, some, options, score, stems)
 
         guide_key = guide and listener_signature(guide)
         settings = ["search", self._speaker_key, changed_options(options), guide_key]
         uses_distractors = options.has_listener or options.reranks
         task = Task(name, settings, work, list[Hypothesis], uses_distractors)
-        return self.runner.run(task, [Job(trial) for trial in trials])
+        texts = extending or [""] * len(trials)
+        return self.runner.run(task, list(map(Job, trials, texts)))
 
     def listen(
         self, jobs: Sequence[Job], listener: Listener | None = None
     ) -> list[dict[int, float]]:
         """How well each job's text fits each image of its trial, as logits by image.
 
-        By default the speaker listens to itself, and the logits are its log-likelihoods.
+        By default the checker listens. Without one, these are the `likelihoods`.
         """
-        score: Guide = partial(log_likelihoods, self.speaker, self.images.features)
-        listener_key: object = self._speaker_key
-        if listener:
-            score = self._bound(listener)
-            listener_key = listener_signature(listener) or id(listener)
+        listener = listener or self.stages.checker
+        if listener is None:
+            return self.likelihoods(jobs)
+        key = listener_signature(listener) or id(listener)
+        return self._scores(jobs, self._bound(listener), key)
 
+    def likelihoods(self, jobs: Sequence[Job]) -> list[dict[int, float]]:
+        """The speaker's log-likelihood of each job's text, under each image of its trial."""
+        score = partial(log_likelihoods, self.speaker, self.images.features)
+        return self._scores(jobs, score, self._speaker_key)
+
+    def _scores(self, jobs: Sequence[Job], score: Guide, key: object) -> list[dict[int, float]]:
         def work(jobs: Sequence[Job]) -> list[list[float]]:
             found = score([job.trial.images for job in jobs], [job.text for job in jobs])
             return [[round(logit, 4) for logit in logits.tolist()] for logits in found]
 
-        results = self.runner.run(
-            Task("scoring", ["listen", listener_key], work, list[float]), jobs
-        )
+        results = self.runner.run(Task("scoring", ["listen", key], work, list[float]), jobs)
         return [
             dict(zip(self.runner.in_order(job.trial).images, logits, strict=True))
             for job, logits in zip(jobs, results, strict=True)

@@ -10,6 +10,7 @@ from rsa_caption.errors import InputError
 ALIASES = {
     "smolvlm": "HuggingFaceTB/SmolVLM-256M-Instruct",
     "siglip": "google/siglip-base-patch16-224",
+    "siglip2": "google/siglip2-base-patch16-224",
 }
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -23,14 +24,15 @@ def is_pretrained(name: str | Path) -> bool:
     return isinstance(name, str) and bool(HUB_ID.fullmatch(name)) and not is_local
 
 
-def require_transformers(name: str | Path) -> Any:
+def require_transformers(name: str | Path, needed_by: str | None = None) -> Any:
     """The library, which is an optional dependency."""
     try:
         import cachetools  # noqa: F401
         import transformers
     except ImportError:
+        needed_by = needed_by or f"the model {str(name)!r}"
         raise InputError(
-            f'the model {str(name)!r} needs an extra: run pip install ".[vlm]" in the checkout'
+            f'{needed_by} needs an extra: run pip install ".[vlm]" in the checkout'
         ) from None
     return transformers
 

@@ -25,9 +25,10 @@ def load_model(
         if compiled:
             raise InputError("compile is for char, word and other checkpoints")
         require_transformers(name)
-        from rsa_caption.speakers.pretrained.loading import OPTIONS, load_speaker
+        from rsa_caption.speakers.pretrained.loading import default_options, load_speaker
 
-        return load_speaker(name, device, exact, prompt), OPTIONS
+        speaker = load_speaker(name, device, exact, prompt)
+        return speaker, default_options(speaker)
     checkpoint = load_checkpoint(name)
     if prompt is not None:
         raise InputError("prompt is for chat models, such as smolvlm; this model takes a prefix")

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -7,7 +8,8 @@ from rsa_caption import Options
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
-from rsa_caption.pipeline.stages.judge import verdict
+from rsa_caption.pipeline.scales import LIKELIHOODS
+from rsa_caption.pipeline.stages import judge
 from tests.helpers import image_set
 from tests.toys import Zoo
 
@@ -83,6 +85,7 @@ def test_every_option_is_in_the_signature():
 
 
 def test_verdicts():
+    verdict = partial(judge.verdict, scale=LIKELIHOODS)
     assert verdict([0], {5: -99, 7: -math.log(7.4)}, [], None)[::2] == (None, 7)  # e² is 7.39
     assert verdict([0], {7: -math.log(7.3)}, [], None).reason == "fits a rival"
     third = -2.7465  # 0.4 of this is log(1/3)

@@ -7,10 +7,9 @@ from itertools import islice
 import torch
 
 from rsa_caption.pipeline.draft import Draft, Verdict
+from rsa_caption.pipeline.scales import Scale
 from rsa_caption.pipeline.workspace import Workspace
 
-SHARPNESS = 0.4  # a speaker is too sure of its own captions; this fits SigLIP's choices on dev
-MARGIN = 2.0  # nats by which a distinct caption is likelier of its image than of any other
 MOST_COPIES = 1_000  # that are counted; with more, the probability rounds to 0 anyway
 
 COPY = "copy"
@@ -29,25 +28,29 @@ def judge(drafts: list[Draft], work: Workspace) -> list[Draft]:
         verdicts = {}
         for image in draft.recipients:
             copies = list(islice((copy for copy in draft.copies if copy != image), MOST_COPIES))
-            verdicts[image] = verdict(own, others, copies, twin)
+            verdicts[image] = verdict(own, others, copies, twin, work.scale)
         judged.append(replace(draft, verdicts=verdicts))
     return judged
 
 
 def verdict(
-    own: Sequence[float], others: Mapping[int, float], copies: Sequence[int], twin: int | None
+    own: Sequence[float],
+    others: Mapping[int, float],
+    copies: Sequence[int],
+    twin: int | None,
+    scale: Scale,
 ) -> Verdict:
     """From a caption's scores under its targets and, by image, under the others.
 
     `copies` are other images of the same photo, and `twin` is another photo with this caption.
     """
     copy_scores = [own[0] for _ in copies]
-    shares = (SHARPNESS * torch.tensor([*own, *copy_scores, *others.values()])).softmax(dim=0)
+    shares = (scale.sharpness * torch.tensor([*own, *copy_scores, *others.values()])).softmax(dim=0)
     probability = round(shares[: len(own)].sum().nan_to_num().item(), 3)
     if copies:
         return Verdict(COPY, probability, copies[0])
     if twin is not None:
         return Verdict(SAME_CAPTION, probability, twin)
     rival = max(others, key=others.__getitem__, default=None)
-    is_clear = rival is None or min(own) - others[rival] >= MARGIN
+    is_clear = rival is None or min(own) - others[rival] >= scale.margin
     return Verdict(None if is_clear else FITS_A_RIVAL, probability, rival)

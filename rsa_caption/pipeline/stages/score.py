@@ -1,4 +1,4 @@
-"""Score: ask a listener how well each caption fits its photo and the photo's distractors."""
+"""Score: ask the checker, or else the speaker, how well each caption fits its trial's images."""
 
 from dataclasses import replace
 

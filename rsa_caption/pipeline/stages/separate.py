@@ -6,6 +6,7 @@ from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.runner import Job
+from rsa_caption.pipeline.wording import words_of
 from rsa_caption.pipeline.workspace import Workspace
 
 KEPT_DISTRACTORS = 2  # of the first search, beside the twins
@@ -25,18 +26,18 @@ def separate(drafts: list[Draft], work: Workspace) -> list[Draft]:
     scores = dict(zip(jobs, work.listen(jobs), strict=True))
 
     drafts = list(drafts)
-    taken = {(draft.group, draft.text) for draft in drafts}
+    taken = {draft.caption_key for draft in drafts}
     for position, trial, beam in zip(twins, trials, beams, strict=True):
         draft = drafts[position]
         usable: list[Hypothesis] = []
         for hypothesis in beam:
             fit = scores[Job(trial, hypothesis.text)]
             beats_twins = all(fit[draft.photo] > fit[twin] for twin in twins[position])
-            if beats_twins and (draft.group, hypothesis.text) not in taken:
+            if beats_twins and (draft.group, words_of(hypothesis.text)) not in taken:
                 usable.append(hypothesis)
         if usable:
-            taken.add((draft.group, usable[0].text))
             drafts[position] = draft.with_hypotheses(usable[: work.options.n_best], trial)
+            taken.add(drafts[position].caption_key)
     return drafts
 
 

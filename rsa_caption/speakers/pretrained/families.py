@@ -17,7 +17,8 @@ from rsa_caption.errors import InputError
 
 Layers = list[tuple[Tensor, Tensor]]  # keys and values [row, head, position, feature]
 
-PROMPT = "Write alt text for this image in one short sentence."
+PROMPT = "Describe the main subject of this photo, with its color, in one short sentence."
+OPENING = "The photo shows"  # begins the answer to PROMPT, so that a plain noun phrase follows
 SEVERAL_IMAGES_PREAMBLE = "Look only at the last image, and tell it apart from the others. "
 SIDE = 448  # pixels, for a model that has no size of its own
 
@@ -82,10 +83,15 @@ class Chat:
         if getattr(processor.image_processor, "do_image_splitting", False):
             processor.image_processor.do_image_splitting = False
             processor.image_processor.size = {"longest_edge": self.side}
-        self._text_inputs = cache(self._inputs_without_pixels)
-        self.start = int(self._text_inputs(1)["input_ids"][0, -1])
         self.lead, closing = self._around_an_answer()
         self.stops = self._stop_tokens(closing)
+        self._opening: list[int] = []
+        if self.prompt == PROMPT:
+            opening = self.lead + OPENING
+            self._opening = processor.tokenizer.encode(opening, add_special_tokens=False)
+            self.lead = " "
+        self._text_inputs = cache(self._inputs_without_pixels)
+        self.start = int(self._text_inputs(1)["input_ids"][0, -1])
 
     def _around_an_answer(self) -> tuple[str, str]:
         """What the chat template puts between the prompt and an answer, and after the answer."""
@@ -109,6 +115,11 @@ class Chat:
         inputs = self._processor.apply_chat_template(
             turns, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
         )
+        token_shape = inputs["input_ids"].shape
+        for name, value in inputs.items():
+            if value.shape == token_shape:  # masks and types go on as for the last token, of text
+                inputs[name] = torch.cat([value, value[:, -1:].repeat(1, len(self._opening))], 1)
+        inputs["input_ids"][0, token_shape[1] :] = torch.tensor(self._opening, dtype=torch.long)
         return dict(inputs.to(self.model.device, self.model.dtype))
 
     def encode(self, inputs: dict[str, Any]) -> Tensor:

@@ -1,5 +1,6 @@
 """From a hub id or folder to a speaker that is known to compute what the model does."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from rsa_caption.devices import working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.options import Options
 from rsa_caption.speakers.hub import from_pretrained, pretrained_model
-from rsa_caption.speakers.pretrained.families import Chat, EncoderDecoder, Family
+from rsa_caption.speakers.pretrained.families import PROMPT, Chat, EncoderDecoder, Family
 from rsa_caption.speakers.pretrained.speaker import ChatSpeaker, PretrainedSpeaker
 
 OPTIONS = Options(
@@ -22,6 +23,16 @@ OPTIONS = Options(
     cutoff=0.1,
     max_length=30,
     drop_below=0.1,
+)
+# A chat model starts from its literal caption, so its listener only works where that fails.
+CHAT_OPTIONS = Options(
+    alpha=6,
+    final_alpha=2,
+    listener_rationality=0.2,
+    belief="reset",
+    beam=2,
+    cutoff=0.1,
+    max_length=36,
 )
 ENCODER_DECODERS = ("blip", "vision-encoder-decoder")
 TRUSTED = ("idefics3",)  # the tests hold these to `generate`, so loading does not
@@ -34,6 +45,13 @@ class LoadedFamily(NamedTuple):
     family: Family
     tokenizer: Any
     preprocessing: str  # the image processor's settings, as JSON
+
+
+def default_options(speaker: PretrainedSpeaker) -> Options:
+    """The options that suit this kind of model."""
+    if not isinstance(speaker.family, Chat):
+        return OPTIONS
+    return replace(CHAT_OPTIONS, one_sentence=speaker.family.prompt == PROMPT)
 
 
 def load_speaker(

@@ -1,0 +1,155 @@
+"""Blind labelling: sheets that show photos with every system's captions, and the labels read back.
+
+A label belongs to a photo and a caption, never to a system, so the labeller needs no key.
+"""
+
+import io
+import logging
+import random
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw, ImageOps
+
+from rsa_caption.errors import InputError, check_version
+from rsa_caption.evaluation.colours import words_of
+from rsa_caption.images.pictures import load_picture
+from rsa_caption.io.files import read_text, write_atomically
+from rsa_caption.io.records import as_csv, as_typed
+from rsa_caption.io.tables import read_table
+
+VERSION = 1
+LABELS = "labels.csv"
+COLUMNS = ("number", "image", "caption", "true", "labeller", "version")
+VERDICTS = {
+    **dict.fromkeys(["yes", "y", "true", "1"], True),
+    **dict.fromkeys(["no", "n", "false", "0"], False),
+}
+
+ACROSS, DOWN = 4, 2  # photos on a sheet
+SIDE = 400  # pixels
+FONT_SIZE, LINE_HEIGHT, LINE_LENGTH = 17, 21, 44
+
+log = logging.getLogger(__name__)
+
+
+class Photo(NamedTuple):
+    """One entry of a sheet."""
+
+    path: Path
+    name: str
+    captions: list[str]  # different ones, shuffled
+
+
+@dataclass(frozen=True)
+class BlindLabels:
+    """Whether captions are true in every detail, by image name and then by `plain` caption."""
+
+    path: Path
+    by_image: Mapping[str, Mapping[str, bool]]
+
+    def verdicts(self, names: Sequence[str], captions: Sequence[str]) -> list[bool | None] | None:
+        """For each target, its label, or None if its photo was not on the sheets.
+
+        If any caption of a labelled photo has no label, a share would be biased, so there is none.
+        """
+        verdicts = []
+        for name, caption in zip(names, captions, strict=True):
+            labelled = self.by_image.get(name, {})
+            if labelled and plain(caption) not in labelled:
+                log.warning("note: %s has no label for %r of %s", self.path, caption, name)
+                return None
+            verdicts.append(labelled.get(plain(caption)))
+        return verdicts if any(verdict is not None for verdict in verdicts) else None
+
+
+def plain(caption: str) -> str:
+    """Without the capitals and punctuation that would give a system away."""
+    return " ".join(words_of(caption))
+
+
+def choose_photos(
+    captions: Mapping[Path, Iterable[str]], names: Mapping[Path, str], count: int, seed: int
+) -> list[Photo]:
+    """A random `count` of the images, each with the captions that any system gave it."""
+    draw = random.Random(seed)
+    photos = []
+    for image in draw.sample(list(captions), min(count, len(captions))):
+        different = sorted({plain(caption) for caption in captions[image]})
+        random.Random(f"{seed} {names[image]}").shuffle(different)
+        photos.append(Photo(image, names[image], different))
+    return photos
+
+
+def write_sheets(photos: Sequence[Photo], folder: Path) -> None:
+    """Write the sheets, and the table to fill in. Labels that it already holds are kept."""
+    table = folder / LABELS
+    earlier = {}
+    if table.exists():
+        earlier = {(row["image"], plain(row["caption"])): row for _, row in _rows(table)}
+    rows = []
+    for number, photo in enumerate(photos, start=1):
+        for place, caption in enumerate(photo.captions, start=1):
+            row = earlier.pop((photo.name, caption), {"image": photo.name, "caption": caption})
+            rows.append(row | {"number": f"{number}/{place}", "version": VERSION})
+    rows += [row | {"number": ""} for row in earlier.values() if row["true"]]
+    write_atomically(table, as_csv(rows, COLUMNS))
+
+    on_a_sheet = ACROSS * DOWN
+    for page, first in enumerate(range(0, len(photos), on_a_sheet), start=1):
+        sheet = _sheet(photos[first : first + on_a_sheet], first + 1)
+        write_atomically(folder / f"sheet-{page:02}.png", sheet)
+
+
+def read_blind_labels(path: Path) -> BlindLabels:
+    """The filled-in table. Rows with no verdict are passed over."""
+    by_image: dict[str, dict[str, bool]] = {}
+    for line, row in _rows(path):
+        if not row["true"]:
+            continue
+        verdict = VERDICTS.get(row["true"].casefold())
+        if verdict is None:
+            raise InputError(f"{path}, line {line}: true must be yes or no, not {row['true']!r}")
+        labelled = by_image.setdefault(row["image"], {})
+        if labelled.setdefault(plain(row["caption"]), verdict) != verdict:
+            raise InputError(f"{path}, line {line}: an earlier row labels this caption otherwise")
+    if not by_image:
+        raise InputError(f"{path} has no labels yet: write yes or no in its column true")
+    return BlindLabels(path, by_image)
+
+
+def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+    required = {name: [name] for name in ("image", "caption", "true")}
+    optional = {name: [name] for name in COLUMNS if name not in required}
+    rows = []
+    for line, row in read_table(read_text(path), path, required, optional):
+        if row.get("version", "").isdecimal():
+            check_version(str(path), int(row["version"]), VERSION)
+        rows.append((line, {name: as_typed(cell) for name, cell in row.items()}))
+    return rows
+
+
+def _sheet(photos: Sequence[Photo], first_number: int) -> bytes:
+    texts = [
+        [
+            line
+            for place, caption in enumerate(photo.captions, start=1)
+            for line in textwrap.wrap(f"{number}/{place}  {caption}", LINE_LENGTH)
+        ]
+        for number, photo in enumerate(photos, start=first_number)
+    ]
+    height = SIDE + LINE_HEIGHT * (max(map(len, texts)) + 1)
+    sheet = Image.new("RGB", (ACROSS * SIDE, DOWN * height), "white")
+    pen = ImageDraw.Draw(sheet)
+    for place, (photo, lines) in enumerate(zip(photos, texts, strict=True)):
+        left = place % ACROSS * SIDE
+        top = place // ACROSS * height
+        sheet.paste(ImageOps.contain(load_picture(photo.path), (SIDE - 8, SIDE)), (left, top))
+        for n, line in enumerate(lines):
+            pen.text((left + 4, top + SIDE + n * LINE_HEIGHT), line, "black", font_size=FONT_SIZE)
+    content = io.BytesIO()
+    sheet.save(content, "PNG")
+    return content.getvalue()

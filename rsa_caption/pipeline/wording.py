@@ -1,0 +1,132 @@
+"""Edits to an English caption's text that need no model."""
+
+import re
+from collections.abc import Collection
+
+_PICTURE = r"(?:image|photo|photograph|picture)"
+OPENING = re.compile(
+    rf"""(?:
+        in\ (?:this|the)\ {_PICTURE},?
+            (?:\ (?:(?:we|i|you)\ can\ see|(?:we|i|you)\ see|there\ (?:is|are)))?
+      | (?:the\ main\ subject\ (?:of|in)\ )?(?:this|the)\ {_PICTURE}
+            \ (?:is\ of|is|shows|depicts|features|displays|contains|captures|showcases|presents)
+      | the\ main\ subject\ is
+      | (?:this\ is\ |here\ is\ )?an?\ {_PICTURE}\ of
+      | (?:this|here)\ is | (?:we|i|you)\ can\ see | alt\ text:
+    ):?\ +""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Where a clause begins. A comma or "and" between adjectives, as in "red, white and blue", is not.
+CLAUSE = re.compile(
+    r""",?\ (?:and\ )?(?:with|that|which|who|while|featuring|displaying|showing|bearing|wearing
+        |holding|has|have|displays|shows|features|against|on|in|at|by|from|for|near|next\ to)\b
+      | (?:,\ and|,|\ and)(?=\ (?:an?|the|his|her|its|their|he|she|it|they|is|are)\b)
+      | ,(?=\ (?:\w+ing|size|number)\b)
+      | [.!?;](?=\ )""",
+    re.VERBOSE,
+)
+# Text that a model claims to have read: a number, a quotation, or words that introduce one.
+READING = re.compile(
+    r"""(?:\b(?:size|number|model)\ )?\S*\d\S* | ["“] | (?<!\w)['‘]
+      | \b(?:says|saying|reads|written|labell?ed|titled|spells|spelling)\b
+      | \bthe\ (?:words?|letters?|name|text|number|phrase|brand|time|date)\b""",  # noqa: RUF001
+    re.VERBOSE,
+)
+CLAIM = re.compile(r""" ?["“]?[^"”,.]*""")
+NAME = re.compile(r"(?<=[^.!?]) [A-Z][\w'&]+(?:[ -][A-Z][\w'&]+)*(?:[ -]brand(?:ed)?)?")
+NOT_NAMES = frozenset(["tv", "suv", "led", "lcd", "dvd", "usb"])
+FUNCTION_WORDS = frozenset(
+    "a an the and or of in on at to by for from with that which who is are has have it its his "  # noqa: SIM905
+    "her their as near against while".split()
+)
+SENTENCE_ENDS = ".!?。"
+
+
+def words_of(text: str) -> tuple[str, ...]:
+    """Without case or punctuation. Two captions with the same words are the same caption."""
+    return tuple(re.findall(r"\w+", text.casefold()))
+
+
+def without_opening(text: str) -> str:
+    """Without "The image shows" or its like."""
+    while (opening := OPENING.match(text)) and opening.end() < len(text):
+        text = text[opening.end() :]
+    return text
+
+
+def without_full_stop(text: str) -> str:
+    """Ready to be added to."""
+    return text.rstrip(SENTENCE_ENDS + " ")
+
+
+def with_full_stop(text: str) -> str:
+    """With one added, unless the sentence is closed already."""
+    return text if text.rstrip('"').endswith(tuple(SENTENCE_ENDS)) else f"{text}."
+
+
+def shortenings(text: str, keep: int = 0) -> list[str]:
+    """The text cut before each of its clauses, shortest first. Each is longer than `keep`."""
+    cuts = (_up_to(text, clause.start()) for clause in CLAUSE.finditer(text))
+    return list(dict.fromkeys(cut for cut in cuts if len(cut) > keep))
+
+
+def without_readings(text: str, supplied: Collection[str]) -> str:
+    """Cut before the first clause with a number or a quotation that the user did not supply.
+
+    A number in the first clause is taken out, since there is nothing before it to keep.
+    """
+    allowed_until = -1
+    for reading in READING.finditer(text):
+        if reading.start() <= allowed_until:  # within a supplied quotation, or closing it
+            continue
+        # A number is its own claim. Other readings introduce the words that follow.
+        is_number = any(character.isdigit() for character in reading[0])
+        following = CLAIM.match(text[reading.end() :])
+        claim = reading[0].split()[-1] if is_number or not following else following[0]
+        if _is_supplied(claim, supplied):
+            allowed_until = reading.end() if is_number else reading.end() + len(claim)
+            continue
+        if earlier := shortenings(text[: reading.end()]):
+            return earlier[-1]
+        if is_number:
+            return without_readings(_without_span(text, *reading.span()), supplied)
+        return _up_to(text, reading.start())
+    return text
+
+
+def without_names(text: str, supplied: Collection[str]) -> str:
+    """Without capitalised names that the user did not supply.
+
+    A name before a noun is taken out ("black Nike shorts"). Any other takes its clause with it.
+    """
+    for name in NAME.finditer(text):
+        if _is_supplied(name[0], supplied) or name[0].strip().lower() in NOT_NAMES:
+            continue
+        following = re.match(r" ([a-z][\w-]*|[A-Z]-\w+)", text[name.end() :])
+        if following and following[1] not in FUNCTION_WORDS:
+            return without_names(_without_span(text, name.start(), name.end()), supplied)
+        earlier = shortenings(text[: name.end()])
+        return earlier[-1] if earlier else _up_to(text, name.start())
+    return text
+
+
+def _is_supplied(claim: str, supplied: Collection[str]) -> bool:
+    words = words_of(claim)
+    return bool(words) and all(word in supplied for word in words)
+
+
+def _up_to(text: str, end: int) -> str:
+    """The words before `end`, less any that would dangle there."""
+    words = text[:end].split()
+    while words and words[-1].rstrip(",;:").lower() in FUNCTION_WORDS - {"it"}:
+        words.pop()
+    return " ".join(words).rstrip(",;:")
+
+
+def _without_span(text: str, start: int, end: int) -> str:
+    """The text less some words, with "a" or "an" made to agree with the word that now follows."""
+    before = text[:start].rstrip()
+    after = text[end:].lstrip()
+    if article := re.search(r"\b([Aa])n?$", before):
+        before = before[: article.start()] + article[1] + ("n" if after[:1] in "aeiou" else "")
+    return f"{before} {after}".strip()

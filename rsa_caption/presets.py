@@ -1,0 +1,45 @@
+"""A preset is a model with the prompt, options and stages that suit one job."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rsa_caption.errors import check_choice
+from rsa_caption.stage_settings import Stages
+
+
+@dataclass(frozen=True)
+class Preset:
+    """`options` are changes to the model's own."""
+
+    model: str
+    options: Mapping[str, Any]
+    stages: Stages
+
+
+class _Default(str):
+    """A default argument that can be told, by `is`, from the same text given by the caller."""
+
+
+DEFAULT_MODEL = _Default("char")
+CHAT_STAGES = Stages(cautious=True, tidy=True)  # of a chat model with no preset
+
+PRESETS = {
+    "alt-text": Preset(
+        model="HuggingFaceTB/SmolVLM-500M-Instruct",
+        options={"max_characters": 125},
+        stages=Stages(cautious=True, tidy=True, checker="siglip2"),
+    ),
+}
+
+
+def preset_name(name: str) -> str:
+    """The name as `PRESETS` spells it."""
+    name = name.lower().replace("_", "-")
+    check_choice("preset", name, tuple(PRESETS))
+    return name
+
+
+def model_of(preset: str | None) -> str:
+    """The model that is used if none is named."""
+    return DEFAULT_MODEL if preset is None else PRESETS[preset_name(preset)].model
