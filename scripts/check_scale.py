@@ -17,7 +17,7 @@ from rsa_caption.benchmark.timing import Stopwatch
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Model
 from rsa_caption.collection.job import Destinations, run_job
-from rsa_caption.datasets.groups import group_of_inputs
+from rsa_caption.datasets.folders import group_of_inputs
 from rsa_caption.features.neighbours import nearest
 from rsa_caption.images.paths import list_images
 from rsa_caption.options import DEFAULT_DISTRACTORS

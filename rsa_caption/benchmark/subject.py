@@ -12,7 +12,7 @@ from torch import Tensor
 
 from rsa_caption.benchmark.timing import Stopwatch, Work
 from rsa_caption.collection.job import Destinations, run_job
-from rsa_caption.datasets.groups import group_of_inputs
+from rsa_caption.datasets.folders import group_of_inputs
 from rsa_caption.decoding.decode import decode_trials
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.io.records import Record

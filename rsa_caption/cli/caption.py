@@ -88,6 +88,7 @@ def caption(
     from rsa_caption.collection.job import Destinations, run_job
     from rsa_caption.collection.settings import Command
     from rsa_caption.datasets import groups as sources
+    from rsa_caption.datasets.folders import group_of_inputs, groups_of_folders
     from rsa_caption.pipeline.captioner import load, make_pipeline
     from rsa_caption.speakers.checkpoint import SHIPPED, find_checkpoint
     from rsa_caption.speakers.hub import ALIASES, is_pretrained
@@ -96,9 +97,9 @@ def caption(
     if groups:
         found = sources.read_groups(groups)
     elif group_by_folder:
-        found = sources.groups_of_folders(given)
+        found = groups_of_folders(given)
     else:
-        found = [sources.group_of_inputs(given, recursive)]
+        found = [group_of_inputs(given, recursive)]
     paths = [member.path for group in found for member in group.members]
     paths += [groups] if groups else []
     paths += Path(model).glob("*") if is_pretrained(model) else [find_checkpoint(model)]

@@ -42,7 +42,7 @@ def explain(
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
 
-    from rsa_caption.datasets.groups import group_of_inputs
+    from rsa_caption.datasets.folders import group_of_inputs
     from rsa_caption.explanation import explain as explanation
     from rsa_caption.explanation.text import as_text
     from rsa_caption.io.files import write_atomically

@@ -30,7 +30,7 @@ def listen(
     """Show which of the images a listener takes a caption to mean, likeliest first."""
     check_choice("--format", format_.lower(), ("table", "jsonl"))
 
-    from rsa_caption.datasets.groups import group_of_inputs
+    from rsa_caption.datasets.folders import group_of_inputs
     from rsa_caption.devices import choose_device
     from rsa_caption.listeners.loading import load_listener
     from rsa_caption.listeners.speaker import SpeakerListener

@@ -1,7 +1,6 @@
-"""Which images are told apart from which: from the command line, or from a groups file."""
+"""Which images are told apart from which, and reading that from a groups file."""
 
 import logging
-import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from rsa_caption.errors import InputError, check_version
-from rsa_caption.images.paths import list_images
 from rsa_caption.images.regions import identity
 from rsa_caption.io.files import holds_json, json_records, read_text
 from rsa_caption.io.tables import IMAGE_HEADINGS, local_path, read_whole_table
@@ -47,47 +45,6 @@ class Group:
 Columns = tuple[tuple[str, str], ...]
 
 
-def group_of_inputs(inputs: Sequence[str], recursive: bool = False) -> Group:
-    """One group of the given files and of the pictures in the given folders."""
-    return _group("1", (member for name in inputs for member in _members(name, recursive)))
-
-
-def groups_of_folders(inputs: Sequence[str]) -> list[Group]:
-    """A group for each folder that holds some of the pictures, at any depth."""
-    folders: dict[str, list[Member]] = {}
-    for member in (member for name in inputs for member in _members(name, recursive=True)):
-        folders.setdefault(os.path.realpath(member.path.parent), []).append(member)
-    return [_group(str(members[0].path.parent), members) for members in folders.values()]
-
-
-def _members(name: str, recursive: bool) -> list[Member]:
-    if not Path(name).is_dir():
-        return [Member(name, Path(name))]
-    members = [
-        Member(os.path.join(folder, path.name), path)  # noqa: PTH118, as it was typed
-        for folder in (_folders_under(name, set()) if recursive else [name])
-        for path in list_images(Path(folder))
-    ]
-    if not members:
-        hint = "" if recursive else " (add --recursive to read subfolders)"
-        raise InputError(f"the folder {name} holds no pictures{hint}")
-    return members
-
-
-def _folders_under(folder: str, seen: set[str]) -> Iterator[str]:
-    """The folder and those within it, hidden ones aside. A link's target comes only once."""
-    if (real := os.path.realpath(folder)) not in seen:
-        seen.add(real)
-        yield folder
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if not entry.is_dir() or entry.name.startswith("."):
-                continue
-            if os.access(entry.path, os.R_OK | os.X_OK):
-                yield from _folders_under(entry.path, seen)
-            else:
-                log.warning("note: skipped %s, which cannot be read", entry.path)
-
-
 def read_groups(path: Path) -> list[Group]:
     """The groups of a JSON Lines file or a table. Relative paths start from the file's folder."""
     text = read_text(path)
@@ -101,7 +58,7 @@ def read_groups(path: Path) -> list[Group]:
         members.setdefault(group, []).append(member)
     if not members:
         raise InputError(f"{path} lists no images")
-    return [_group(group, listed) for group, listed in members.items()]
+    return [make_group(group, listed) for group, listed in members.items()]
 
 
 def select_targets(groups: Sequence[Group], targets: Sequence[str]) -> list[Group]:
@@ -125,7 +82,8 @@ def select_targets(groups: Sequence[Group], targets: Sequence[str]) -> list[Grou
     return [group for group in marked if any(member.is_target for member in group.members)]
 
 
-def _group(name: str | int, members: Iterable[Member]) -> Group:
+def make_group(name: str | int, members: Iterable[Member]) -> Group:
+    """A group of the members, in which a file that is listed twice counts once."""
     unique: dict[str, Member] = {}
     for member in members:
         unique.setdefault(member.identity, member)
