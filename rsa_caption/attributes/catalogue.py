@@ -12,8 +12,9 @@ import numpy as np
 from rsa_caption.attributes.grids import Spellings, folded, read_grid
 from rsa_caption.attributes.messages import Truths
 from rsa_caption.attributes.trials import Referent, Trial, as_referent, type_of
+from rsa_caption.attributes.values import is_placeholder, same_value
 from rsa_caption.errors import InputError
-from rsa_caption.io.files import read_text
+from rsa_caption.io.lists import read_list
 from rsa_caption.io.tables import read_table
 
 IDENTIFIERS = ("name", "id", "sku")  # never attributes, since any of them singles an object out
@@ -52,19 +53,34 @@ class Catalogue:
     @classmethod
     def read(cls, path: str | Path, ignore: Sequence[str] = ()) -> Self:
         """From a table with a row for each object: "red" under "colour" becomes "colour:red"."""
-        grid, spell = read_grid(Path(path), NAME_HEADINGS), Spellings()
+        grid = read_grid(Path(path), NAME_HEADINGS)
         columns = [folded(heading) for heading in grid.headings]
-        if unknown := [name for name in ignore if folded(name) not in columns]:
-            raise InputError(f"{path} has no column of attributes {unknown[0]!r} to ignore")
-        skipped = set(map(folded, ignore))
-        objects, groups = {}, {}
+        for name in ignore:
+            if folded(name) not in columns:
+                raise InputError(f"{path} has no column of attributes {name!r} to ignore")
+        skipped = {*map(folded, ignore), *IDENTIFIERS}
+
+        spell = Spellings()
+        first_forms: dict[tuple[str, str], str] = {}  # by column and value
+        placeholders = Counter[str]()
+        objects: dict[str, set[str]] = {}
+        groups = {}
         for _, name, cells in grid.rows:
-            objects[name] = set[str]()
+            objects[name] = set()
             for column, heading, cell in zip(columns, grid.headings, cells, strict=True):
-                if cell and column == "group" and column not in skipped:
-                    groups[name] = spell(cell)
-                elif cell and column not in skipped and column not in IDENTIFIERS:
-                    objects[name].add(spell.attribute(f"{heading.replace(':', ' ')}:{cell}"))
+                if not cell or column in skipped:
+                    continue
+                if is_placeholder(cell):
+                    placeholders[cell] += 1
+                    continue
+                value = first_forms.setdefault((column, same_value(cell)), cell)
+                if column == "group":
+                    groups[name] = spell(value)
+                else:
+                    objects[name].add(spell.attribute(f"{heading.replace(':', ' ')}:{value}"))
+        if placeholders:
+            forms = ", ".join(repr(form) for form, _ in placeholders.most_common(5))
+            log.warning("note: %d cell(s) count as empty: %s", placeholders.total(), forms)
         _note_oddities(objects)
         return cls(objects, groups)
 
@@ -83,25 +99,29 @@ class Catalogue:
 
     def read_examples(self, path: str | Path) -> list[Trial]:
         """Trials from a table with the columns name, attributes and, optionally, speaker."""
-        path, names = Path(path), {folded(name): name for name in self.objects}
+        names = {folded(name): name for name in self.objects}
         required = {"name": NAME_HEADINGS, "attributes": SAID_HEADINGS}
-        trials, spell = [], Spellings()
-        for line, row in read_table(read_text(path), path, required, {"speaker": ["speaker"]}):
-            where, name = f"{path}, line {line}", names.get(folded(row["name"]))
+        spell = Spellings()
+        trials = []
+        for row in read_table(read_list(Path(path)), required, {"speaker": ["speaker"]}):
+            where = f"{path}, line {row.line}"
+            name = names.get(folded(row.cells["name"]))
             if name is None:
-                raise InputError(f"{where}: the catalogue has no object {row['name']!r}")
-            said = _attributes_meant(row["attributes"], self.objects[name], where)
-            trials.append(self.trial(name, said, spell(row.get("speaker", "")) or None))
+                raise InputError(f"{where}: the catalogue has no object {row.cells['name']!r}")
+            said = _attributes_meant(row.cells["attributes"], self.objects[name], where)
+            speaker = spell(row.cells.get("speaker", "")) or None
+            trials.append(self.trial(name, said, speaker))
         if not trials:
             raise InputError(f"{path} has no rows under its header")
         return trials
 
     def _overlap(self, name: str) -> Truths:
         """[member, attribute]: which of the object's sorted attributes each of its group has."""
-        group, own = self.groups[name], sorted(self.objects[name])
+        group = self.groups[name]
+        own = sorted(self.objects[name])
         holds = np.zeros((len(own), len(self._members[group])), dtype=bool)
-        for row, attribute in enumerate(own):
-            holds[row, self._holders[group, attribute]] = True
+        for index, attribute in enumerate(own):
+            holds[index, self._holders[group, attribute]] = True
         return holds.T
 
 
@@ -119,22 +139,28 @@ def _attributes_meant(text: str, target: Referent, where: str) -> list[str]:
     for attribute in target:
         for form in (attribute, type_of(attribute), attribute.partition(":")[2]):
             meanings[_tokens(form)].add(attribute)
-    said, rest = [], _tokens(text)
-    if not rest:
+    tokens = _tokens(text)
+    if not tokens:
         raise InputError(f"{where}: no attributes are given")
-    while rest:
-        phrases = [phrase for phrase in meanings if phrase and rest[: len(phrase)] == phrase]
+
+    said = []
+    start = 0
+    while start < len(tokens):
+        phrases = [each for each in meanings if each and tokens[start : start + len(each)] == each]
         if not phrases:
             listed = ", ".join(map(repr, sorted(target)))
-            raise InputError(f"{where}: {rest[0]!r} is none of this object's attributes: {listed}")
+            raise InputError(
+                f"{where}: {tokens[start]!r} is none of this object's attributes: {listed}"
+            )
         phrase = max(phrases, key=len)
-        if len(options := sorted(meanings[phrase])) > 1:
+        options = sorted(meanings[phrase])
+        if len(options) > 1:
             either = " or ".join(map(repr, options))
             raise InputError(f"{where}: {' '.join(phrase)!r} is ambiguous; write {either}")
         said += options
-        rest = rest[len(phrase) :]
+        start += len(phrase)
     return said
 
 
 def _tokens(text: str) -> tuple[str, ...]:
-    return tuple(map(folded, re.findall(r"[^\s,;|:=]+", folded(text))))
+    return tuple(map(same_value, re.findall(r"[^\s,;|:=]+", folded(text))))

@@ -1,18 +1,17 @@
 """Tables whose columns the user names, and attributes however they are capitalised or spaced."""
 
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from rsa_caption.errors import InputError
-from rsa_caption.io.files import read_text
-from rsa_caption.io.tables import find_columns, possible_headers
+from rsa_caption.io.lists import read_list
+from rsa_caption.io.tables import caseless, find_columns, possible_headers
 
 
 def folded(text: str) -> str:
     """Equal for texts that differ only in letter case, spacing, Unicode form or a full stop."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+    return " ".join(caseless(text).split()).removesuffix(".")
 
 
 class Spellings:
@@ -40,9 +39,10 @@ class Grid(NamedTuple):
 
 def read_grid(path: Path, corners: Sequence[str]) -> Grid:
     """`corners` are what the naming column may be headed, best first; "" allows a blank."""
-    text, named = read_text(path), {"corner": [corner for corner in corners if corner]}
+    file = read_list(path)
+    named = {"corner": [corner for corner in corners if corner]}
     for blank in (False, True)[: 1 + ("" in corners)]:
-        for header, body in possible_headers(text, path):
+        for header, body in possible_headers(file):
             key = find_columns(header, named).get("corner")
             if blank and not header[0]:
                 key = next(n for n, heading in enumerate(header) if heading) - 1

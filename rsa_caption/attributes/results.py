@@ -1,12 +1,13 @@
 """Selections and agents, written for people or for programs."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from rsa_caption.attributes.selection import Selection
 from rsa_caption.attributes.tabular import Agent
 from rsa_caption.io.outputs import emit
-from rsa_caption.io.records import Record, as_csv, as_jsonl, as_utf8
+from rsa_caption.io.records import Record, as_jsonl, as_spreadsheet, as_utf8
 from rsa_caption.io.text import aligned
 
 VERSION = 1
@@ -20,21 +21,50 @@ def agent_record(agent: Agent) -> Record:
 
 
 def write_selections(selections: Sequence[Selection], format_: str, output: Path | None) -> None:
-    """As a table, JSON Lines or CSV."""
-    records: list[Record] = [
-        dict(zip(COLUMNS, (s.name, s.attributes, s.distinct, s.confusable, VERSION), strict=True))
-        for s in selections
-    ]
-    if format_ == "jsonl":
-        emit(as_jsonl(records), output)
-    elif format_ == "csv":
-        joined = [record | {"attributes": "; ".join(record["attributes"])} for record in records]
-        emit(as_csv(joined, COLUMNS), output)
+    """As a table for people, as JSON Lines, or for a spreadsheet."""
+    records = [_selection_record(selection) for selection in selections]
+    if format_ == "table":
+        content = as_utf8(_selection_table(selections))
+    elif format_ == "jsonl":
+        content = as_jsonl(records)
     else:
-        rows = [
-            (s.name, ", ".join(s.attributes), "" if s.distinct else f"fits {s.confusable} more")
-            for s in selections
-        ]
-        head = ("name", "attributes", "note" if any(note for _, _, note in rows) else "")
-        text = aligned([head, *rows], text_columns=3) + "\n"
-        emit(as_utf8(text), output)
+        content = as_spreadsheet(_joined(records, "attributes"), COLUMNS, format_)
+    emit(content, output, "selections", partial(_is_as_jsonl, records))
+
+
+def write_predictions(records: Sequence[Record], format_: str, output: Path) -> None:
+    """TUNA trials' ids and predicted messages, as JSON Lines or for a spreadsheet."""
+    if format_ == "jsonl":
+        content = as_jsonl(records)
+    else:
+        content = as_spreadsheet(_joined(records, "prediction"), ("id", "prediction"), format_)
+    emit(content, output, "predictions", partial(_is_as_jsonl, records))
+
+
+def _is_as_jsonl(records: Sequence[Record], content: bytes) -> bool:
+    """The first release wrote JSON Lines to a file whose name said .tsv or .xlsx."""
+    return content == as_jsonl(records)
+
+
+def _selection_record(selection: Selection) -> Record:
+    return {
+        "name": selection.name,
+        "attributes": selection.attributes,
+        "distinct": selection.distinct,
+        "confusable": selection.confusable,
+        "version": VERSION,
+    }
+
+
+def _joined(records: Sequence[Record], field: str) -> list[Record]:
+    """With this field's list of attributes as one cell."""
+    return [record | {field: "; ".join(record[field])} for record in records]
+
+
+def _selection_table(selections: Sequence[Selection]) -> str:
+    all_distinct = all(selection.distinct for selection in selections)
+    rows = [["name", "attributes", "" if all_distinct else "note"]]
+    for selection in selections:
+        note = "" if selection.distinct else f"fits {selection.confusable} more"
+        rows.append([selection.name, ", ".join(selection.attributes), note])
+    return aligned(rows, text_columns=3) + "\n"

@@ -22,6 +22,7 @@ from rsa_caption.cli import (
     tuna,
 )
 from rsa_caption.errors import InputError
+from rsa_caption.io.text import printable
 
 app = typer.Typer(
     help="Write captions that tell an image apart from its look-alikes.",
@@ -48,7 +49,8 @@ for command in COMMANDS:
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run one of the commands."""
-    run(app, (sys.argv[1:] if args is None else args) or ["--help"], "rsa-caption")
+    has_arguments = sys.argv[1:] if args is None else args
+    run(app, args if has_arguments else ["--help"], "rsa-caption")
 
 
 def run_script(function: Callable[..., None]) -> None:
@@ -57,30 +59,36 @@ def run_script(function: Callable[..., None]) -> None:
         add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
     script.command()(function)
-    run(script, sys.argv[1:], sys.argv[0])
+    run(script, None, sys.argv[0])
 
 
-def run(program: typer.Typer, args: Sequence[str], name: str) -> None:
-    """Bad input ends the program with one line on standard error and exit status 2."""
+def run(program: typer.Typer, args: Sequence[str] | None, name: str) -> None:
+    """Bad input ends the program with one line on standard error and exit status 2.
+
+    Given no `args`, Typer reads the command line, and expands the wildcards that Windows leaves.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logger = logging.getLogger("rsa_caption")
-    logger.handlers = [logging.StreamHandler()]
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableFormatter())
+    logger.handlers = [handler]
     logger.setLevel(logging.INFO)
     try:
         with ExitStack() as stack:
             if "TORCHELASTIC_RUN_ID" in os.environ:
                 _join_torchrun(stack, logger)
             status = program(args, prog_name=name, standalone_mode=False)
+        sys.stdout.flush()
     except typer.TyperException as error:
         status = _refuse(error.format_message())
     except InputError as error:
         status = _refuse(str(error))
     except OSError as error:
-        status = _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        status = _refuse(_described(error))
     sys.exit(status or 0)
 
 
@@ -94,6 +102,22 @@ def _join_torchrun(stack: ExitStack, logger: logging.Logger) -> None:
         stack.enter_context(redirect_stdout(io.TextIOWrapper(io.BytesIO())))
 
 
+class _PrintableFormatter(logging.Formatter):
+    """Every note is one line, whatever the names in it hold."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def _described(error: OSError) -> str:
+    try:
+        sys.stdout.flush()
+    except OSError:  # and Python would try again as it exits, with a traceback
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return f"{error.filename or 'standard output'}: {error.strerror}"
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+
+
 def _refuse(reason: str) -> int:
-    print(f"error: {reason}", file=sys.stderr)
+    print(f"error: {printable(reason)}", file=sys.stderr)
     return 2

@@ -7,6 +7,7 @@ from typer import Option
 
 from rsa_caption.cli.common import Compile, Device
 from rsa_caption.errors import check_choice, check_range
+from rsa_caption.io.outputs import show
 
 PARTS = ("stages", "goals", "growth")
 
@@ -41,4 +42,4 @@ def benchmark(
     for text in report(
         model or ["char", "word"], photos, count, parts, random, repeats, device, compile_
     ):
-        print(text, flush=True)
+        show(text)

@@ -20,8 +20,8 @@ from rsa_caption.cli.common import (
 from rsa_caption.cli.decoding import decoding_flags
 from rsa_caption.collection import writers
 from rsa_caption.errors import InputError
-from rsa_caption.io.outputs import check_output
-from rsa_caption.io.text import printable
+from rsa_caption.io.outputs import check_output, choose_format
+from rsa_caption.io.records import Record
 from rsa_caption.options import DEFAULT_DISTRACTORS, Options
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def caption(
     n_best: Annotated[int, Option(help="Captions to give for each image.")] = 1,
     format_: Annotated[
         str | None,
-        Option("--format", help="table, jsonl, csv or coco. [default: by the output's name]"),
+        Option("--format", help="table, jsonl, csv, tsv, xlsx or coco. [default: by --output]"),
     ] = None,
     output: Annotated[Path | None, Option(help="Write here. The same command resumes it.")] = None,
     overwrite: Annotated[
@@ -81,7 +81,7 @@ def caption(
         raise InputError("--recursive and --group-by-folder read folders, not a --groups file")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError("--report must end in .html")
-    format_ = writers.choose_format(format_, output)
+    format_ = choose_format(format_, output, writers.FORMATS)
     guide = decoding.pop("guide", None)
     Options(**decoding)  # refuses a value past its limit before anything is loaded
 
@@ -126,6 +126,7 @@ def caption(
         sidecars=sidecars or replace_sidecars,
         replace_sidecars=replace_sidecars,
         overwrite=overwrite,
+        groups_file=groups,
     )
     command = Command(
         given=frozenset([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
@@ -138,11 +139,15 @@ def caption(
     except KeyboardInterrupt:
         log.warning("stopped%s", ": the same command goes on from here" if output else "")
         raise Exit(130) from None
-    failed = [printable(record["error"]) for record in records if "error" in record]
-    if failed:
-        log.error("error: %d of %d failed, first: %s", len(failed), len(records), failed[0])
-    vague = sum(record.get("distinct") is False for record in records)
-    log.info(
-        "%d captioned, %d not distinct, %d failed", len(records) - len(failed), vague, len(failed)
-    )
-    raise Exit(1 if failed else 0)
+    raise Exit(_summarise(records))
+
+
+def _summarise(records: list[Record]) -> int:
+    """Count what was done, and give the exit status."""
+    errors = [record["error"] for record in records if "error" in record]
+    done = [record for record in records if "error" not in record]
+    vague = [record for record in done if record.get("distinct") is False]
+    if errors:
+        log.error("error: %d of %d failed, first: %s", len(errors), len(records), errors[0])
+    log.info("%d captioned, %d not distinct, %d failed", len(done), len(vague), len(errors))
+    return 1 if errors else 0

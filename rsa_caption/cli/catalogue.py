@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rsa_caption.collection.writers import choose_format
-from rsa_caption.errors import InputError, check_choice
-from rsa_caption.io.outputs import check_output
+from rsa_caption.errors import InputError
+from rsa_caption.io.outputs import check_output, choose_format, show
+from rsa_caption.io.records import SPREADSHEET_FORMATS
 
 CataloguePath = Annotated[
     Path, Argument(help="A table of objects: a column 'name', and one for each attribute.")
@@ -29,12 +29,13 @@ def select(
     ] = None,
     cost: Annotated[float, Option(help="The cost of an attribute, without --model.")] = 0.1,
     ignore: Ignore = None,
-    format_: Annotated[str | None, Option("--format", help="table, jsonl or csv.")] = None,
+    format_: Annotated[
+        str | None, Option("--format", help="table, jsonl, csv, tsv or xlsx.")
+    ] = None,
     output: Annotated[Path | None, Option(help="A file for the results.")] = None,
 ) -> None:
     """Choose the attributes that single out each object of a catalogue."""
-    check_choice("--format", (format_ or "table").lower(), ("table", "jsonl", "csv"))
-    format_ = choose_format(format_, output)
+    format_ = choose_format(format_, output, ("table", "jsonl", *SPREADSHEET_FORMATS))
     if output is not None:
         check_output("--output", output, [catalogue, model or catalogue])
 
@@ -82,4 +83,4 @@ def fit(
     trials = Catalogue.read(catalogue, ignore or ()).read_examples(examples)
     model.fit(trials, optimiser=optimiser.lower(), l2=l2).save(output)
     log.info("fitted %d features to %d examples: %s", len(model.weights), len(trials), output)
-    print(aligned([("feature", "weight"), *((f, f"{w:+.2f}") for f, w in model.heaviest())]))
+    show(aligned([("feature", "weight"), *((f, f"{w:+.2f}") for f, w in model.heaviest())]))

@@ -18,6 +18,7 @@ from rsa_caption.cli.common import (
 )
 from rsa_caption.cli.decoding import decoding_flags
 from rsa_caption.errors import InputError
+from rsa_caption.io.outputs import show
 from rsa_caption.options import DEFAULT_DISTRACTORS, Options
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -44,22 +45,25 @@ def explain(
 
     from rsa_caption.datasets.folders import group_of_inputs
     from rsa_caption.explanation import explain as explanation
+    from rsa_caption.explanation.old_plots import is_old_plot
     from rsa_caption.explanation.text import as_text
-    from rsa_caption.io.files import write_atomically
+    from rsa_caption.io.ownership import save
     from rsa_caption.pipeline.captioner import encode_image_set, load, make_pipeline
 
     explanation.check_traceable(Options(**decoding))
     members = group_of_inputs([*([target] if target else []), *inputs]).members
     if plot and str(plot.resolve()) in (member.identity for member in members):
         raise InputError(f"--plot {plot} is one of the images: choose another file")
+    if plot and plot.is_dir():
+        raise InputError(f"--plot {plot} is a folder: give a file name")
     captioner = load(
         model, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact, prompt=prompt
     )
     pipeline = make_pipeline(captioner, captioner.options_with(**decoding), distractors)
     images = encode_image_set(captioner, [member.path for member in members], progress=True)
     found = explanation.explain(pipeline, members, images)
-    print(as_text(found), end="")
+    show(as_text(found), end="")
     if plot:
         from rsa_caption.explanation.plot import as_plot  # matplotlib is slow to import
 
-        write_atomically(plot, as_plot(found, plot.suffix[1:].lower()))
+        save(plot, as_plot(found, plot.suffix[1:].lower()), "explanation", is_old_plot)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from rsa_caption.collection import writers
 from rsa_caption.errors import InputError, check_choice
+from rsa_caption.io.outputs import show
 
 MAX_CELLS = 10**7  # over all the tables
 
@@ -43,4 +44,4 @@ def game(
     if format_.lower() == "jsonl":
         writers.write([agent_record(agent) for agent in agents.values()], "jsonl", None)
     else:
-        print(*agents.values(), sep="\n\n")
+        show("\n\n".join(map(str, agents.values())))

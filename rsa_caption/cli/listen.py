@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact, Inputs
 from rsa_caption.errors import InputError, check_choice
+from rsa_caption.io.outputs import show
 from rsa_caption.io.text import printable
 
 VERSION = 1
@@ -46,11 +47,11 @@ def listen(
             log.warning("note: this listener does not know %s", ", ".join(unknown))
     features = judge.encode([member.path for member in members])
     (scores,) = judge.score(features, [range(len(members))], [text])
-    ranked = sorted(zip(scores.softmax(dim=0).tolist(), members, strict=True), key=lambda x: -x[0])
-    for probability, member in ranked:
+    probabilities = scores.softmax(dim=0).tolist()
+    for image in sorted(range(len(members)), key=lambda image: -probabilities[image]):
+        name = members[image].name
+        probability = probabilities[image]
         if format_.lower() == "jsonl":
-            print(
-                json.dumps({"image": member.name, "probability": probability, "version": VERSION})
-            )
+            show(json.dumps({"image": name, "probability": probability, "version": VERSION}))
         else:
-            print(f"{probability:.3f}  {printable(member.name)}")
+            show(f"{probability:.3f}  {printable(name)}")

@@ -6,6 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder
+from rsa_caption.io.outputs import show
+from rsa_caption.io.text import printable
 
 
 def train(
@@ -28,4 +30,5 @@ def train(
     settings = load_config(config, data)
     settings.encoder.folder = encoder or settings.encoder.folder
     output = output or settings.output or Path("runs", config.stem)
-    print(run.train(settings, output, choose_device(device), cache_dir))
+    checkpoint = run.train(settings, output, choose_device(device), cache_dir)
+    show(printable(str(checkpoint)))

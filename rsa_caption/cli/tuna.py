@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rsa_caption.collection import writers
 from rsa_caption.errors import InputError, check_choice
-from rsa_caption.io.outputs import check_output
+from rsa_caption.io.outputs import check_output, choose_format, show
+from rsa_caption.io.records import SPREADSHEET_FORMATS
 
 SPLITS = ("random", "scenes", "speakers")
 
@@ -20,7 +20,7 @@ def tuna(
         str, Option(help="paper for the published table, or best for the improved model.")
     ] = "paper",
     predictions: Annotated[
-        Path | None, Option(help="JSON Lines for the best model's messages on random folds.")
+        Path | None, Option(help="A file for the best model's messages on random folds.")
     ] = None,
     split: Annotated[
         list[str] | None,
@@ -35,19 +35,23 @@ def tuna(
     if predictions is not None and "random" not in splits:
         raise InputError("--predictions come from the random folds: add --split random")
 
+    from rsa_caption.attributes.results import write_predictions
     from rsa_caption.attributes.tuna import corpus, presets, report
 
-    files, chosen = corpus.list_files(inputs), presets.PRESETS[preset.lower()]
+    files = corpus.list_files(inputs)
+    chosen = presets.PRESETS[preset.lower()]
     if predictions is not None:
         check_output("--predictions", predictions, files)
-    items, gap = corpus.read_corpus(files), ""
+    items = corpus.read_corpus(files)
+    gap = ""
     for name in splits:
         results = report.run(chosen.splits[name], items, name)
         tables = [report.score_table(results)]
         if name == "random":
             records = report.prediction_records(results)
             if predictions is not None:
-                writers.write(records, "jsonl", predictions)
+                format_ = choose_format(None, predictions, ("jsonl", *SPREADSHEET_FORMATS))
+                write_predictions(records, format_, predictions)
             tables.append(report.error_table(results, chosen.analysed))
-        print(gap + "\n\n".join(tables), flush=True)
+        show(gap + "\n\n".join(tables))
         gap = "\n"

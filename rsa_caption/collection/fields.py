@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from rsa_caption.io.records import Record
 
 VERSION = 1
+KEY_SEPARATOR = ": "
 FIELDS = (  # in the order of a CSV file's columns, so a new one goes last
     "image",
     "group",
@@ -20,18 +21,19 @@ FIELDS = (  # in the order of a CSV file's columns, so a new one goes last
     "probability",
     "rival",
 )
+TAKEN = frozenset([*FIELDS, "note"])  # the table for people has a column "note"
 
 
 def key_of(record: Record) -> str:
     """Names a record among those of its output."""
-    return f"{record['group']}: {record['image']}"
+    return f"{record['group']}{KEY_SEPARATOR}{record['image']}"
 
 
 def passed_through(cells: Iterable[tuple[str, str]]) -> dict[str, str]:
     """A groups table's other cells, under headings that no field has, nor an earlier column."""
     columns: dict[str, str] = {}
-    for heading, cell in cells:
-        while heading.casefold() in (*FIELDS, "note") or heading in columns:
-            heading = f"input_{heading}"
-        columns[heading] = cell
+    for number, (heading, cell) in enumerate(cells, start=1):
+        names = (heading, f"input_{heading}", f"input_input_{heading}")
+        free = (name for name in names if name.casefold() not in TAKEN and name not in columns)
+        columns[next(free, f"input_{number}_{heading}")] = cell
     return columns

@@ -49,13 +49,14 @@ def caption_groups(
         for group in groups
     ]
 
-    def record_of(number: int, image: int, caption: Caption) -> Record:
+    def records_of(number: int, image: int, caption: Caption) -> list[Record]:
         fields = _caption_fields(caption, members[number], pipeline.options.n_best)
-        return _record(groups[number], members[number][image], fields)
+        return _records(groups[number], members[number][image], fields)
 
     def announce(number: int, captions: dict[int, Caption]) -> None:
         for image, caption in captions.items():
-            on_first_record(record_of(number, image, caption))
+            for record in records_of(number, image, caption):
+                on_first_record(record)
 
     captions: list[dict[int, Caption]] = []
     if readable:
@@ -68,10 +69,10 @@ def caption_groups(
     for number, group in enumerate(groups):
         for member in group.members:
             if member.path in errors:
-                records.append(_record(group, member, {"error": errors[member.path]}))
+                records += _records(group, member, {"error": errors[member.path]})
             elif member.is_target:
                 image = image_of[member.path]
-                records.append(record_of(number, image, captions[number][image]))
+                records += records_of(number, image, captions[number][image])
     _note_lone_images(records)
     return Captioned(records, newly_encoded, journal.computed[CAPTIONING])
 
@@ -81,9 +82,13 @@ def _indices(members: dict[int, Member]) -> GroupIndices:
     return GroupIndices(list(members), targets)
 
 
-def _record(group: Group, member: Member, fields: Record) -> Record:
-    head = {"image": member.name, "group": group.id}
-    return head | fields | {"version": VERSION} | passed_through(member.columns)
+def _records(group: Group, member: Member, fields: Record) -> list[Record]:
+    """One for each row that lists the image."""
+    return [
+        {"image": listing.name, "group": group.id, **fields, "version": VERSION}
+        | passed_through(listing.columns)
+        for listing in member.listings
+    ]
 
 
 def _caption_fields(caption: Caption, members: dict[int, Member], n_best: int) -> Record:

@@ -1,20 +1,26 @@
 """The file beside an output that says which settings wrote it, and how a rerun compares."""
 
 import json
+import logging
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from rsa_caption.collection.old_settings import upgraded
-from rsa_caption.errors import check_version
+from rsa_caption.errors import InputError, check_version
 from rsa_caption.io.files import write_atomically
+from rsa_caption.io.ownership import content_of, keep_aside
 from rsa_caption.pipeline.pipeline import LATER_SETTINGS
 
 VERSION = 2
 FIXED_DEFAULTS = ("exact", "distractors", "guide", "format")  # no release changes these
+LATER_FORMATS = ("tsv", "xlsx")  # the first release wrote JSON Lines to files of these names
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Stored:
         output_sha256: Of the output as the last finished run left it.
         captions: That run's, by the key of their record.
         sidecars: What we last wrote in each record's text file.
+        places: Each record's image, as a path from the output's folder.
     """
 
     settings: dict[str, Any]
@@ -54,6 +61,7 @@ class Stored:
     output_sha256: str | None = None
     captions: dict[str, str] = field(default_factory=dict)
     sidecars: dict[str, str] = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         write_atomically(path, json.dumps({"version": VERSION, **asdict(self)}, indent=1).encode())
@@ -73,19 +81,32 @@ def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_stored(path: Path, settings: Mapping[str, Any], command: Command) -> Stored | None:
     """The file's content in the newest format, or None if it is missing or damaged."""
-    try:
-        content = dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    if not path.exists():
         return None
-    check_version(str(path), content.get("version"), VERSION)
+    content = content_of(path)
     try:
-        if content["version"] == 1:
-            content = upgraded(content, command.is_pretrained)
-            if content["settings"].get("guide") == command.guide_name:  # it stored the name
-                content["settings"]["guide"] = settings.get("guide")
-        return TypeAdapter(Stored).validate_python(content)
-    except (ValidationError, KeyError, TypeError, AttributeError):
+        return _parsed(content, path, settings, command)
+    except InputError:  # a newer format
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        kept = keep_aside(path, content)
+        path.unlink()
+        log.warning("note: %s is damaged, so it is not used, and is kept as %s", path, kept.name)
         return None
+
+
+def _parsed(content: bytes, path: Path, settings: Mapping[str, Any], command: Command) -> Stored:
+    fields = dict(json.loads(content))
+    if fields["version"] > VERSION:
+        check_version(str(path), fields["version"], VERSION)
+    if fields["version"] == 1:
+        fields = upgraded(fields, command.is_pretrained)
+        if fields["settings"].get("guide") == command.guide_name:  # it stored the name
+            fields["settings"]["guide"] = settings.get("guide")
+    stored = TypeAdapter(Stored).validate_python(fields)
+    for key in (*stored.captions, *stored.sidecars):
+        os.fsencode(key)  # refuses half of a character, which no file name holds
+    return stored
 
 
 def compare(stored: Stored, settings: Mapping[str, Any], command: Command) -> Differences:
@@ -101,7 +122,8 @@ def compare(stored: Stored, settings: Mapping[str, Any], command: Command) -> Di
     for name in dict.fromkeys([*settings, *stored.settings]):
         was = stored.settings.get(name, absent.get(name))
         now = settings.get(name)
-        if was != now:
+        is_corrected_format = name == "format" and was == "jsonl" and now in LATER_FORMATS
+        if was != now and not is_corrected_format:
             kind = differences.chosen if name in chosen else differences.defaults
             kind.append(f"{name} ({was!r}, now {now!r})")
     return differences

@@ -1,31 +1,23 @@
-"""Readers for the forms that captioned images come in. The form is told from the content."""
+"""Images with the captions that people wrote, from a file that lists them or from a folder."""
 
-import re
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rsa_caption.errors import InputError
+from rsa_caption.datasets.caption_files import SPLITS, read_entries
+from rsa_caption.datasets.folders import group_of_inputs
 from rsa_caption.images.paths import list_images
-from rsa_caption.images.regions import image_exists
-from rsa_caption.io.files import holds_json, parse_json, read_text
-from rsa_caption.io.tables import (
-    CAPTION_HEADINGS,
-    IMAGE_HEADINGS,
-    heading_of,
-    local_path,
-    read_table,
-)
+from rsa_caption.images.regions import split_region
+from rsa_caption.io.files import read_text
+from rsa_caption.io.names import folded_name, local_path
+from rsa_caption.io.tables import heading_of
 
 FLICKR8K_CAPTIONS = "Flickr8k.token.txt"
-FLICKR8K_LINE = re.compile(r"(.+?)#\d+\t(.*)")
 IMAGE_FOLDERS = ("images", "Images", "Flicker8k_Dataset", "../Flicker8k_Dataset")  # sic
-SPLITS = {
-    **dict.fromkeys(["train", "training", "restval"], "train"),
-    **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
-    **dict.fromkeys(["test", "testing"], "test"),
-    "": None,
-}
+METADATA_FILES = ("metadata.jsonl", "metadata.csv")  # as in a Hugging Face image folder
+SIDECAR_SUFFIXES = (".txt", ".caption")
 
 
 class Example(NamedTuple):
@@ -36,92 +28,79 @@ class Example(NamedTuple):
     split: str | None
 
 
-class _Entry(NamedTuple):
-    name: str
-    caption: str
-    split: str | None = None
+def read_examples(path: Path, images: Path | None = None, flat: bool = False) -> list[Example]:
+    """Read a file of captions, or a folder of captioned pictures.
+
+    Args:
+        path: The file or the folder.
+        images: The folder that a file's names start from, if it is not a usual one.
+        flat: Read only a folder's own pictures and .txt files, as the first release did.
+    """
+    if not path.is_dir():
+        return _from_file(path, images)
+    flickr8k = [*path.glob(FLICKR8K_CAPTIONS), *path.glob(f"*/{FLICKR8K_CAPTIONS}")]
+    if flickr8k:
+        return _from_file(flickr8k[0], images)
+    if flat:
+        return list(_from_sidecars(list_images(path), [".txt"]))
+    return _from_folder(path)
 
 
-def read_examples(path: Path, images: Path | None = None) -> list[Example]:
-    """Read Flickr8k, COCO JSON, Karpathy JSON, a table, or a folder with .txt captions."""
-    if path.is_dir():
-        found = [*path.glob(FLICKR8K_CAPTIONS), *path.glob(f"*/{FLICKR8K_CAPTIONS}")]
-        if not found:
-            return list(_sidecars(path))
-        path = found[0]
-    text = read_text(path)
-    if holds_json(text, path):
-        entries = _json(parse_json(text, str(path)), path)
-    elif FLICKR8K_LINE.match(text.lstrip()):
-        entries = list(_flickr8k(text, path))
-    else:
-        entries = list(_table(text, path))
+def _from_file(path: Path, images: Path | None) -> list[Example]:
+    entries = read_entries(path)
     folder = images or _image_folder(path, [entry.name for entry in entries])
-    return [Example(local_path(name, folder), caption, split) for name, caption, split in entries]
+    return [Example(local_path(each.name, folder), each.caption, each.split) for each in entries]
 
 
 def _image_folder(path: Path, names: list[str]) -> Path:
     """The usual place beside the captions file that holds most of a sample of its images."""
     sample = names[:: len(names) // 100 + 1]
-    folders = [path.parent / name for name in (".", *IMAGE_FOLDERS)]
-    return max(folders, key=lambda at: sum(image_exists(local_path(name, at)) for name in sample))
+
+    def images_in(folder: Path) -> int:
+        files = (split_region(local_path(name, folder))[0] for name in sample)
+        return len([file for file in files if os.path.lexists(file)])
+
+    return max((path.parent / name for name in (".", *IMAGE_FOLDERS)), key=images_in)
 
 
-def _sidecars(folder: Path) -> Iterator[Example]:
-    texts = {path.name.casefold(): path for path in folder.iterdir() if path.is_file()}
-    for image in list_images(folder):
-        sidecar = texts.get(f"{image.name}.txt".casefold()) or texts.get(
-            f"{image.stem}.txt".casefold()
-        )
-        yield Example(image, read_text(sidecar) if sidecar else "", None)
+def _from_folder(root: Path) -> list[Example]:
+    """A picture's own text file wins over a line in a metadata file."""
+    pictures = [member.path for member in group_of_inputs([str(root)], recursive=True).members]
+    beside = list(_from_sidecars(pictures, SIDECAR_SUFFIXES))
+    listed = [each for path in _metadata_files(root, pictures) for each in _from_file(path, None)]
+    with_own_text = {example.image for example in beside if example.caption.strip()}
+    listed = [example for example in listed if example.image not in with_own_text]
+    listed_images = {example.image for example in listed}
+    examples = [example for example in beside if example.image not in listed_images] + listed
+    return [each._replace(split=each.split or _split_of(each.image, root)) for each in examples]
 
 
-def _flickr8k(text: str, path: Path) -> Iterator[_Entry]:
-    splits = {
-        name.strip(): split
-        for split in ("train", "dev", "test")
-        if (listing := path.with_name(f"Flickr_8k.{split}Images.txt")).exists()
-        for name in read_text(listing).splitlines()
-    }
-    for number, line in enumerate(re.split("\r\n?|\n", text), start=1):
-        if match := FLICKR8K_LINE.match(line.lstrip()):
-            yield _Entry(match[1], match[2], splits.get(match[1], "unlisted" if splits else None))
-        elif line.strip():
-            raise InputError(f"{path}, line {number}: expected 'photo.jpg#0', a tab and a caption")
+def _metadata_files(root: Path, pictures: list[Path]) -> Iterator[Path]:
+    """Those in the folders from the root down to each picture, one to a folder."""
+    folders = {root}
+    for folder in {picture.parent for picture in pictures}:
+        folders.update(each for each in (folder, *folder.parents) if each.is_relative_to(root))
+    for folder in sorted(folders):
+        present = [folder / name for name in METADATA_FILES if (folder / name).is_file()]
+        yield from present[:1]
 
 
-def _table(text: str, path: Path) -> Iterator[_Entry]:
-    required = {"image": IMAGE_HEADINGS, "caption": CAPTION_HEADINGS}
-    for line, row in read_table(text, path, required, {"split": ["split"]}):
-        split = split_named(row.get("split", ""), f"{path}, line {line}")
-        yield _Entry(row["image"], row["caption"], split)
+def _split_of(image: Path, root: Path) -> str | None:
+    """A subfolder of the root that is named as a split, such as train/ or val/, holds that one."""
+    if not image.parent.is_relative_to(root) or image.parent == root:
+        return None
+    return SPLITS.get(heading_of(image.relative_to(root).parts[0]))
 
 
-def _json(data: Any, path: Path) -> list[_Entry]:
-    try:
-        entries = list(_coco(data) if "annotations" in data else _karpathy(data, path))
-    except (KeyError, TypeError, AttributeError) as error:
-        lack = f": it lacks {error}" if isinstance(error, KeyError) else ""
-        raise InputError(f"{path} is neither COCO caption JSON nor Karpathy JSON{lack}") from None
-    return [_Entry(str(name), str(caption or ""), split) for name, caption, split in entries]
+def _from_sidecars(pictures: list[Path], suffixes: Sequence[str]) -> Iterator[Example]:
+    @cache
+    def files_in(folder: Path) -> dict[str, Path]:
+        files = (entry for entry in os.scandir(folder) if os.path.isfile(entry))  # noqa: PTH113
+        return {folded_name(entry.name): Path(entry) for entry in files}
 
-
-def _coco(data: Any) -> Iterator[_Entry]:
-    names = {str(image["id"]): image["file_name"] for image in data["images"]}
-    for annotation in data["annotations"]:
-        yield _Entry(names.get(str(annotation["image_id"]), ""), annotation["caption"])
-
-
-def _karpathy(data: Any, path: Path) -> Iterator[_Entry]:
-    for image in data["images"]:
-        name = str(Path(image.get("filepath") or "", image["filename"]))
-        split = split_named(image.get("split") or "", f"{path}, image {name}")
-        for sentence in image["sentences"]:
-            yield _Entry(name, sentence.get("raw") or " ".join(sentence["tokens"]), split)
-
-
-def split_named(name: str, where: str) -> str | None:
-    """Train, dev or test, by any of their usual names."""
-    if heading_of(name) not in SPLITS:
-        raise InputError(f"{where}: the split {name!r} is not train, dev, val or test")
-    return SPLITS[heading_of(name)]
+    for picture in pictures:
+        files = files_in(picture.parent)
+        stems = (picture.name, picture.stem)
+        names = [folded_name(stem + suffix) for suffix in suffixes for stem in stems]
+        sidecars = [files[name] for name in names if name in files]
+        yield Example(picture, read_text(sidecars[0]) if sidecars else "", None)

@@ -1,16 +1,19 @@
 """Which images are told apart from which, and reading that from a groups file."""
 
 import logging
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.images.regions import identity
-from rsa_caption.io.files import holds_json, json_records, read_text
-from rsa_caption.io.tables import IMAGE_HEADINGS, local_path, read_whole_table
+from rsa_caption.io.files import json_records
+from rsa_caption.io.lists import ListFile, read_list
+from rsa_caption.io.names import check_file_name, composed, local_path
+from rsa_caption.io.tables import IMAGE_HEADINGS, Columns, caseless, read_table
 
 VERSION = 1
 MAX_GROUP = 500_000  # images
@@ -26,12 +29,18 @@ class Member:
     name: str  # as the user gave it
     path: Path
     is_target: bool = True
-    columns: tuple[tuple[str, str], ...] = ()  # a table's other cells, which pass through
+    columns: Columns = ()  # a table's other cells, which pass through
+    repeats: tuple["Member", ...] = ()  # later rows for the same image, with other cells
 
     @cached_property
     def identity(self) -> str:
         """Equal for two ways of writing one file's path."""
         return identity(self.path)
+
+    @property
+    def listings(self) -> tuple["Member", ...]:
+        """The image as each of its rows lists it. Each gets a record."""
+        return (self, *self.repeats)
 
 
 @dataclass(frozen=True)
@@ -42,23 +51,41 @@ class Group:
     members: list[Member]
 
 
-Columns = tuple[tuple[str, str], ...]
+class _Entry(NamedTuple):
+    """One image, as a groups file lists it."""
+
+    where: str
+    group: str | int
+    name: str
+    columns: Columns = ()
 
 
 def read_groups(path: Path) -> list[Group]:
     """The groups of a JSON Lines file or a table. Relative paths start from the file's folder."""
-    text = read_text(path)
-    members: dict[str | int, list[Member]] = {}
-    for group, name, columns in (
-        _from_json(text, path) if holds_json(text, path) else _from_table(text, path)
-    ):
-        if "\0" in name:
-            raise InputError(f"{path}: {name!r} is not a file name")
-        member = Member(name, local_path(name, path.parent), columns=columns)
-        members.setdefault(group, []).append(member)
+    file = read_list(path)
+    entries = _from_json(file) if file.holds_json else _from_table(file)
+    members: dict[str | int, list[Member]] = defaultdict(list)
+    for entry in entries:
+        check_file_name(entry.name, entry.where)
+        image = local_path(entry.name, path.parent)
+        members[entry.group].append(Member(entry.name, image, columns=entry.columns))
     if not members:
         raise InputError(f"{path} lists no images")
     return [make_group(group, listed) for group, listed in members.items()]
+
+
+def make_group(name: str | int, members: Iterable[Member]) -> Group:
+    """A group of the members, in which a file that is listed twice counts once."""
+    listings: dict[str, dict[Columns, Member]] = defaultdict(dict)  # by image, then by its cells
+    for member in members:
+        listings[member.identity].setdefault(member.columns, member)
+        if len(listings) > MAX_GROUP:
+            raise InputError(f"the group {name!r} has more than {MAX_GROUP:,} images: split it")
+    unique = []
+    for by_cells in listings.values():
+        first, *repeats = by_cells.values()
+        unique.append(replace(first, repeats=tuple(repeats)) if repeats else first)
+    return Group(name, unique)
 
 
 def select_targets(groups: Sequence[Group], targets: Sequence[str]) -> list[Group]:
@@ -66,63 +93,62 @@ def select_targets(groups: Sequence[Group], targets: Sequence[str]) -> list[Grou
 
     A target is a path from the working folder, or an image's name as its group gives it.
     """
-    known: dict[str, set[str]] = {}
-    for member in (member for group in groups for member in group.members):
-        for name in (member.name, member.identity):
-            known.setdefault(name, set()).add(member.identity)
+    identities: dict[str, set[str]] = defaultdict(set)  # by name, and by identity
+    for group in groups:
+        for member in group.members:
+            identities[member.identity].add(member.identity)
+            for listing in member.listings:
+                identities[composed(listing.name)].add(member.identity)
+
     wanted = set()
     for target in targets:
-        if not (matches := known.get(target) or known.get(identity(target))):
+        matches = identities[composed(target)] or identities[identity(local_path(target, Path()))]
+        if not matches:
             raise InputError(f"--target {target} is not among the images")
         wanted |= matches
-    marked = (
-        Group(group.id, [replace(m, is_target=m.identity in wanted) for m in group.members])
-        for group in groups
-    )
-    return [group for group in marked if any(member.is_target for member in group.members)]
+
+    selected = []
+    for group in groups:
+        members = [replace(each, is_target=each.identity in wanted) for each in group.members]
+        if any(member.is_target for member in members):
+            selected.append(Group(group.id, members))
+    return selected
 
 
-def make_group(name: str | int, members: Iterable[Member]) -> Group:
-    """A group of the members, in which a file that is listed twice counts once."""
-    unique: dict[str, Member] = {}
-    for member in members:
-        unique.setdefault(member.identity, member)
-        if len(unique) > MAX_GROUP:
-            raise InputError(f"the group {name!r} has more than {MAX_GROUP:,} images: split it")
-    return Group(name, list(unique.values()))
-
-
-def _from_table(text: str, path: Path) -> Iterator[tuple[str, str, Columns]]:
+def _from_table(file: ListFile) -> Iterator[_Entry]:
     """Tables are typed by people, so "Buses" and "buses" are one group, with a note."""
-    spellings: dict[str, list[str]] = {}
-    required = {"group": GROUP_HEADINGS, "image": IMAGE_HEADINGS}
-    for line, row, others in read_whole_table(text, path, required):
-        if empty := [column for column, cell in row.items() if not cell]:
-            raise InputError(f"{path}, line {line}: the {empty[0]} cell is empty")
-        group = row["group"]
-        key = " ".join(unicodedata.normalize("NFKC", group).casefold().rstrip(".").split())
-        seen = spellings.setdefault(key, [group])
-        if group not in seen:
-            seen.append(group)
-            log.warning(
-                "note: %s, line %d: %r is taken as the group %r", path, line, group, seen[0]
-            )
-        yield seen[0], row["image"], tuple(others)
+    first_spellings: dict[str, str] = {}
+    noted = set()
+    for row in read_table(file, {"group": GROUP_HEADINGS, "image": IMAGE_HEADINGS}):
+        where = f"{file.path}, line {row.line}"
+        for column, cell in row.cells.items():
+            if not cell:
+                raise InputError(f"{where}: the {column} cell is empty")
+        spelling = row.cells["group"]
+        words = caseless(spelling).rstrip(".").split()
+        group = first_spellings.setdefault(" ".join(words), spelling)
+        if spelling != group and spelling not in noted:
+            noted.add(spelling)
+            log.warning("note: %s: %r is taken as the group %r", where, spelling, group)
+        yield _Entry(where, group, row.cells["image"], row.others)
 
 
-def _from_json(text: str, path: Path) -> Iterator[tuple[str | int, str, Columns]]:
+def _from_json(file: ListFile) -> Iterator[_Entry]:
     seen = set()
-    for number, (where, record) in enumerate(json_records(text, path), start=1):
+    for number, (where, record) in enumerate(json_records(file.text, file.path), start=1):
         check_version(where, record.get("version", 1), VERSION)
-        group, images = record.get("id", f"#{number}"), record.get("images")
+        group = record.get("id", f"#{number}")
+        images = record.get("images")
         if not (
             isinstance(group, str | int)
             and isinstance(images, list)
             and all(isinstance(image, str) and image.strip() for image in images)
         ):
             raise InputError(f'{where}: expected {{"id": "a name", "images": ["a.jpg", ...]}}')
-        if group in seen or not images:
-            problem = "is listed twice" if group in seen else "has no images"
-            raise InputError(f"{where}: the group {group!r} {problem}")
+        if group in seen:
+            raise InputError(f"{where}: the group {group!r} is listed twice")
+        if not images:
+            raise InputError(f"{where}: the group {group!r} has no images")
         seen.add(group)
-        yield from ((group, image, ()) for image in images)
+        for image in images:
+            yield _Entry(where, group, image)

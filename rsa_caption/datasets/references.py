@@ -4,7 +4,8 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from rsa_caption.datasets.captions import read_examples, split_named
+from rsa_caption.datasets.caption_files import split_named
+from rsa_caption.datasets.captions import read_examples
 from rsa_caption.errors import InputError
 from rsa_caption.images.regions import identity, image_exists
 from rsa_caption.speakers.vocabulary import normalise
@@ -25,18 +26,25 @@ class References:
 def load_references(data: Path, split: str, images: Path | None = None) -> References:
     """Read any training format. A file that names no splits is taken whole."""
     wanted = split_named(split, "split")
-    examples = [e._replace(caption=normalise(e.caption)) for e in read_examples(data, images)]
+    examples = [
+        example._replace(caption=normalise(example.caption))
+        for example in read_examples(data, images)
+    ]
     has_splits = any(example.split for example in examples)
-    captions: dict[Path, list[str]] = {}
-    names, missing = {}, set()
-    for image, caption, its_split in examples:
-        if caption and (its_split == wanted or not has_splits):
-            if image_exists(image):
-                captions.setdefault(found := Path(identity(image)), []).append(caption)
-                names[found] = image.name
-            else:
-                missing.add(image)
     name = f"{data.resolve().name}:{wanted}" if has_splits else data.resolve().name
+
+    captions: dict[Path, list[str]] = {}
+    names = {}
+    missing = set()
+    for example in examples:
+        if not example.caption or (has_splits and example.split != wanted):
+            continue
+        if image_exists(example.image):
+            image = Path(identity(example.image))
+            captions.setdefault(image, []).append(example.caption)
+            names[image] = example.image.name
+        else:
+            missing.add(example.image)
     if len(captions) < 2:
         raise InputError(
             f"{name} has {len(captions)} captioned image(s) on disk, and scores need at least "
@@ -44,5 +52,7 @@ def load_references(data: Path, split: str, images: Path | None = None) -> Refer
         )
     if missing:
         log.warning("%s: skipped %d missing image(s), such as %s", name, len(missing), min(missing))
+
     words = frozenset(word for example in examples for word in example.caption.split())
-    return References(name, dict(sorted(captions.items(), key=lambda i: names[i[0]])), words, names)
+    in_order = {image: captions[image] for image in sorted(captions, key=names.__getitem__)}
+    return References(name, in_order, words, names)

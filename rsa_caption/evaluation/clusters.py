@@ -17,7 +17,7 @@ from torch.nn.functional import normalize
 
 from rsa_caption.datasets.groups import VERSION
 from rsa_caption.errors import InputError
-from rsa_caption.io.files import write_atomically
+from rsa_caption.io.ownership import save
 
 Cluster = list[Path]
 Item = TypeVar("Item")
@@ -85,7 +85,7 @@ def save_clusters(clusters: Sequence[Cluster], ids: Sequence[object], path: Path
         {"id": name, "images": [relative(image, folder) for image in cluster], "version": VERSION}
         for name, cluster in zip(ids, clusters, strict=True)
     )
-    write_atomically(path, "".join(json.dumps(line) + "\n" for line in lines).encode())
+    save(path, "".join(json.dumps(line) + "\n" for line in lines).encode(), "clusters")
 
 
 def relative(image: Path, folder: Path) -> str:

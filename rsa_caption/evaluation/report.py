@@ -1,8 +1,10 @@
 """An evaluation's results, and their JSON form."""
 
 import json
+import operator
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -11,10 +13,16 @@ from rsa_caption.errors import InputError, check_version
 from rsa_caption.evaluation import tables
 from rsa_caption.evaluation.rows import Results
 from rsa_caption.evaluation.statistics import Estimate
-from rsa_caption.io.files import parse_json, read_text, write_atomically
+from rsa_caption.io.files import parse_json, read_text
+from rsa_caption.io.ownership import content_of, save
 
 VERSION = 1
-FILES = ("results.json", "results.md", "results.tex", "results.png")
+JSON = "results.json"
+MARKDOWN = "results.md"
+LATEX = "results.tex"
+PLOT = "results.png"
+FILES = (JSON, MARKDOWN, LATEX, PLOT)
+PNG_END = b"IEND\xaeB`\x82"
 
 
 @dataclass(frozen=True)
@@ -30,32 +38,64 @@ class Report(Results):
         return tables.latex(self)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write results.json, results.md, results.tex and, given a listener, results.png."""
-        rows = [
-            vars(row) | {part: _named(getattr(row, part)) for part in ("scores", "changes")}
-            for row in self.rows
-        ]
-        text = json.dumps({"version": VERSION, **vars(self), "rows": rows}, indent=1, default=str)
-        contents = [
-            part.encode(errors="replace") for part in (text, self.to_markdown(), self.to_latex())
-        ]
+        """Write results.json, results.md, results.tex and, given a listener, results.png.
+
+        A file of one of these names that is not as we wrote it is kept as NAME.old.
+        """
+        folder = Path(folder)
+        contents = _texts(self)
         if self.listeners:
             from rsa_caption.evaluation.plot import plot_tradeoff  # matplotlib is slow to import
 
-            contents.append(plot_tradeoff(self))
-        for name, content in zip(FILES, contents, strict=False):
-            write_atomically(Path(folder, name), content)
+            contents[PLOT] = plot_tradeoff(self)
+        earlier = _earlier_files(folder)
+        for name, content in contents.items():
+            recognise = partial(operator.eq, earlier.get(name))
+            save(folder / name, content, "evaluation", recognise)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
         """Read a results.json, or the folder that holds one."""
-        path = Path(path, "results.json") if Path(path).is_dir() else Path(path)
+        path = Path(path, JSON) if Path(path).is_dir() else Path(path)
         data = parse_json(read_text(path), str(path))
         check_version(str(path), data.get("version") if isinstance(data, dict) else None, VERSION)
         try:
             return TypeAdapter(cls).validate_python(data)
         except ValidationError:
             raise InputError(f"{path} does not hold an evaluation's results") from None
+
+
+def _texts(report: Report) -> dict[str, bytes]:
+    """By file name."""
+    rows = [
+        vars(row) | {"scores": _named(row.scores), "changes": _named(row.changes)}
+        for row in report.rows
+    ]
+    fields = {"version": VERSION, **vars(report), "rows": rows}
+    texts = {
+        JSON: json.dumps(fields, indent=1, default=str),
+        MARKDOWN: report.to_markdown(),
+        LATEX: report.to_latex(),
+    }
+    return {name: text.encode(errors="replace") for name, text in texts.items()}
+
+
+def _earlier_files(folder: Path) -> dict[str, bytes]:
+    """What the first release, which kept no ledger, wrote in the folder: its JSON tells."""
+    content = content_of(folder / JSON)
+    try:
+        is_as_we_lay_it_out = json.dumps(json.loads(content), indent=1).encode() == content
+        earlier = Report.load(folder)
+        files = _texts(earlier)
+    except (ValueError, KeyError, RecursionError):
+        return {}
+    # An edited figure would disagree with both tables.
+    agrees = any(files[name] == content_of(folder / name) for name in (MARKDOWN, LATEX))
+    files[JSON] = content if is_as_we_lay_it_out and agrees else b""
+    plot = content_of(folder / PLOT)
+    if earlier.listeners and b"Matplotlib" in plot and plot.endswith(PNG_END):
+        files[PLOT] = plot
+    return files
 
 
 def _named(estimates: dict[str, Estimate]) -> dict[str, dict[str, float]]:

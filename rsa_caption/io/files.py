@@ -1,21 +1,58 @@
 """Reading users' text files, and writing files so that a kill leaves the old one intact."""
 
-import io
+import codecs
 import json
+import logging
 import os
+import re
+import stat
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from bs4.dammit import UnicodeDammit
+import chardetng_py  # type: ignore[import-untyped]
 
 from rsa_caption.errors import InputError
 
+MEGABYTE = 10**6
+MAX_TEXT_BYTES = 1_000 * MEGABYTE  # COCO's largest file of labels has 470 MB
+WESTERN_DOMAIN = b"uk"  # makes chardetng prefer Windows-1252 to the other Latin code pages
+# chardetng names encodings as the web does, where these names stand for Windows' larger sets.
+PYTHON_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
+LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+
+log = logging.getLogger(__name__)
+
 
 def read_text(path: Path) -> str:
-    """The text of a file in UTF-8, UTF-16 or Windows-1252, as editors and spreadsheets save it."""
-    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    """The text of a file, as editors and spreadsheets save it."""
+    return decoded(read_bytes(path, MAX_TEXT_BYTES), path)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a file or a pipe. A file past the limit is refused before it is read."""
+    if path.stat().st_size <= limit:
+        with naming(path), path.open("rb") as file:
+            content = file.read() if path.is_file() else file.read(limit + 1)
+        if len(content) <= limit:
+            return content
+    raise InputError(f"{path} is larger than the limit of {limit // MEGABYTE:,} MB")
+
+
+def decoded(content: bytes, path: Path) -> str:
+    """Unicode is read as it is. Anything else is read in its likeliest encoding, with a note."""
+    with suppress(UnicodeDecodeError):
+        return content.decode(json.detect_encoding(content))
+    encoding = chardetng_py.detect(content, tld=WESTERN_DOMAIN)
+    log.warning(
+        "note: %s is not valid Unicode, so it is read as %s: if that is wrong, save it as UTF-8",
+        path,
+        encoding,
+    )
+    codec = PYTHON_CODECS.get(encoding, encoding)
+    return content.removeprefix(codecs.BOM_UTF8).decode(codec, errors="replace")
 
 
 def parse_json(text: str, where: str) -> Any:
@@ -26,36 +63,101 @@ def parse_json(text: str, where: str) -> Any:
         raise InputError(f"{where} is not valid JSON: {error}") from None
 
 
-def holds_json(text: str, path: Path) -> bool:
-    """Whether a file that may also be a table is JSON."""
-    by_name = {".json": True, ".jsonl": True, ".csv": False, ".tsv": False}
-    return by_name.get(path.suffix.lower(), text.lstrip().startswith(("{", "[")))
-
-
 def json_records(text: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """The objects of JSON Lines or of one JSON list, with their places and lower-case keys."""
+    for where, value in _json_values(text, path):
+        record = value if isinstance(value, dict) else {}
+        try:
+            # The surrogates that stand for the bytes of a file name can be encoded in this way.
+            json.dumps(record, ensure_ascii=False).encode(errors="surrogateescape")
+        except UnicodeEncodeError as error:
+            raise half_a_character(error, where) from None
+        except RecursionError:
+            raise InputError(f"{where} is nested too deeply") from None
+        yield where, {key.lower(): field for key, field in record.items()}
+
+
+def half_a_character(error: UnicodeEncodeError, where: str) -> InputError:
+    """The error for text that holds a lone surrogate."""
+    surrogate = ascii(error.object[error.start])
+    return InputError(f"{where} holds {surrogate}, which is half of a character")
+
+
+def _json_values(text: str, path: Path) -> Iterator[tuple[str, Any]]:
     if text.lstrip().startswith("["):
-        items = enumerate(parse_json(text, str(path)), start=1)
-        values = ((f"{path}, item {number}", value) for number, value in items)
-    else:
-        lines = enumerate(io.StringIO(text, newline=None), start=1)
-        places = ((f"{path}, line {number}", line) for number, line in lines if line.strip())
-        values = ((where, parse_json(line, where)) for where, line in places)
-    for where, value in values:
-        yield where, {k.lower(): v for k, v in value.items()} if isinstance(value, dict) else {}
+        for number, value in enumerate(parse_json(text, str(path)), start=1):
+            yield f"{path}, item {number}", value
+        return
+    for number, line in enumerate(LINE.finditer(text), start=1):
+        if not line[0].isspace():
+            where = f"{path}, line {number}"
+            yield where, parse_json(line[0], where)
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """Make the system's errors name this file. That of a full disk names none by itself."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """Replace `path` in one step. `durable` waits for the disk, to survive a power cut too."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    """Replace a working file of ours in one step. Results are written by `ownership.save`."""
+    with replacing(path, content, durable=durable):
+        pass
+
+
+@contextmanager
+def replacing(
+    path: Path, content: bytes, *, durable: bool = True, like: Path | None = None
+) -> Iterator[None]:
+    """Put the content on the disk, run the block, and then replace `path` in one step.
+
+    Args:
+        path: If it is a link, the file that it leads to is replaced.
+        content: All of the new file.
+        durable: Wait for the disk, so as to survive a power cut too.
+        like: The file whose permissions the new one gets. By default, the one that it replaces.
+    """
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
+        with naming(path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                _copy_permissions(like or target, partial)
+                file.write(content)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+        yield
+        with naming(path):
+            partial.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def append(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Add to the end of a file."""
+    with naming(path), path.open("ab") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _copy_permissions(source: Path, target: Path) -> None:
+    """As far as the user's rights and the file system allow."""
+    try:
+        status = source.stat()
+    except FileNotFoundError:
+        return
+    if hasattr(os, "chown"):  # Windows has none
+        with suppress(OSError):
+            os.chown(target, -1, status.st_gid)
+            os.chown(target, status.st_uid, -1)
+    with suppress(OSError):
+        target.chmod(stat.S_IMODE(status.st_mode))

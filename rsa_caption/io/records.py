@@ -1,4 +1,4 @@
-"""Records, which are flat mappings of fields, as JSON Lines or CSV."""
+"""Records, which are flat mappings of fields, as JSON Lines, CSV, TSV or a workbook."""
 
 import csv
 import io
@@ -6,15 +6,20 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from rsa_caption.io.text import UNPRINTABLE
+
 Record = dict[str, Any]
 
+SEPARATORS = {"csv": ",", "tsv": "\t"}
+SPREADSHEET_FORMATS = (*SEPARATORS, "xlsx")
 BYTE_ORDER_MARK = "\ufeff"  # Excel needs it to read UTF-8
 FORMULA_STARTS = tuple("=+-@\t\r\n")
 
 
 def as_json(value: object) -> str:
     """JSON on one line, with every script written as itself."""
-    return json.dumps(value, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False)
+    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def as_jsonl(records: Iterable[Record]) -> bytes:
@@ -22,15 +27,21 @@ def as_jsonl(records: Iterable[Record]) -> bytes:
     return as_utf8("".join(as_json(record) + "\n" for record in records))
 
 
-def as_csv(records: Iterable[Record], columns: Sequence[str], heading: bool = True) -> bytes:
-    """These columns of the records, as a spreadsheet opens them."""
+def as_spreadsheet(
+    records: Iterable[Record], columns: Sequence[str], format_: str, heading: bool = True
+) -> bytes:
+    """These columns of the records, in one of `SPREADSHEET_FORMATS`. No cell is a formula."""
+    rows: list[Sequence[object]] = [columns] if heading else []
+    rows += ([record.get(column) for column in columns] for record in records)
+    if format_ == "xlsx":
+        from rsa_caption.io.workbooks import as_workbook  # openpyxl is slow to import
+
+        return as_workbook([[_workbook_cell(value) for value in row] for row in rows])
     text = io.StringIO()
-    writer = csv.writer(text)
     if heading:
         text.write(BYTE_ORDER_MARK)
-        writer.writerow(_cell(column) for column in columns)
-    for record in records:
-        writer.writerow(_cell(record.get(column)) for column in columns)
+    writer = csv.writer(text, delimiter=SEPARATORS[format_])
+    writer.writerows([_text_cell(value) for value in row] for row in rows)
     return as_utf8(text.getvalue())
 
 
@@ -45,7 +56,7 @@ def as_typed(cell: str) -> str:
     return cell[1:] if is_guarded else cell
 
 
-def _cell(value: object) -> str:
+def _text_cell(value: object) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):
@@ -53,3 +64,9 @@ def _cell(value: object) -> str:
     if value.lstrip(" ").startswith(FORMULA_STARTS):
         return f"'{value}"  # the apostrophe stops a spreadsheet from running it
     return value
+
+
+def _workbook_cell(value: object) -> str | float | None:
+    if isinstance(value, int) and abs(value) >= 10**15:  # a spreadsheet keeps 15 digits
+        return str(value)
+    return value if value is None or isinstance(value, str | int | float) else as_json(value)

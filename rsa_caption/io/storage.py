@@ -1,15 +1,18 @@
 """Versioned safetensors files: tensors, and a JSON description in the same file."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 
 from rsa_caption.errors import InputError, check_version
-from rsa_caption.io.files import parse_json, write_atomically
+from rsa_caption.io.files import naming, parse_json
+from rsa_caption.io.ownership import save
 
 
 def save_tensors(
@@ -18,22 +21,52 @@ def save_tensors(
     """Write one file, atomically."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps({"kind": kind, "version": version, **description}, ensure_ascii=False)
-    write_atomically(path, save(tensors, metadata={"rsa_caption": text}))
+    content = safetensors.torch.save(tensors, metadata={"rsa_caption": text})
+    # The file says what it is, so it can stand alone in its folder.
+    save(path, content, kind, lambda old: _is_of_kind(path, kind, version), start_ledger=False)
 
 
 def load_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """Read what `save_tensors` wrote, or say what is wrong with the file."""
+    with _opened(path, kind) as file:
+        description = _description(file, path, kind, newest)
+        # Without copies the file stays mapped into memory, and Windows refuses to replace it.
+        tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
+    return tensors, description
+
+
+def load_description(path: Path, kind: str, newest: int) -> dict[str, Any]:
+    """As `load_tensors`, without the tensors."""
+    with _opened(path, kind) as file:
+        return _description(file, path, kind, newest)
+
+
+@contextmanager
+def _opened(path: Path, kind: str) -> Iterator[Any]:
     try:
-        with safe_open(path, framework="pt") as file:
-            text = (file.metadata() or {}).get("rsa_caption", "{}")
-            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+        with naming(path), safe_open(path, framework="pt") as file:
+            yield file
     except SafetensorError:
         raise InputError(f"{path} {_diagnose(path, kind)}") from None
+
+
+def _description(file: Any, path: Path, kind: str, newest: int) -> dict[str, Any]:
+    text = (file.metadata() or {}).get("rsa_caption", "{}")
     description = parse_json(text, f"the description inside {path}")
     if not isinstance(description, dict) or description.get("kind") != kind:
         raise InputError(f"{path} is a safetensors file, but not an rsa-caption {kind}")
     check_version(str(path), description.get("version"), newest)
-    return tensors, description
+    return description
+
+
+def _is_of_kind(path: Path, kind: str, newest: int) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        load_description(path, kind, newest)
+    except InputError:
+        return False
+    return True
 
 
 def _diagnose(path: Path, kind: str) -> str:

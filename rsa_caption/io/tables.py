@@ -1,91 +1,76 @@
-"""Tables as spreadsheets save them: any common separator, a title above, blank rows between."""
+"""Tables as people save them: the header may lie under a title, and blank rows anywhere."""
 
-import csv
-import io
 import itertools
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rsa_caption.errors import InputError
-from rsa_caption.images.regions import image_exists
+from rsa_caption.io.delimited import delimited_rows
+from rsa_caption.io.lists import ListFile
+from rsa_caption.io.records import as_typed
+from rsa_caption.io.rows import HEADER_WITHIN, Row, check_cells
 
 SEPARATORS = ",;\t|"
-END_MARK = "\uffff"  # not a character, so in no text
-NO_CONTENT = re.compile(r"\s*(```\w*|(:?---+:?\s*)+)?\s*")  # blank, or Markdown's fence or rule
-HEADER_WITHIN = 50  # rows
+MAX_NORMALISED = 1_000  # characters: normalising a run of accents takes quadratic time
 IMAGE_HEADINGS = (
     *("image", "images", "image path", "image file", "image name"),
     *("file name", "filename", "file", "path", "photo"),
 )
 CAPTION_HEADINGS = ("caption", "captions", "alt text", "alt", "text", "description", "comment")
+OUR_HEADINGS = {"distinct", "version"}  # every table of results that we write has these
 
 Headings = Mapping[str, Sequence[str]]  # a column's name -> what it may be headed, best first
+Columns = tuple[tuple[str, str], ...]  # cells, each after its heading
 Body = Iterator[tuple[int, list[str]]]  # line numbers, and a cell for each of the header's
+
+log = logging.getLogger(__name__)
+
+
+class TableRow(NamedTuple):
+    """A row under the header."""
+
+    line: int
+    cells: dict[str, str]  # of the wanted columns, by their names
+    others: Columns  # of the other columns that have a heading
+
+
+class _Reading(NamedTuple):
+    """One way to take a file: a sheet of a workbook, or a text under one separator."""
+
+    rows: Iterator[Row]
+    sheet: str | None = None  # its name, if there are several
 
 
 def read_table(
-    text: str, path: Path, required: Headings, optional: Headings | None = None
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield each row's line number and its cells in the wanted columns, trimmed."""
-    return ((line, cells) for line, cells, _ in read_whole_table(text, path, required, optional))
-
-
-def read_whole_table(
-    text: str, path: Path, required: Headings, optional: Headings | None = None
-) -> Iterator[tuple[int, dict[str, str], list[tuple[str, str]]]]:
-    """As `read_table`, with each row's other cells too, each after its heading."""
-    for header, rows in possible_headers(text, path):
+    file: ListFile, required: Headings, optional: Headings | None = None
+) -> Iterator[TableRow]:
+    """The rows under the first header that has the required columns."""
+    for header, body in possible_headers(file):
         if len(find_columns(header, required)) == len(required):
-            columns = find_columns(header, {**required, **(optional or {})})
-            others = [n for n, cell in enumerate(header) if cell and n not in columns.values()]
-            return (
-                (
-                    line,
-                    {name: cells[index] for name, index in columns.items()},
-                    [(header[index], cells[index]) for index in others],
-                )
-                for line, cells in rows
-            )
+            return _table_rows(header, body, {**required, **(optional or {})})
     names = " and ".join(repr(name) for name in required)
-    raise InputError(f"{path} has no header row with the columns {names}")
+    raise InputError(f"{file.path} has no header row with the columns {names}")
 
 
-def possible_headers(text: str, path: Path) -> Iterator[tuple[list[str], Body]]:
-    """Each early row under each separator, with the rows that follow if it is the header."""
-    for separator in SEPARATORS:
-        rows = _rows(text, separator, path)
-        for _, header, _ in itertools.islice(rows, HEADER_WITHIN):
-            yield header, _body(rows, header, path)
-
-
-def heading_of(cell: str) -> str:
-    """A heading in lower case, with single spaces between its words."""
-    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", cell).casefold()).strip(" :.")
-
-
-def local_path(name: str, folder: Path) -> Path:
-    """The file that a table means by `name`, which may have been written on Windows."""
-    path = folder / name
-    return folder / name.replace("\\", "/") if "\\" in name and not image_exists(path) else path
-
-
-Row = tuple[int, list[str], bool]  # first line, cells, whether the file ends inside a quote
-
-
-def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
-    # A quote that is never closed swallows the rest of the file, and this extra line with it.
-    lines = itertools.chain(io.StringIO(text, newline=""), [END_MARK])
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if cells != [END_MARK] and not NO_CONTENT.fullmatch("".join(cells)):
-                yield line, [cell.strip() for cell in cells], cells[-1].endswith(END_MARK)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}; is a quote left open?") from None
+def possible_headers(file: ListFile) -> Iterator[tuple[list[str], Body]]:
+    """Each early row of each reading, with the rows that follow if it is the header."""
+    readings = _readings(file)
+    faults = []  # the first of each reading that has one
+    for reading in readings:
+        fault = None
+        for row in itertools.islice(reading.rows, HEADER_WITHIN):
+            if row.fault:
+                fault = fault or row
+            else:
+                yield row.cells, _body(reading, row.cells, file.path)
+        if fault:
+            faults.append(fault)
+    if faults and len(faults) == len(readings):  # a quote in a title has swallowed the header
+        raise InputError(f"{file.path}, line {faults[0].line}: {faults[0].fault}")
 
 
 def find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
@@ -99,14 +84,61 @@ def find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
     return columns
 
 
-def _body(rows: Iterator[Row], header: list[str], path: Path) -> Body:
-    for line, cells, unclosed in rows:
-        if unclosed:
-            raise InputError(f"{path}, line {line}: a quote is left open")
-        if any(cells[len(header) :]):
+def heading_of(cell: str) -> str:
+    """A heading in lower case, with single spaces between its words."""
+    return re.sub(r"[\s_-]+", " ", caseless(cell)).strip(" :.")
+
+
+def caseless(text: str) -> str:
+    """Equal for texts that differ only in letter case or in Unicode form."""
+    if len(text) <= MAX_NORMALISED:
+        text = unicodedata.normalize("NFKC", text)
+    return text.casefold()
+
+
+def _readings(file: ListFile) -> list[_Reading]:
+    if file.sheets is None:
+        return [_Reading(delimited_rows(file.text, each, file.path)) for each in SEPARATORS]
+    if len(file.sheets) == 1:
+        return [_Reading(iter(file.sheets[0].rows))]
+    return [_Reading(iter(sheet.rows), sheet.name) for sheet in file.sheets]
+
+
+def _body(reading: _Reading, header: list[str], path: Path) -> Body:
+    if reading.sheet:
+        log.warning("note: %s has several sheets, and only %r is read", path, reading.sheet)
+    headings = _without_empty_end(header)
+    is_our_own = OUR_HEADINGS.issubset(header)
+    for count, row in enumerate(reading.rows, start=1):
+        check_cells(count * len(header), path)
+        if row.fault:
+            raise InputError(f"{path}, line {row.line}: {row.fault}")
+        if row.doubt:
+            log.warning("note: %s, line %d: %s", path, row.line, row.doubt)
+        cells = _without_empty_end(row.cells)
+        if len(cells) > len(header):
             raise InputError(
-                f"{path}, line {line} has more cells than the header: "
-                "put quotes around a value that holds the separator"
+                f"{path}, line {row.line} has more cells than the header: give each column a "
+                "heading, and put quotes around a value that holds the separator"
             )
-        if cells != header:  # tables joined end to end repeat it
-            yield line, (cells + [""] * len(header))[: len(header)]
+        if cells == headings:  # tables joined end to end repeat it
+            continue
+        if is_our_own:
+            cells = [as_typed(cell) for cell in cells]
+        yield row.line, cells + [""] * (len(header) - len(cells))
+
+
+def _table_rows(header: list[str], body: Body, wanted: Headings) -> Iterator[TableRow]:
+    columns = find_columns(header, wanted)
+    other_columns = [n for n, heading in enumerate(header) if heading and n not in columns.values()]
+    for line, cells in body:
+        named = {name: cells[n] for name, n in columns.items()}
+        others = tuple((header[n], cells[n]) for n in other_columns)
+        yield TableRow(line, named, others)
+
+
+def _without_empty_end(cells: list[str]) -> list[str]:
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]

@@ -5,10 +5,24 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
+# Control characters, lone surrogates, and the marks that break a line or turn its text around.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
+
 
 def printable(text: str) -> str:
-    """Control characters in a name must not reach the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: repr(match[0])[1:-1], text)
+    """One line, in which each character that would command a terminal is shown as its escape."""
+    return UNPRINTABLE.sub(escaped, text)
+
+
+def printable_lines(text: str) -> str:
+    """As `printable`, for text whose tabs and line ends are its layout."""
+    lines = text.replace("\r\n", "\n")
+    return UNPRINTABLE.sub(lambda match: match[0] if match[0] in "\t\n" else escaped(match), lines)
+
+
+def escaped(character: re.Match[str]) -> str:
+    """As Python writes it, such as \\x1b."""
+    return ascii(character[0])[1:-1]
 
 
 def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:

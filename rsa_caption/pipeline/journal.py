@@ -1,13 +1,12 @@
 """Finished work, kept so that a later run need not do it again."""
 
 import json
-import os
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from rsa_caption.errors import check_version
-from rsa_caption.io.files import write_atomically
+from rsa_caption.io.files import append, write_atomically
 from rsa_caption.parallel import from_main_process
 
 VERSION = 2
@@ -46,10 +45,7 @@ class Journal:
         """Keep results. They are on the disk when this returns."""
         self._known |= results
         if self._path and results:
-            with self._path.open("ab") as file:
-                file.write(_line(results))
-                file.flush()
-                os.fsync(file.fileno())
+            append(self._path, _line(results))
 
     def compact(self) -> None:
         """Forget what this run had no use for."""

@@ -21,29 +21,39 @@ from rsa_caption.training.config import DataConfig
 MAX_CAPTION = 1_000  # characters
 MAX_HELD_OUT = 1_000  # images
 
+MISSING = "whose image is missing"
+EMPTY = "that are empty"
+TOO_LONG = f"longer than {MAX_CAPTION:,} characters"
+
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Split:
-    """Captions, and for each the row of its image in `features`."""
+    """Captions, and for each the index of its image in `features`."""
 
     captions: list[str]
     image: Tensor  # [caption]
     features: Tensor  # [image, feature]
     paths: list[Path]  # [image]
+    digests: list[str | None]  # [image], of each file's content
 
 
-def gather_examples(sets: Sequence[DataConfig], dev_share: float) -> list[Example]:
-    """The usable train and dev captions of all sets, normalised. No image is in both splits."""
-    examples = [example for data in sets for example in _usable_examples(data)]
+def gather_examples(
+    sets: Sequence[DataConfig], dev_share: float, flat: bool = False
+) -> list[Example]:
+    """The usable train and dev captions of all sets, normalised. No image is in both splits.
+
+    `flat` is as for `read_examples`.
+    """
+    examples = [example for data in sets for example in _usable_examples(data, flat)]
     dev = {example.image for example in examples if example.split == "dev"}
     if not dev:
         images = list(dict.fromkeys(example.image for example in examples))
         count = min(max(1, round(dev_share * len(images))), MAX_HELD_OUT)
         dev = set(random.Random(0).sample(images, count))
         log.info("no dev split given: holding out %d of %d images", count, len(images))
-    return [e._replace(split="dev" if e.image in dev else "train") for e in examples]
+    return [each._replace(split="dev" if each.image in dev else "train") for each in examples]
 
 
 def encode_split(
@@ -59,40 +69,56 @@ def encode_split(
     if not encoded.features:
         raise InputError(f"the {split} split has no readable image: train and dev each need one")
     readable = sorted(encoded.features)
-    rows = {paths[index]: row for row, index in enumerate(readable)}
-    examples = [example for example in examples if example.image in rows]
+    image_of = {paths[index]: image for image, index in enumerate(readable)}
+    examples = [example for example in examples if example.image in image_of]
     return Split(
         captions=[example.caption for example in examples],
-        image=torch.tensor([rows[example.image] for example in examples]),
+        image=torch.tensor([image_of[example.image] for example in examples]),
         features=torch.stack([encoded.features[index] for index in readable]),
-        paths=list(rows),
+        paths=list(image_of),
+        digests=[encoded.digests[index] for index in readable],
     )
 
 
-def _usable_examples(data: DataConfig) -> list[Example]:
+def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
     if not data.path.exists():
         raise InputError(f"the data {data.path} does not exist: give its place with --data")
-    usable, skipped = [], Counter[str]()
-    for image, written, split in read_examples(data.path, data.images):
-        caption = normalise(written)
-        if not image_exists(image):
-            skipped["whose image is missing"] += 1
+    usable = []
+    skipped = Counter[str]()  # by the reason
+    for example in read_examples(data.path, data.images, flat):
+        caption = normalise(example.caption)
+        if not image_exists(example.image):
+            skipped[MISSING] += 1
         elif not caption:
-            skipped["that are empty"] += 1
+            skipped[EMPTY] += 1
         elif len(caption) > MAX_CAPTION:
-            skipped[f"longer than {MAX_CAPTION:,} characters"] += 1
-        elif split in (None, "train", "dev"):
-            usable.append(Example(Path(identity(image)), caption, data.split or split))
+            skipped[TOO_LONG] += 1
+        elif example.split in (None, "train", "dev"):
+            image = Path(identity(example.image))
+            usable.append(Example(image, caption, data.split or example.split))
     if data.half:
-        images = sorted({example.image for example in usable if example.split != "dev"})
-        random.Random(0).shuffle(images)
-        other_half = set(images[data.half % 2 :: 2])
-        usable = [example for example in usable if example.image not in other_half]
+        usable = _one_half(usable, data.half)
+
     summary = ", ".join(f"{count:,} caption(s) {why}" for why, count in skipped.items())
     if not usable:
         reason = f"skipped {summary}" if skipped else "it holds no train or dev caption"
-        hint = "; set `images` to their folder" if "missing" in summary else ""
-        raise InputError(f"nothing to train on in {data.path}: {reason}{hint}")
+        raise InputError(f"nothing to train on in {data.path}: {reason}{_hint(data, skipped)}")
     if skipped:
         log.warning("%s: skipped %s", data.path, summary)
     return usable
+
+
+def _one_half(examples: list[Example], half: int) -> list[Example]:
+    """The dev examples, and those of the first or the second half of the other images."""
+    images = sorted({example.image for example in examples if example.split != "dev"})
+    random.Random(0).shuffle(images)
+    other_half = set(images[1::2] if half == 1 else images[::2])
+    return [example for example in examples if example.image not in other_half]
+
+
+def _hint(data: DataConfig, skipped: Counter[str]) -> str:
+    if MISSING in skipped:
+        return "; set `images` to their folder"
+    if EMPTY in skipped and data.path.is_dir():
+        return "; a caption goes in a .txt or .caption file beside its photo, or in metadata.jsonl"
+    return ""

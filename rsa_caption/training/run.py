@@ -3,7 +3,9 @@
 import hashlib
 import json
 import logging
-from dataclasses import astuple, replace
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ from tqdm import tqdm
 from rsa_caption.decoding.decode import decode
 from rsa_caption.errors import InputError
 from rsa_caption.features.timm_encoder import EncoderSpec, TimmEncoder
-from rsa_caption.io.files import write_atomically
+from rsa_caption.io.outputs import locked
+from rsa_caption.io.ownership import save
+from rsa_caption.io.storage import load_description
 from rsa_caption.options import Options
 from rsa_caption.parallel import from_main_process, is_main_process
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
@@ -23,112 +27,174 @@ from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split, encode_split, gather_examples
 from rsa_caption.training.initial import adapted_model, new_model
 from rsa_caption.training.teacher import Teacher
-from rsa_caption.training.trainer import Trainer
+from rsa_caption.training.trainer import KIND, VERSION, Trainer
 
-MODEL, STATE, LOG = "model.safetensors", "state.safetensors", "log.jsonl"
+MODEL = "model.safetensors"
+STATE = "state.safetensors"
+LOG = "log.jsonl"
 LOG_VERSION = 1
 SAMPLES = 4
+FLAT = "data.flat"  # in a run's identity: whether its folders are read as the first release did
+
+History = list[dict[str, Any]]  # the log's record of each epoch
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """A model, and all that it is trained with."""
+
+    config: Config
+    model: Checkpoint
+    teacher: Teacher | None
+    data: Split
+    dev: Split
+    identity: dict[str, Any]
+    output: Path
+    device: torch.device
 
 
 def train(config: Config, output: Path, device: torch.device, cache_dir: Path | None) -> Path:
     """Train, or go on training, in the folder `output`. Returns the best checkpoint's path."""
     if (output / MODEL).exists() and not (output / STATE).exists():
         raise InputError(f"{output / MODEL} exists, with no run to resume: choose another output")
-    examples = gather_examples(config.data, config.training.dev_share)
-    base, teacher = (
-        None if name is None else load_checkpoint(name)
-        for name in (config.model.init, config.model.teacher)
-    )
-    given = config.encoder
-    spec = base.encoder if base else EncoderSpec.named(**given.model_dump())
-    level = base.vocabulary.level if base else config.model.level
-    if teacher and (level, teacher.vocabulary.level, teacher.encoder) != ("char", "word", spec):
-        raise InputError("model.teacher must be a word model, for a char model of the same encoder")
-    encoder = TimmEncoder(spec, device, given.folder, exact=not config.training.mixed_precision)
+    flat = from_main_process(_began_flat(output / STATE))
+    examples = gather_examples(config.data, config.training.dev_share, flat)
+    base = _checkpoint_named(config.model.init)
+    word_model = _checkpoint_named(config.model.teacher)
+    spec = base.encoder if base else EncoderSpec.named(**config.encoder.model_dump())
+    if word_model:
+        _check_teacher(word_model, base.vocabulary.level if base else config.model.level, spec)
+    exact = not config.training.mixed_precision
+    encoder = TimmEncoder(spec, device, config.encoder.folder, exact=exact)
+
     output.mkdir(parents=True, exist_ok=True)
-    data, dev = (encode_split(examples, name, encoder, cache_dir) for name in ("train", "dev"))
-    torch.manual_seed(config.training.seed)
-    model = adapted_model(config, data, base) if base else new_model(config, data, spec, teacher)
-    log.info(
-        "%d captions of %d images, %d dev captions, %d symbols",
-        *(len(data.captions), len(data.paths), len(dev.captions), len(model.vocabulary)),
-    )
-    lessons = Teacher(teacher, model.vocabulary, device) if teacher else None
-    _fit(model, lessons, data, dev, config, output, device)
-    # Decoding defaults play no part in training, so they may change once it is over.
-    if is_main_process():
-        save_checkpoint(replace(load_checkpoint(output), options=model.options), output / MODEL)
+    with locked(output / STATE) if is_main_process() else nullcontext():
+        data = encode_split(examples, "train", encoder, cache_dir)
+        dev = encode_split(examples, "dev", encoder, cache_dir)
+        torch.manual_seed(config.training.seed)
+        if base:
+            model = adapted_model(config, data, base)
+        else:
+            model = new_model(config, data, spec, word_model)
+        log.info(
+            "%d captions of %d images, %d dev captions, %d symbols",
+            len(data.captions),
+            len(data.paths),
+            len(dev.captions),
+            len(model.vocabulary),
+        )
+        teacher = Teacher(word_model, model.vocabulary, device) if word_model else None
+        identity = _identity(config, model, data, dev) | {
+            "model.teacher": teacher.digest if teacher else None,
+            "photos": _photos_digest([data, dev]),
+            FLAT: flat,
+        }
+        _fit(_Run(config, model, teacher, data, dev, identity, output, device))
+        # Decoding defaults play no part in training, so they may change once it is over.
+        if is_main_process():
+            best = load_checkpoint(output)
+            save_checkpoint(replace(best, options=model.options), output / MODEL)
     return output / MODEL
 
 
-def _fit(
-    model: Checkpoint,
-    teacher: Teacher | None,
-    data: Split,
-    dev: Split,
-    config: Config,
-    output: Path,
-    device: torch.device,
-) -> None:
-    settings = config.training
-    batches, dev_batches = (Batches(split, model.vocabulary) for split in (data, dev))
-    per_epoch = len(batches.plan(settings.batch_size, seed=0))
+def _began_flat(state: Path) -> bool:
+    """A run that the first release began goes on with the data that it was given then."""
+    if not state.exists():
+        return False
+    identity = load_description(state, KIND, VERSION).get("identity")
+    if not isinstance(identity, dict):
+        raise InputError(f"{state} is damaged: it does not say which run it belongs to")
+    return bool(identity.get(FLAT, True))
+
+
+def _checkpoint_named(name: str | None) -> Checkpoint | None:
+    return None if name is None else load_checkpoint(name)
+
+
+def _check_teacher(teacher: Checkpoint, level: str, spec: EncoderSpec) -> None:
+    if level != "char" or teacher.vocabulary.level != "word" or teacher.encoder != spec:
+        raise InputError("model.teacher must be a word model, for a char model of the same encoder")
+
+
+def _fit(run: _Run) -> None:
+    settings = run.config.training
+    state = run.output / STATE
+    batches = Batches(run.data, run.model.vocabulary)
+    dev_batches = Batches(run.dev, run.model.vocabulary)
+    steps_per_epoch = len(batches.plan(settings.batch_size, seed=0))
     symbols = int(batches.lengths.sum())
-    trainer = Trainer(model.decoder, settings, per_epoch * settings.epochs, device, teacher)
-    identity = _identity(config, model, data, dev) | {"model.teacher": teacher and teacher.digest}
-    if from_main_process((output / STATE).exists()):
-        trainer.resume(output / STATE, identity)
-        log.info("resuming at step %d of %d", trainer.progress.step, trainer.total_steps)
-    trainer.save(output / STATE, identity)
-    progress, history = trainer.progress, trainer.progress.history
-    hidden = None if is_main_process() else True
+    total_steps = steps_per_epoch * settings.epochs
+    trainer = Trainer(run.model.decoder, settings, total_steps, run.device, run.teacher)
+    if from_main_process(state.exists()):
+        trainer.resume(state, run.identity)
+        log.info("resuming at step %d of %d", trainer.progress.step, total_steps)
+    trainer.save(state, run.identity)
+    progress = trainer.progress
+    history = progress.history
 
     while len(history) < settings.epochs and _since_best(history) < settings.patience:
-        epoch, done = len(history) + 1, progress.step - len(history) * per_epoch
+        epoch = len(history) + 1
+        steps_done = progress.step - len(history) * steps_per_epoch
         plan = batches.plan(settings.batch_size, seed=settings.seed * 1_009 + epoch)
-        bar = tqdm(plan[done:], f"epoch {epoch}", per_epoch, False, initial=done, disable=hidden)
-        for rows in bar:
-            trainer.step(batches.take(rows, device), symbols / per_epoch)
+        for captions in tqdm(
+            plan[steps_done:],
+            desc=f"epoch {epoch}",
+            total=steps_per_epoch,
+            initial=steps_done,
+            leave=False,
+            disable=None if is_main_process() else True,
+        ):
+            trainer.step(batches.take(captions, run.device), symbols / steps_per_epoch)
             if progress.step % settings.save_every == 0:
-                trainer.save(output / STATE, identity)
+                trainer.save(state, run.identity)
         record = {
             "version": LOG_VERSION,
             "epoch": epoch,
             "train_loss": progress.surprise / symbols,
             "dev_loss": trainer.evaluate(dev_batches),
-            "samples": _samples(model, dev, device),
+            "samples": _samples(run),
         }
         history.append(record)
         progress.surprise = 0.0
         # The state goes last: a kill in between only repeats this epoch's end.
         if is_main_process():
             if _since_best(history) == 0:
-                save_checkpoint(model, output / MODEL)
-            _write_log(history, output / LOG)
-        trainer.save(output / STATE, identity)
+                save_checkpoint(run.model, run.output / MODEL)
+            _write_log(history, run.output / LOG)
+        trainer.save(state, run.identity)
 
 
-def _since_best(history: list[dict[str, Any]]) -> int:
+def _since_best(history: History) -> int:
     """Epochs since the lowest dev loss."""
     losses = [record["dev_loss"] for record in history]
     return len(losses) - 1 - losses.index(min(losses)) if losses else 0
 
 
-def _samples(model: Checkpoint, dev: Split, device: torch.device) -> dict[str, str]:
-    rows = torch.linspace(0, len(dev.paths) - 1, SAMPLES).long().unique().tolist()
-    greedy = Options(method="literal", beam=1, max_length=model.options.max_length)
-    found = decode(LSTMSpeaker(model, device), dev.features[rows].to(device), options=greedy)
-    return {dev.paths[row].name: best.text for row, (best,) in zip(rows, found, strict=True)}
+def _samples(run: _Run) -> dict[str, str]:
+    """Greedy captions of a few dev images, by file name."""
+    images = torch.linspace(0, len(run.dev.paths) - 1, SAMPLES).long().unique().tolist()
+    greedy = Options(method="literal", beam=1, max_length=run.model.options.max_length)
+    features = run.dev.features[images].to(run.device)
+    found = decode(LSTMSpeaker(run.model, run.device), features, options=greedy)
+    names = [run.dev.paths[image].name for image in images]
+    return {name: best.text for name, (best,) in zip(names, found, strict=True)}
 
 
-def _write_log(history: list[dict[str, Any]], path: Path) -> None:
-    write_atomically(path, "".join(json.dumps(record) + "\n" for record in history).encode())
+def _write_log(history: History, path: Path) -> None:
+    lines = "".join(json.dumps(record) + "\n" for record in history)
+    save(path, lines.encode(), "training log")
     last = history[-1]
     log.info("epoch %(epoch)d: train %(train_loss).3f, dev %(dev_loss).3f nats a symbol", last)
     for name, caption in last["samples"].items():
         log.info("  %s: %s", name, caption)
+
+
+def _photos_digest(splits: Iterable[Split]) -> str:
+    """Of the files' content, wherever they lie."""
+    digests = [split.digests for split in splits]
+    return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
 
 
 def _identity(config: Config, model: Checkpoint, *splits: Split) -> dict[str, Any]:

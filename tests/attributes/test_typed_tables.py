@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from rsa_caption import InputError
@@ -62,6 +63,54 @@ def test_a_catalogue_as_a_spreadsheet_saves_it(saved):
     assert catalogue.groups == {"A": "x", "B": "x", "C": "y"}
     with pytest.raises(InputError, match="no column of attributes 'cost'"):
         Catalogue.read(saved(text), ignore=["cost"])
+
+
+@pytest.mark.parametrize("cell", ["n/a", "N/A", "#N/A", "n.a.", "-", "--", "\u2014", "?", "NULL"])
+def test_a_placeholder_is_no_attribute(saved, cell, caplog):
+    catalogue = Catalogue.read(saved(f"name,trim,group\nA,{cell},{cell}\nB,none,"))
+    assert catalogue.objects == {"A": set(), "B": {"trim:none"}}
+    assert catalogue.groups == {"A": "", "B": ""}
+    assert f"2 cell(s) count as empty: {cell!r}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "equal"),
+    [
+        ("40", "40.0", True),
+        ("40.50", "40,5", True),
+        ("0.5", ".5", True),
+        ("40cm", "40.00 CM", True),
+        ("-3", "-3.0", True),
+        ("1200", "1 200", True),
+        ("1200", "1,200", True),
+        ("1,200.50", "1.200,5", True),
+        ("0.5", "0,500", True),
+        ("40", "400", False),
+        ("40", "-40", False),
+        ("7", "007", False),
+        ("1", "1,000", False),
+        ("40 cm", "40 mm", False),
+        ("1.2.0", "1.2", False),
+    ],
+)
+def test_one_number_written_in_two_ways(saved, first, second, equal):
+    objects = Catalogue.read(saved(f"name;width\nA;{first}\nB;{second}")).objects
+    assert objects == {"A": {f"width:{first}"}, "B": {f"width:{first if equal else second}"}}
+
+
+def test_workbooks_serve_as_games_catalogues_and_examples(tmp_path):
+    def workbook(*rows):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(tmp_path / "t.xlsx")
+        return tmp_path / "t.xlsx"
+
+    game = [[None, "face", "hat", "prior"], ["é", True, 0, 0.25], ["b", 1, 1, 0.75]]
+    assert read_game(workbook(*game, ["cost", 0, 0.5])) == GAME
+    catalogue = Catalogue.read(workbook(["name", "width"], ["A", 40.0], ["B", 2.5]))
+    (trial,) = catalogue.read_examples(workbook(["name", "attributes"], ["A", "40.0"]))
+    assert sorted(trial.description) == ["width:40"]
 
 
 def test_a_column_that_gives_every_object_away_is_noted(saved, caplog):

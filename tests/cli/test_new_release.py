@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from rsa_caption.collection.readers import parse_records
 from rsa_caption.speakers import checkpoint, loading
 from tests.helpers import records
 from tests.toys import drawing
@@ -19,12 +20,12 @@ FROZEN = Path(__file__).parents[1] / "frozen"
 def release(cli, caption, trained, encoder_folder, monkeypatch):
     """Runs `caption` in a release whose shipped `word` is this model, with these defaults."""
 
-    def run(*flags, level="word", **defaults):
+    def run(*flags, level="word", inputs=("photos",), **defaults):
         model = checkpoint.load_checkpoint(trained[level])
         options = replace(model.options, length_penalty=0, **defaults)
         monkeypatch.setattr(loading, "load_checkpoint", lambda _: replace(model, options=options))
         common = ["--model", "word", "--encoder", encoder_folder, "--cache-dir", "cache"]
-        return cli("caption", "photos", *common, *flags)
+        return cli("caption", *inputs, *common, *flags)
 
     return run
 
@@ -52,6 +53,21 @@ def test_old_captions_stay_and_missing_ones_are_added(release, format_, change):
     release(*flags, "--overwrite", **change)
     assert "a flag" not in Path("out").read_text()
     assert "--overwrite" not in release(*flags, **change).err
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.tsv", "out.xlsx"])
+def test_old_captions_stay_for_new_rows_and_under_other_names(release, name):
+    def run(rows, **defaults):
+        Path("g.csv").write_text("\n".join(["group,image,sku", *rows]))
+        return release("--output", name, inputs=["--groups", "g.csv"], **defaults)
+
+    run(["a,photos/blue flag.png,S", "a,photos/red ball.png,T"])
+    rows = ["a,./photos/blue flag.png,S", "a,./photos/blue flag.png,M", "a,photos/red ball.png,T"]
+    assert "searched for 0" in run(rows, prefix="a red").err
+    found = parse_records(Path(name).read_bytes(), Path(name), Path(name).suffix[1:])
+    assert [(r["sku"], r["caption"]) for r in found[:2]] == [("S", "a flag"), ("M", "a flag")]
+    assert found[2]["distractors"] == ["./photos/blue flag.png"]
+    assert not list(Path().glob("*.old*"))
 
 
 def test_a_flag_that_the_user_adds_or_drops_is_still_refused(release):

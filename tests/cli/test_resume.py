@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file, save_file
 
-from rsa_caption.collection.output import locked
+from rsa_caption.io.outputs import locked
 from tests.helpers import records
 from tests.toys import drawing
 

@@ -65,6 +65,40 @@ def test_sidecars(tmp_path):
     assert read(tmp_path, ".") == [("a.jpg", "é", None), ("b.png", "B", None), ("c.jpg", "", None)]
 
 
+def test_subfolders_and_caption_files(tmp_path):
+    files = {"a.jpg": "", "a.caption": "A", "10_dog/deep/b.jpg": "", "10_dog/deep/b.txt": "B"}
+    files |= {"Val/e\u0301.jpg": "", "Val/é.jpg.caption": "C", ".cache/d.jpg": ""}
+    lay_out(tmp_path, files)
+    assert sorted(read(tmp_path, ".")) == [
+        ("10_dog/deep/b.jpg", "B", None),
+        ("Val/e\u0301.jpg", "C", "dev"),
+        ("a.jpg", "A", None),
+    ]
+
+
+@pytest.mark.parametrize("path", [".", "test", "test/metadata.jsonl"])
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_metadata_file(path, count, tmp_path):
+    lines = [{"file_name": "a.jpg", "text": "A"}, {"file_name": "more/b.jpg", "caption": ["B"]}]
+    files = {f"test/{line['file_name']}": "" for line in lines[:count]}
+    lay_out(tmp_path, files | {"test/metadata.jsonl": "\n".join(map(json.dumps, lines[:count]))})
+    split = "test" if path == "." else None
+    expected = [("test/a.jpg", "A", split), ("test/more/b.jpg", "B", split)]
+    assert read(tmp_path, path) == expected[:count]
+
+
+def test_a_text_file_wins_over_a_metadata_file(tmp_path):
+    files = {"a.jpg": "", "a.txt": "own", "b.jpg": ""}
+    lay_out(tmp_path, files | {"metadata.csv": "file_name,text\na.jpg,A\nb.jpg,B"})
+    assert read(tmp_path, ".") == [("a.jpg", "own", None), ("b.jpg", "B", None)]
+
+
+def test_our_own_json_lines(tmp_path):
+    lines = '{"image": "a.jpg", "caption": "A"}\n{"image": "b.jpg", "error": "empty"}\n'
+    lay_out(tmp_path, {"out": lines})
+    assert read(tmp_path, "out") == [("a.jpg", "A", None)]
+
+
 def test_unusable_captions_are_counted_and_the_rest_normalised(tmp_path, caplog):
     rows = ['a.jpg,"A Dog,\nrunning!",train', "a.jpg,...,train", "gone.jpg,A cat,train"]
     rows += ["b.jpg,A cow,dev", "c.jpg,A secret,test", "b.jpg,A calf,train"]
@@ -89,6 +123,8 @@ def test_sets_mix_and_images_are_held_out_when_none_has_a_dev_split(tmp_path):
         ('{"images": [', "not valid JSON"),
         ({"images": [{"id": 1, "file_name": "a"}], "annotations": [{"image_id": 1}]}, "'caption'"),
         ([1, 2], "neither COCO"),
+        ('{"file_name": "a", "text": "A"}\n{"file_name": "b"}', "line 2: expected"),
+        ('{"file_name": "a", "text": "\\ud83d"}', "data, line 1 holds"),
         ("a.jpg#0\tA dog\nb.jpg A cat\n", "line 2"),
         ("image,caption,split\na.jpg,A dog,fold 1\n", "line 2: the split 'fold 1'"),
         ("image,caption\na.jpg,A dog\n", "whose image is missing; set `images`"),

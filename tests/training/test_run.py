@@ -2,6 +2,7 @@ import itertools
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +12,8 @@ import pytest
 import torch
 
 import rsa_caption
+from rsa_caption.io.outputs import locked
+from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.speakers.checkpoint import load_checkpoint
 from rsa_caption.training import trainer
 from tests.toys import drawing
@@ -39,7 +42,7 @@ def test_dev_loss_nears_the_entropy_of_the_captions(trained):
     assert log[-1]["samples"]["red_ball_3.png"] == "a ball"
 
 
-@pytest.mark.parametrize("writes", range(1, 11))
+@pytest.mark.parametrize("writes", range(1, 14))
 def test_a_run_stopped_after_any_write_resumes_exactly(writes, train, write_config, monkeypatch):
     config = write_config(Path("c.toml"), training="epochs = 2\nsave_every = 3")
     train(config, "whole")
@@ -55,6 +58,7 @@ def test_a_run_stopped_after_any_write_resumes_exactly(writes, train, write_conf
         assert train(config, "stopped").status == 130
     assert train(config, "stopped").status == 0
     assert outcome("stopped") == outcome("whole")
+    assert not list(Path("stopped").glob("*.old*"))
 
 
 def test_a_killed_process_leaves_a_good_checkpoint_and_resumes(train, write_config):
@@ -80,6 +84,60 @@ def test_other_settings_do_not_overwrite_a_run(train, write_config):
     Path("run/state.safetensors").unlink()
     assert "no run to resume" in train("c.toml", "run").err
     assert outcome("run") == before
+
+
+@pytest.fixture
+def own_photos(cli, write_config, world):
+    """A config for the folder `mine`, which holds drawings with text files."""
+    Path("mine").mkdir()
+    for shift in range(4):
+        drawing("red", "ball", shift).save(f"mine/{shift}.png")
+        Path(f"mine/{shift}.txt").write_text("a ball")
+    config = write_config(Path("c.toml"), training="epochs = 1")
+    config.write_text(config.read_text().replace(f"{world}/captions.csv", "mine"))
+    return config
+
+
+def test_replaced_photos_are_refused_and_moved_ones_are_not(train, own_photos):
+    train(own_photos, "run")
+    shutil.move("mine", "moved")
+    own_photos.write_text(own_photos.read_text().replace("'mine'", "'moved'"))
+    assert train(own_photos, "run").status == 0
+    drawing("blue", "flag").save("moved/2.png")
+    result = train(own_photos, "run")
+    assert (result.status, "run with different photos" in result.err) == (2, True)
+
+
+def test_a_run_of_the_first_release_goes_on_without_subfolders(train, own_photos):
+    train(own_photos, "run")
+    state = Path("run/state.safetensors")
+    tensors, description = load_tensors(state, trainer.KIND, trainer.VERSION)
+    del description["identity"]["photos"], description["identity"]["data.flat"]
+    save_tensors(state, trainer.KIND, trainer.VERSION, tensors, description)
+    Path("run/.rsa-caption.json").unlink()
+    shutil.copytree("mine", "more")
+    shutil.move("more", "mine")
+    for _ in range(2):
+        assert "resuming at step" in train(own_photos, "run").err
+    assert not list(Path("run").glob("*.old*"))
+    assert "7 captions of 7 images" in train(own_photos, "new run").err
+
+
+def test_two_trainings_cannot_share_a_folder(train, own_photos):
+    Path("run").mkdir()
+    with locked(Path("run/state.safetensors")):
+        result = train(own_photos, "run")
+    assert (result.status, "another run is writing" in result.err) == (2, True)
+
+
+def test_a_strangers_log_and_a_swapped_model_are_kept(train, own_photos, trained):
+    Path("run").mkdir()
+    Path("run/log.jsonl").write_text("mine")
+    assert "kept as log.jsonl.old" in train(own_photos, "run").err
+    assert Path("run/log.jsonl.old").read_text() == "mine"
+    shutil.copy(trained["char"], "run/model.safetensors")
+    train(own_photos, "run")
+    assert Path("run/model.safetensors.old").read_bytes() == trained["char"].read_bytes()
 
 
 def test_new_decoding_defaults_reach_a_finished_run(train, write_config):

@@ -15,58 +15,100 @@ from tqdm import tqdm
 from rsa_caption.collection.fields import FIELDS
 from rsa_caption.errors import InputError
 from rsa_caption.images.pictures import load_picture, quiet_pillow
-from rsa_caption.io.records import Record
+from rsa_caption.io.ownership import save
+from rsa_caption.io.records import Record, as_utf8
 
-LARGE, SMALL = 256, 128  # pixels on a thumbnail's long side
+LARGE_THUMBNAIL = 256  # pixels on the long side
+SMALL_THUMBNAIL = 128
 MANY = 2_000  # photos, from which thumbnails are small
+SHOWN_AS_THEY_ARE = ("group", "error", "reason", "probability", "rival", "truncated")
+FIRST_RELEASE_MARKS = (b"<title>Captions</title>", b'<script id="data" type="application/json">')
 
 Places = Mapping[tuple[str, str], Path]  # (group, image) -> file
 
 
+def save_page(
+    path: Path, records: Sequence[Record], places: Places, settings: Mapping[str, Any]
+) -> None:
+    """Write the page, and keep any other file that was there."""
+    save(path, render_page(records, places, settings), "report", recognise=_is_our_page)
+
+
 def render_page(records: Sequence[Record], places: Places, settings: Mapping[str, Any]) -> bytes:
     """The page. Each picture is stored once, and the browser shows fifty records at a time."""
-    shown: dict[Path, int] = {}
-
-    def picture(record: Record, name: str) -> tuple[str, int]:
-        return name, shown.setdefault(places[str(record["group"]), name], len(shown))
-
-    items = []
-    for record in records:
-        item = {
-            name: record.get(name)
-            for name in ("group", "error", "reason", "probability", "rival", "truncated")
-        }
-        item["picture"] = picture(record, record["image"])
-        item["columns"] = [(name, cell) for name, cell in record.items() if name not in FIELDS]
-        if "caption" in record:
-            # A record kept from an earlier run may lack fields, or name photos that have gone.
-            rivals = [*(record.get("distractors") or []), record.get("rival", "")]
-            rivals = [name for name in rivals if (str(record["group"]), name) in places]
-            item["rivals"] = [picture(record, name) for name in dict.fromkeys(rivals)]
-            item["literal"], item["caption"] = mark_differences(
-                record.get("literal", ""), record["caption"]
-            )
-        items.append(item)
-    with quiet_pillow(), ThreadPoolExecutor(2) as pool:
-        made = pool.map(partial(_thumbnail, side=SMALL if len(shown) > MANY else LARGE), shown)
-        thumbnails = list(tqdm(made, "report", len(shown), leave=False, disable=None))
+    pictures = _Pictures(places)
+    items = [_item(record, pictures) for record in records]
+    data = {"items": items, "thumbnails": pictures.thumbnails()}
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    data = {"items": items, "thumbnails": thumbnails}
-    page = environment.get_template("page.html").render(data=data, settings=settings)
-    return page.encode(errors="backslashreplace")
+    return as_utf8(environment.get_template("page.html").render(data=data, settings=settings))
 
 
 def mark_differences(first: str, second: str) -> tuple[list[str], list[str]]:
     """Each text as runs of words that are in turn shared and its own. A run may be empty."""
-    words = first.split(), second.split()
-    runs, done = (list[str](), list[str]()), [0, 0]
-    for *starts, size in SequenceMatcher(None, *words, autojunk=False).get_matching_blocks():
-        for side, start in enumerate(starts):
-            own, shared = words[side][done[side] : start], words[side][start : start + size]
-            runs[side].extend([" ".join(own), " ".join(shared)])
-            done[side] = start + size
-    return ["", *runs[0]], ["", *runs[1]]
+    first_words = first.split()
+    second_words = second.split()
+    matches = SequenceMatcher(None, first_words, second_words, autojunk=False).get_matching_blocks()
+    return (
+        _runs(first_words, [range(match.a, match.a + match.size) for match in matches]),
+        _runs(second_words, [range(match.b, match.b + match.size) for match in matches]),
+    )
+
+
+def _runs(words: list[str], shared: list[range]) -> list[str]:
+    runs = [""]
+    done = 0
+    for span in shared:
+        runs.append(" ".join(words[done : span.start]))
+        runs.append(" ".join(words[span.start : span.stop]))
+        done = span.stop
+    return runs
+
+
+class _Pictures:
+    """The pictures that the page shows, numbered as they are first asked for."""
+
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._numbers: dict[Path, int] = {}
+
+    def has(self, group: str, name: str) -> bool:
+        return (group, name) in self._places
+
+    def named(self, group: str, name: str) -> tuple[str, int]:
+        """The name, with the number of its thumbnail."""
+        path = self._places[group, name]
+        return name, self._numbers.setdefault(path, len(self._numbers))
+
+    def thumbnails(self) -> list[str]:
+        count = len(self._numbers)
+        side = SMALL_THUMBNAIL if count > MANY else LARGE_THUMBNAIL
+        with quiet_pillow(), ThreadPoolExecutor(2) as pool:
+            made = pool.map(partial(_thumbnail, side=side), self._numbers)
+            return list(tqdm(made, desc="report", total=count, leave=False, disable=None))
+
+
+def _item(record: Record, pictures: _Pictures) -> dict[str, Any]:
+    """What the page's script needs of a record."""
+    group = str(record["group"])
+    item = {name: record.get(name) for name in SHOWN_AS_THEY_ARE}
+    item["picture"] = pictures.named(group, record["image"])
+    item["columns"] = [(name, cell) for name, cell in record.items() if name not in FIELDS]
+    if "caption" in record:
+        # A record kept from an earlier run may lack fields, or name photos that have gone.
+        others = dict.fromkeys([*(record.get("distractors") or []), record.get("rival", "")])
+        item["rivals"] = [
+            pictures.named(group, name) for name in others if pictures.has(group, name)
+        ]
+        literal = record.get("literal", "")
+        item["literal"], item["caption"] = mark_differences(literal, record["caption"])
+    return item
+
+
+def _is_our_page(content: bytes) -> bool:
+    """The first release kept no ledger."""
+    is_whole = content.startswith(b"<!doctype html>") and content.endswith(b"</body>\n</html>")
+    return is_whole and all(mark in content for mark in FIRST_RELEASE_MARKS)
 
 
 def _thumbnail(path: Path, side: int) -> str:
@@ -75,5 +117,6 @@ def _thumbnail(path: Path, side: int) -> str:
     except InputError:  # the page shows the record's error in its place
         return ""
     picture.thumbnail((side, side))
-    picture.save(content := io.BytesIO(), "WEBP", quality=60, method=2)
+    content = io.BytesIO()
+    picture.save(content, "WEBP", quality=60, method=2)
     return base64.b64encode(content.getvalue()).decode()

@@ -1,0 +1,48 @@
+"""A file that lists things: a text table, a workbook or JSON. Which, is told from its content."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rsa_caption.errors import InputError
+from rsa_caption.io.files import decoded, read_bytes
+from rsa_caption.io.rows import MAX_LIST_BYTES, Sheet, check_lines
+
+ZIP_START = b"PK\x03\x04"
+OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
+JSON_BY_SUFFIX = {".json": True, ".jsonl": True, ".csv": False, ".tsv": False}
+
+
+@dataclass(frozen=True)
+class ListFile:
+    """The content of such a file: its text or, for a workbook, its sheets."""
+
+    path: Path
+    text: str = ""
+    sheets: list[Sheet] | None = None
+
+    @property
+    def holds_json(self) -> bool:
+        if self.sheets is not None:
+            return False
+        starts_as_json = self.text.lstrip().startswith(("{", "["))
+        return JSON_BY_SUFFIX.get(self.path.suffix.lower(), starts_as_json)
+
+
+def read_list(path: Path) -> ListFile:
+    """Read the file, unless it is past a limit."""
+    return parse_list(read_bytes(path, MAX_LIST_BYTES), path)
+
+
+def parse_list(content: bytes, path: Path) -> ListFile:
+    """As `read_list`, for content that is already in memory."""
+    if content.startswith(OLD_OFFICE_START):
+        raise InputError(f"{path} is an .xls file, or has a password: save it as .xlsx or as CSV")
+    if content.startswith(ZIP_START):
+        from rsa_caption.io.workbooks import read_sheets  # openpyxl is slow to import
+
+        return ListFile(path, sheets=read_sheets(content, path))
+    file = ListFile(path, decoded(content, path))
+    is_one_document = path.suffix.lower() == ".json"  # which may be indented over many lines
+    if not is_one_document:
+        check_lines(max(file.text.count("\n"), file.text.count("\r")), path)
+    return file

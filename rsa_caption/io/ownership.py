@@ -1,0 +1,114 @@
+"""The one way to write a result: a file that is not as we left it is kept as NAME.old.
+
+What we left is noted in a hidden ledger in the file's folder. Losing the ledger loses no data: at
+worst, a file of ours is kept once.
+"""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from rsa_caption.io.files import naming, replacing, write_atomically
+
+LEDGER = ".rsa-caption.json"
+VERSION = 1
+
+Recogniser = Callable[[bytes], bool]  # whether a file with this content is ours, and unchanged
+
+log = logging.getLogger(__name__)
+
+
+class _Entry(BaseModel):
+    kind: str
+    sha256: list[str]  # of the newest content and, since a kill may come first, the one before
+
+
+class _Ledger(BaseModel):
+    version: int = VERSION
+    files: dict[str, _Entry] = {}
+
+
+def save(
+    path: Path,
+    content: bytes,
+    kind: str,
+    recognise: Recogniser | None = None,
+    start_ledger: bool = True,
+) -> None:
+    """Write a result in one step, and note that it is ours.
+
+    Args:
+        path: The file.
+        content: All that it is to hold.
+        kind: What it is. A result of another kind is kept, as a stranger's file is.
+        recognise: For a file that the ledger does not list, such as one from the first release.
+        start_ledger: If false, the file is noted only in a folder that has a ledger already.
+    """
+    target = Path(os.path.realpath(path))
+    ledger_file = target.with_name(LEDGER)
+
+    with replacing(path, content):
+        ledger = _read_ledger(ledger_file)
+        entry = ledger.files.get(target.name)
+        old = content_of(path)
+        if entry is not None:
+            is_ours = entry.kind == kind and sha256(old) in entry.sha256
+        else:
+            is_ours = recognise is not None and recognise(old)
+        if not is_ours:
+            keep_unless_within(path, old, content)
+
+        versions = [content, old] if is_ours else [content]
+        ledger.files[target.name] = _Entry(kind=kind, sha256=[sha256(each) for each in versions])
+        if start_ledger or ledger_file.exists():
+            text = json.dumps(ledger.model_dump(), indent=1)
+            write_atomically(ledger_file, text.encode(), durable=False)
+
+
+def replace_file(path: Path, content: bytes, is_ours: Recogniser, durable: bool = True) -> None:
+    """As `save`, for a caller that keeps its own account of what it wrote."""
+    with replacing(path, content, durable=durable):
+        old = content_of(path)  # read last, so that an edit saved a moment ago is seen
+        if not is_ours(old):
+            keep_unless_within(path, old, content)
+
+
+def keep_unless_within(path: Path, old: bytes, new: bytes) -> None:
+    """Keep the old content, with a note, unless the new one only adds to it."""
+    if not new.startswith(old):
+        kept = keep_aside(path, old)
+        log.warning("note: %s held what this run would lose, kept as %s", path, kept.name)
+
+
+def keep_aside(path: Path, content: bytes) -> Path:
+    """Write the file's content to NAME.old, or to NAME.old1 and so on if that is taken."""
+    names = (path.with_name(f"{path.name}.old{number or ''}") for number in count())
+    kept = next(name for name in names if not os.path.lexists(name))
+    with replacing(kept, content, like=path):
+        return kept
+
+
+def content_of(path: Path) -> bytes:
+    """Nothing, if there is no such file, or it is a pipe or a device."""
+    with naming(path):
+        return path.read_bytes() if path.is_file() else b""
+
+
+def sha256(content: bytes) -> str:
+    """In hexadecimal."""
+    return hashlib.sha256(content).hexdigest()
+
+
+def _read_ledger(path: Path) -> _Ledger:
+    """A ledger that is damaged, or of another version, vouches for nothing."""
+    try:
+        ledger = _Ledger.model_validate(json.loads(content_of(path)))
+    except (ValidationError, ValueError, RecursionError, OSError):
+        return _Ledger()
+    return ledger if ledger.version == VERSION else _Ledger()

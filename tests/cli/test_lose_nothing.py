@@ -1,0 +1,194 @@
+"""No command destroys what someone else wrote, and no ordinary rerun leaves a copy behind."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from rsa_caption.collection.output import Output
+from tests.helpers import records
+
+FROZEN = Path(__file__).parents[1] / "frozen"
+
+
+def kept():
+    return [path.read_bytes() for path in sorted(Path().rglob("*.old*"))]
+
+
+@pytest.fixture
+def commands(cli, caption, model_flags, world):
+    """By the file that it writes: a command, and flags that change what it writes."""
+    shutil.copy(FROZEN / "catalogue-v1.csv", "c.csv")
+    trials = [{"id": n, "target": ["a:b", "c:d"], "description": ["a:b"]} for n in range(10)]
+    Path("t.json").write_text(json.dumps(trials))
+    Path("u.json").write_text(json.dumps([trials[0] | {"id": -1}]))
+    fit = ["fit", "c.csv", FROZEN / "examples-v1.csv"]
+    tuna = ["tuna", "t.json", "--split", "random", "--preset", "best"]
+    photos = ["photos", *model_flags]
+    evaluate = ["evaluate", world / "captions.csv", "--split", "dev", *model_flags]
+    evaluate += ["--listener", "none", "--clusters", "random", "--size", 2, "--output", "."]
+    return {
+        "index.html": (["caption", *photos, "--report", "index.html"], ["--alpha", 0]),
+        "out.csv": (["caption", *photos, "--output", "out.csv", "--overwrite"], ["--alpha", 0]),
+        "why.svg": (["explain", *photos, "--plot", "why.svg"], ["--alpha", 0]),
+        "why.png": (["explain", *photos, "--plot", "why.png"], ["--alpha", 0]),
+        "s.xlsx": (["select", "c.csv", "--output", "s.xlsx"], ["--max-size", 1]),
+        "model": ([*fit, "--output", "model"], ["--l2", 1]),
+        "p.tsv": ([*tuna, "--predictions", "p.tsv"], ["u.json"]),
+        "results.md": ([*evaluate, "--count", 1], ["--alpha", 0]),
+        "clusters.jsonl": ([*evaluate, "--count", 1], ["--count", 2]),
+    }
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("index.html", "out.csv", "why.svg", "s.xlsx"),
+        *("model", "p.tsv", "results.md", "clusters.jsonl"),
+    ],
+)
+def test_a_strangers_file_and_an_edit_are_kept_and_nothing_else(name, commands, cli):
+    command, other_flags = commands[name]
+    Path(name).write_text("theirs")
+    Path(name).chmod(0o640)
+    mode = Path(name).stat().st_mode
+    result = cli(*command)
+    assert (result.status, f"kept as {name}.old" in result.err) == (0, True)
+    first = Path(name).read_bytes()
+
+    cli(*command, *other_flags)
+    assert Path(name).read_bytes() != first
+    assert kept() == [b"theirs"]
+
+    edited = Path(name).read_bytes() + b"an edit"
+    Path(name).write_bytes(edited)
+    cli(*command, *other_flags)
+    assert kept() == [b"theirs", edited]
+    assert Path(name).stat().st_mode == mode
+
+
+@pytest.mark.parametrize("name", ["index.html", "why.svg", "why.png", "model", "results.md"])
+def test_files_from_before_the_ledger_are_recognised(name, commands, cli):
+    command, other_flags = commands[name]
+    cli(*command)
+    Path(".rsa-caption.json").unlink(missing_ok=True)
+    assert cli(*command, *other_flags).status == 0
+    assert kept() == []
+
+
+def test_selections_that_were_json_lines_under_a_tables_name(commands, cli):
+    shutil.copy(FROZEN / "selections-v1.jsonl", "s.xlsx")
+    cli(*commands["s.xlsx"][0])
+    assert (Path("s.xlsx").read_bytes()[:2], kept()) == (b"PK", [])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("format_", ["table", "jsonl"])
+def test_a_full_standard_output_is_named(cli, monkeypatch, format_):
+    with Path("/dev/full").open("w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        result = cli("game", FROZEN / "game-v1.csv", "--format", format_)
+    assert (result.status, result.err) == (2, "error: standard output: No space left on device\n")
+
+
+def test_an_edited_table_from_before_the_ledger_is_kept(commands, cli):
+    command, other_flags = commands["results.md"]
+    cli(*command)
+    Path(".rsa-caption.json").unlink()
+    edited = Path("results.md").read_bytes().replace(b"literal", b"plain")
+    Path("results.md").write_bytes(edited)
+    cli(*command, *other_flags)
+    assert kept() == [edited]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("after", [1, 2, 3])
+@pytest.mark.parametrize("edit", [bytes.upper, lambda text: text + b"more\n", lambda _: b"short"])
+def test_an_edit_saved_during_a_run_is_kept(caption, monkeypatch, name, after, edit):
+    append = Output.append
+    seen = []
+
+    def append_then_edit(self, record):
+        append(self, record)
+        seen.append(edit(Path(name).read_bytes()))
+        if len(seen) == after:
+            Path(name).write_bytes(seen[-1])
+
+    monkeypatch.setattr(Output, "append", append_then_edit)
+    caption("photos", "--output", name, "--overwrite")
+    (copy,) = kept()
+    assert copy.startswith(seen[after - 1])
+    assert Path(name).read_bytes().count(b"a flag") == 2  # as the caption, and the literal one
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b'{"version": 2, "sett', b'{"version": 1}', b'{"theirs": 1}', b"[" * 9_999]
+)
+def test_a_damaged_settings_file_is_named_and_kept(caption, damage):
+    caption("photos", "--output", "out.jsonl")
+    Path("out.jsonl.settings.json").write_bytes(damage)
+    result = caption("photos", "--output", "out.jsonl")
+    assert (result.status, kept()) == (0, [damage])
+    assert "note: out.jsonl.settings.json is damaged" in result.err
+
+
+def test_a_strangers_file_under_the_journals_name_is_kept(caption):
+    Path("out.journal").write_text("Dear diary")
+    caption("photos", "--output", "out")
+    assert kept() == [b"Dear diary"]
+
+
+@pytest.fixture
+def respelt(caption, monkeypatch):
+    """Runs the job on `photos` and out.csv, from the given folder and by the given path."""
+    home = Path.cwd()
+
+    def run(folder, photos, *flags):
+        monkeypatch.chdir(home / folder)
+        result = caption(photos, "--output", home / "out.csv", "--sidecars", *flags)
+        monkeypatch.chdir(home)
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("has_places", [True, False])
+@pytest.mark.parametrize("flags", [[], ["--group-by-folder"]])
+@pytest.mark.parametrize("where", [(".", "./photos"), ("photos", "."), ("cache", "../photos/")])
+def test_the_same_job_under_other_names(respelt, where, flags, has_places):
+    respelt(".", "photos", *flags)
+    if not has_places:
+        stored = json.loads(Path("out.csv.settings.json").read_text())
+        del stored["places"]
+        Path("out.csv.settings.json").write_text(json.dumps(stored))
+    result = respelt(*where, *flags)
+    assert ("searched for 0" in result.err, "0 changed, 0 new, 0 gone" in result.err) == (
+        True,
+        True,
+    )
+    respelt(".", Path("photos").resolve(), *flags, "--overwrite", "--method", "literal")
+    assert Path("photos/red ball.txt").read_text() == "a ball\n"
+    assert kept() == []
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_stopped_job_goes_on_under_other_names(respelt, monkeypatch, edited):
+    with monkeypatch.context() as patch:
+        patch.setattr(Output, "finish", lambda *_: sys.exit(1))
+        respelt(".", "photos")
+    if edited:
+        Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b"a flag", b"our flag"))
+    assert "searched for 0" in respelt("photos", ".").err
+    assert [b"our flag" in copy for copy in kept()] == ([True] if edited else [])
+
+
+@pytest.mark.parametrize(("name", "start"), [("o.xlsx", b"PK"), ("o.tsv", b"\xef\xbb\xbfimage\t")])
+def test_json_lines_under_a_tables_name_become_that_table(caption, name, start):
+    caption("photos", "--output", name, "--format", "jsonl")
+    assert len(records(Path(name).read_text())) == 3
+    for _ in range(2):
+        result = caption("photos", "--output", name)
+        assert (result.status, "searched for 0" in result.err) == (0, True)
+    assert (Path(name).read_bytes().startswith(start), kept()) == (True, [])
