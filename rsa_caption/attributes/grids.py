@@ -1,18 +1,17 @@
 """Tables whose columns the user names, and attributes however they are capitalised or spaced."""
 
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from rsa_caption.errors import InputError
-from rsa_caption.io.files import read_text
-from rsa_caption.io.tables import find_columns, possible_headers
+from rsa_caption.io.lists import read_list
+from rsa_caption.io.tables import caseless, find_columns, possible_headers
 
 
 def folded(text: str) -> str:
     """Equal for texts that differ only in letter case, spacing, Unicode form or a full stop."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+    return " ".join(caseless(text).split()).removesuffix(".")
 
 
 class Spellings:
@@ -46,15 +45,15 @@ class Grid(NamedTuple):
 
 def read_grid(path: Path, corners: Sequence[str]) -> Grid:
     """`corners` are what the naming column may be headed, best first; "" allows a blank."""
-    text = read_text(path)
+    file = read_list(path)
     wanted = {"corner": [corner for corner in corners if corner]}
-    for header, body in possible_headers(text, path):
+    for header, body in possible_headers(file):
         name_column = find_columns(header, wanted).get("corner")
         headings = [heading for heading in header if heading]
         if name_column is not None and len(headings) > 1:
             return _grid(header, name_column, list(body), path)
     if "" in corners:
-        for header, body in possible_headers(text, path):
+        for header, body in possible_headers(file):
             if header[0]:
                 name_column = find_columns(header, wanted).get("corner")
             else:  # a blank corner: the names stand just left of the first heading

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact, Prompt
 from rsa_caption.cli.decoding import decoding_flags, method_named
 from rsa_caption.errors import check_choice
+from rsa_caption.io.outputs import show
 
 
 @decoding_flags(sweep=True, without=("seed",))
@@ -99,4 +100,4 @@ def evaluate(
         baseline=method_named(baseline),
         search_only=search_only,
     )
-    print(report.to_latex() if format_.lower() == "latex" else report.to_markdown(), end="")
+    show(report.to_latex() if format_.lower() == "latex" else report.to_markdown(), end="")

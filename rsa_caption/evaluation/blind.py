@@ -17,8 +17,9 @@ from PIL import Image, ImageDraw, ImageOps
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.evaluation.colours import words_of
 from rsa_caption.images.pictures import load_picture
-from rsa_caption.io.files import read_text, write_atomically
-from rsa_caption.io.records import as_csv, as_typed
+from rsa_caption.io.lists import read_list
+from rsa_caption.io.ownership import save
+from rsa_caption.io.records import as_spreadsheet, as_typed
 from rsa_caption.io.tables import read_table
 
 VERSION = 1
@@ -96,12 +97,12 @@ def write_sheets(photos: Sequence[Photo], folder: Path) -> None:
             row = earlier.pop((photo.name, caption), {"image": photo.name, "caption": caption})
             rows.append(row | {"number": f"{number}/{place}", "version": VERSION})
     rows += [row | {"number": ""} for row in earlier.values() if row["true"]]
-    write_atomically(table, as_csv(rows, COLUMNS))
+    save(table, as_spreadsheet(rows, COLUMNS, "csv"), "labels")
 
     on_a_sheet = ACROSS * DOWN
     for page, first in enumerate(range(0, len(photos), on_a_sheet), start=1):
         sheet = _sheet(photos[first : first + on_a_sheet], first + 1)
-        write_atomically(folder / f"sheet-{page:02}.png", sheet)
+        save(folder / f"sheet-{page:02}.png", sheet, "sheet")
 
 
 def read_blind_labels(path: Path) -> BlindLabels:
@@ -125,7 +126,7 @@ def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     required = {name: [name] for name in ("image", "caption", "true")}
     optional = {name: [name] for name in COLUMNS if name not in required}
     rows = []
-    for line, row in read_table(read_text(path), path, required, optional):
+    for line, row, _ in read_table(read_list(path), required, optional):
         if row.get("version", "").isdecimal():
             check_version(str(path), int(row["version"]), VERSION)
         rows.append((line, {name: as_typed(cell) for name, cell in row.items()}))

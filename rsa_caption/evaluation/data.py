@@ -8,13 +8,14 @@ from rsa_caption.datasets.references import References, load_references
 from rsa_caption.errors import InputError
 from rsa_caption.evaluation.objects import is_coco_instances, read_instances
 from rsa_caption.images.regions import identity, image_exists
-from rsa_caption.io.files import holds_json, parse_json, read_text
+from rsa_caption.io.files import parse_json
+from rsa_caption.io.lists import read_list
+from rsa_caption.io.names import local_path
 from rsa_caption.io.tables import (
     CAPTION_HEADINGS,
     IMAGE_HEADINGS,
     heading_of,
-    local_path,
-    read_whole_table,
+    read_table,
 )
 
 TABLES = (".csv", ".tsv", ".xlsx")
@@ -40,8 +41,8 @@ def load_data(data: Path, split: str, images: Path | None) -> tuple[References, 
     """
     if data.suffix.lower() in TABLES:
         return _from_table(data, split, images)
-    if data.is_file() and holds_json(text := read_text(data), data) and '"categories"' in text:
-        content = parse_json(text, str(data))
+    if data.is_file() and (file := read_list(data)).holds_json and '"categories"' in file.text:
+        content = parse_json(file.text, str(data))
         if is_coco_instances(content):
             return _from_instances(read_instances(content, data), data, images)
     return load_references(data, split, images), Facts()
@@ -50,7 +51,7 @@ def load_data(data: Path, split: str, images: Path | None) -> tuple[References, 
 def _from_table(path: Path, split: str, images: Path | None) -> tuple[References, Facts]:
     wanted = split_named(split, "split")
     optional = {"caption": CAPTION_HEADINGS, "split": ["split"]}
-    rows = list(read_whole_table(read_text(path), path, {"image": IMAGE_HEADINGS}, optional))
+    rows = list(read_table(read_list(path), {"image": IMAGE_HEADINGS}, optional))
     has_splits = any(own.get("split") for _, own, _ in rows)
     cells = {}
     names = {}

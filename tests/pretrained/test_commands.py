@@ -64,7 +64,7 @@ def test_listen_explain_and_evaluate(run, world, tiny):
     rows = rsa_caption.Report.load("out").rows
     assert [row.method for row in rows[:3]] == ["literal", "rsa", "one-prompt"]
     assert rows[2].captions != rows[0].captions
-    assert "prompt=Write" in Path("out/results.json").read_text()
+    assert "prompt=Describe" in Path("out/results.json").read_text()
 
 
 @pytest.mark.parametrize(
