@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rsa_caption.datasets.captions import split_named
+from rsa_caption.datasets.caption_files import split_named
 from rsa_caption.datasets.references import References, load_references
 from rsa_caption.errors import InputError
 from rsa_caption.evaluation.objects import is_coco_instances, read_instances

@@ -4,6 +4,8 @@ A photo and its copies count as one image.
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from torch import Tensor
@@ -12,6 +14,7 @@ from rsa_caption.decoding.trials import Trial, check_size
 from rsa_caption.errors import InputError
 from rsa_caption.features.neighbours import nearest, nearest_to_any
 from rsa_caption.images.copies import find_originals
+from rsa_caption.pipeline.context import Context
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.image_set import ImageSet
 
@@ -21,6 +24,7 @@ class GroupIndices(NamedTuple):
 
     images: list[int]
     targets: list[int]  # those to caption
+    contexts: Mapping[int, Context] = MappingProxyType({})  # by image, for those that have one
 
 
 class Planner:
