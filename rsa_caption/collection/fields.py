@@ -21,8 +21,19 @@ FIELDS = (  # in the order of a CSV file's columns, so a new one goes last
     "probability",
     "rival",
     "review",
+    "status",
 )
 TAKEN = frozenset([*FIELDS, "note"])  # the table for people has a column "note"
+
+MACHINE = "machine"
+APPROVED = "approved"
+EDITED = "edited"
+STATUSES = (MACHINE, APPROVED, EDITED)
+
+# Reasons for review that come from an output's history. The pipeline gives the others.
+PHOTO_REPLACED = "photo replaced"
+ROW_CHANGED = "row changed"
+NOT_LISTED = "no longer listed"
 
 
 def key_of(record: Record) -> str:

@@ -35,13 +35,13 @@ class Names:
     """
 
     def __init__(self, groups: Sequence[Group], output: Path) -> None:
-        self._folder = Path(os.path.realpath(output.parent))
+        self._folder = folder_of(output)
         self._names_at: dict[str, list[Name]] = defaultdict(list)
         self._renamed: dict[str, Name] = {}  # by the earlier key
         self.places: dict[str, str] = {}
         for group in groups:
             for member in group.members:
-                place = self._place_of(member.identity)
+                place = place_of(member.identity, self._folder)
                 for listing in member.listings:
                     name = Name(group.id, listing.name)
                     self._names_at[place].append(name)
@@ -87,10 +87,17 @@ class Names:
         image = key.partition(KEY_SEPARATOR)[2]
         if "\0" not in image:
             for folder in (Path(), self._folder, *self._folder.parents):
-                yield self._place_of(identity(folder / image))
+                yield place_of(identity(folder / image), self._folder)
 
-    def _place_of(self, real_path: str) -> str:
-        try:
-            return Path(os.path.relpath(real_path, self._folder)).as_posix()
-        except ValueError:  # on another drive
-            return real_path
+
+def folder_of(output: Path) -> Path:
+    """The folder that places start from."""
+    return Path(os.path.realpath(output.parent))
+
+
+def place_of(real_path: str, folder: Path) -> str:
+    """The way from a folder to a file."""
+    try:
+        return Path(os.path.relpath(real_path, folder)).as_posix()
+    except ValueError:  # on another drive
+        return real_path

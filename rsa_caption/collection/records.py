@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rsa_caption.collection.fields import VERSION, passed_through
+from rsa_caption.collection.fields import MACHINE, VERSION, passed_through
 from rsa_caption.datasets.groups import Group, Member
 from rsa_caption.features.encode import encode_images
 from rsa_caption.io.records import Record
@@ -102,6 +102,7 @@ def _caption_fields(caption: Caption, members: dict[int, Member], n_best: int) -
         "rival": None if caption.rival is None else members[caption.rival].name,
         "truncated": caption.truncated,
         "review": list(caption.review),
+        "status": MACHINE,
     }
     if n_best > 1:
         fields["alternatives"] = [hypothesis.text for hypothesis in caption.hypotheses[1:]]

@@ -11,14 +11,17 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from rsa_caption.collection.old_settings import upgraded
+from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.io.files import write_atomically
 from rsa_caption.io.ownership import content_of, keep_aside
 from rsa_caption.pipeline.pipeline import LATER_SETTINGS
 
 VERSION = 2
-FIXED_DEFAULTS = ("exact", "distractors", "guide", "format", "preset")  # no release changes these
+# No release changes the defaults of these.
+FIXED_DEFAULTS = ("exact", "distractors", "guide", "format", "preset", "template")
 LATER_FORMATS = ("tsv", "xlsx")  # the first release wrote JSON Lines to files of these names
+DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,8 @@ class Command:
         model_alias: The model's name, if it is one that a release may point at other weights.
         guide_name: As it was typed.
         is_pretrained: Whether the model is a transformers one.
+        names: What the user calls the model, the checker and the guide, by setting.
+        table: The groups file, if there is one.
     """
 
     given: frozenset[str] = frozenset()
@@ -40,6 +45,8 @@ class Command:
     model_alias: str | None = None
     guide_name: str | None = None
     is_pretrained: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)
+    table: TableSource | None = None
 
 
 @dataclass
@@ -54,6 +61,8 @@ class Stored:
         captions: That run's, by the key of their record.
         sidecars: What we last wrote in each record's text file.
         places: Each record's image, as a path from the output's folder.
+        names: As in `Command`.
+        table: The fields of its `TableSource`, with paths from the output's folder.
     """
 
     settings: dict[str, Any]
@@ -64,6 +73,8 @@ class Stored:
     captions: dict[str, str] = field(default_factory=dict)
     sidecars: dict[str, str] = field(default_factory=dict)
     places: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    table: dict[str, Any] | None = None
 
     def save(self, path: Path) -> None:
         write_atomically(path, json.dumps({"version": VERSION, **asdict(self)}, indent=1).encode())
@@ -90,11 +101,26 @@ def read_stored(path: Path, settings: Mapping[str, Any], command: Command) -> St
         return _parsed(content, path, settings, command)
     except InputError:  # a newer format
         raise
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except DAMAGE:
         kept = keep_aside(path, content)
         path.unlink()
         log.warning("note: %s is damaged, so it is not used, and is kept as %s", path, kept.name)
         return None
+
+
+def peek_stored(path: Path) -> Stored | None:
+    """As `read_stored`, for a reader that runs nothing. It leaves a damaged file where it is."""
+    try:
+        return _parsed(content_of(path), path, {}, Command())
+    except InputError:
+        raise
+    except DAMAGE:
+        return None
+
+
+def settings_file_of(output: Path) -> Path:
+    """Where an output's settings are."""
+    return output.with_name(f"{output.name}.settings.json")
 
 
 def _parsed(content: bytes, path: Path, settings: Mapping[str, Any], command: Command) -> Stored:

@@ -1,25 +1,21 @@
 """Which images are told apart from which, and reading that from a groups file."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+from rsa_caption.datasets.photo_table import TableSource, photo_path, read_photo_rows
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.images.regions import identity
 from rsa_caption.io.files import json_records
 from rsa_caption.io.lists import ListFile, read_list
 from rsa_caption.io.names import check_file_name, composed, local_path
-from rsa_caption.io.tables import IMAGE_HEADINGS, Columns, caseless, read_table
+from rsa_caption.io.tables import Columns
 
 VERSION = 1
 MAX_GROUP = 500_000  # images
-GROUP_HEADINGS = ("group", "groups", "group id", "group name")
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +26,8 @@ class Member:
     path: Path
     is_target: bool = True
     columns: Columns = ()  # a table's other cells, which pass through
+    cells: Columns = ()  # all of its row, for a template
+    has_text: bool = False  # in the table's column for that
     repeats: tuple["Member", ...] = ()  # later rows for the same image, with other cells
 
     @cached_property
@@ -51,26 +49,24 @@ class Group:
     members: list[Member]
 
 
-class _Entry(NamedTuple):
-    """One image, as a groups file lists it."""
-
-    where: str
-    group: str | int
-    name: str
-    columns: Columns = ()
+_Entry = tuple[str | int, Member]  # an image as a groups file lists it, after its group
 
 
 def read_groups(path: Path) -> list[Group]:
     """The groups of a JSON Lines file or a table. Relative paths start from the file's folder."""
-    file = read_list(path)
-    entries = _from_json(file) if file.holds_json else _from_table(file)
+    return groups_of(TableSource(path))
+
+
+def groups_of(source: TableSource) -> list[Group]:
+    """As `read_groups`, for a table with columns of its own."""
+    file = read_list(source.path)
+    entries = _from_json(file, source) if file.holds_json else _from_table(file, source)
     members: dict[str | int, list[Member]] = defaultdict(list)
-    for entry in entries:
-        check_file_name(entry.name, entry.where)
-        image = local_path(entry.name, path.parent)
-        members[entry.group].append(Member(entry.name, image, columns=entry.columns))
+    for group, member in entries:
+        members[group].append(member)
     if not members:
-        raise InputError(f"{path} lists no images")
+        hint = " in the rows that --where keeps: a pattern must match the whole cell, as *red* does"
+        raise InputError(f"{source.path} lists no images{hint if source.where else ''}")
     return [make_group(group, listed) for group, listed in members.items()]
 
 
@@ -78,7 +74,10 @@ def make_group(name: str | int, members: Iterable[Member]) -> Group:
     """A group of the members, in which a file that is listed twice counts once."""
     listings: dict[str, dict[Columns, Member]] = defaultdict(dict)  # by image, then by its cells
     for member in members:
-        listings[member.identity].setdefault(member.columns, member)
+        by_cells = listings[member.identity]
+        first = by_cells.setdefault(member.columns, member)
+        if member.has_text:
+            by_cells[member.columns] = replace(first, has_text=True)
         if len(listings) > MAX_GROUP:
             raise InputError(f"the group {name!r} has more than {MAX_GROUP:,} images: split it")
     unique = []
@@ -115,25 +114,18 @@ def select_targets(groups: Sequence[Group], targets: Sequence[str]) -> list[Grou
     return selected
 
 
-def _from_table(file: ListFile) -> Iterator[_Entry]:
-    """Tables are typed by people, so "Buses" and "buses" are one group, with a note."""
-    first_spellings: dict[str, str] = {}
-    noted = set()
-    for row in read_table(file, {"group": GROUP_HEADINGS, "image": IMAGE_HEADINGS}):
-        where = f"{file.path}, line {row.line}"
-        for column, cell in row.cells.items():
-            if not cell:
-                raise InputError(f"{where}: the {column} cell is empty")
-        spelling = row.cells["group"]
-        words = caseless(spelling).rstrip(".").split()
-        group = first_spellings.setdefault(" ".join(words), spelling)
-        if spelling != group and spelling not in noted:
-            noted.add(spelling)
-            log.warning("note: %s: %r is taken as the group %r", where, spelling, group)
-        yield _Entry(where, group, row.cells["image"], row.others)
+def _from_table(file: ListFile, source: TableSource) -> Iterator[_Entry]:
+    for row in read_photo_rows(file, source):
+        for photo in row.photos if row.is_kept else []:
+            member = Member(
+                photo.name, photo.path, columns=row.others, cells=row.cells, has_text=photo.has_text
+            )
+            yield row.group, member
 
 
-def _from_json(file: ListFile) -> Iterator[_Entry]:
+def _from_json(file: ListFile, source: TableSource) -> Iterator[_Entry]:
+    if source.image_columns or source.group_column or source.where or source.text_columns:
+        raise InputError(f"{file.path} is JSON, so it has no columns to name")
     seen = set()
     for number, (where, record) in enumerate(json_records(file.text, file.path), start=1):
         check_version(where, record.get("version", 1), VERSION)
@@ -151,4 +143,5 @@ def _from_json(file: ListFile) -> Iterator[_Entry]:
             raise InputError(f"{where}: the group {group!r} has no images")
         seen.add(group)
         for image in images:
-            yield _Entry(where, group, image)
+            check_file_name(image, where)
+            yield group, Member(image, photo_path(image, source))

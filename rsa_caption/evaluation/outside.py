@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from rsa_caption.datasets.groups import GROUP_HEADINGS
+from rsa_caption.datasets.photo_table import GROUP_HEADINGS
 from rsa_caption.errors import InputError
 from rsa_caption.evaluation.systems import System, Written
 from rsa_caption.evaluation.testset import TestSet

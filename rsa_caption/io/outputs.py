@@ -97,3 +97,9 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
         with suppress(OSError):
             Path(lock.lock_file).unlink()
+
+
+def turn_at(path: Path) -> FileLock:
+    """A lock to hold while a file is read, changed and written back. Others wait for their turn."""
+    target = Path(os.path.realpath(path))
+    return FileLock(target.with_name(f".{target.name}.turn.lock"))

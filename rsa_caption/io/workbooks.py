@@ -23,6 +23,9 @@ EXCEL_ROWS = 1_048_576
 EXCEL_CELL_LENGTH = 32_767  # characters
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 TEXT_FORMAT = "@"
+SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
+EXTRA_PART = re.compile(r"xl/(comments|threadedComments|media|charts)")
+FORMULA = re.compile(rb"<(\w+:)?f[ >]")
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,15 @@ def read_sheets(content: bytes, path: Path) -> list[Sheet]:
             f"{path} is damaged, or is not an .xlsx workbook: save it as .xlsx or as CSV"
         ) from None
     return [sheet for sheet in sheets if sheet.rows]
+
+
+def has_more_than_values(content: bytes) -> bool:
+    """Whether a workbook has formulas, comments, pictures or several sheets."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names = archive.namelist()
+        sheets = [name for name in names if SHEET_PART.fullmatch(name)]
+        has_formulas = any(FORMULA.search(archive.read(name)) for name in sheets)
+    return has_formulas or len(sheets) > 1 or any(map(EXTRA_PART.match, names))
 
 
 def as_workbook(rows: Sequence[Sequence[str | float | None]]) -> bytes:

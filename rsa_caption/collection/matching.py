@@ -1,0 +1,113 @@
+"""Which row is which, after a spreadsheet has sorted and retyped them, or their table changed."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from rsa_caption.io.names import composed
+from rsa_caption.io.records import as_typed
+from rsa_caption.io.tables import caseless
+from rsa_caption.io.text import printable
+
+COMMON = 50  # rows of one photo: a value that more of them share tells none apart
+NUMBER = re.compile(r"[-+]?\d{1,30}(?:[.,]\d{0,30})?(?:e[-+]?\d{1,2})?")
+DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ t][\d:.]{3,15}(?: ?[ap]m)?)?")
+SHOWN_DIGITS = 1e-5  # a spreadsheet saves a long number as 1.23457E+12
+
+
+class Candidate(NamedTuple):
+    """A row to match."""
+
+    photo: Hashable  # rows match only if this is equal
+    cells: Mapping[str, object]
+
+
+def pair_up(new: Sequence[Candidate], old: Sequence[Candidate]) -> dict[int, int]:
+    """For each new row that has one, the position of its old row.
+
+    Of one photo's rows, those with the most cells in common pair first, and the rest in order.
+    """
+    new_by_photo = _positions(new)
+    old_by_photo = _positions(old)
+    pairs = {}
+    for photo, news in new_by_photo.items():
+        olds = old_by_photo.get(photo, [])
+        if len(news) == len(olds) == 1:
+            pairs[news[0]] = olds[0]
+        elif olds:
+            pairs |= _most_alike({n: new[n].cells for n in news}, {n: old[n].cells for n in olds})
+    return pairs
+
+
+def as_saved(text: object) -> str:
+    """Equal for a text and what any of our formats gives back for it."""
+    lines = as_typed(str(text)).strip().replace("\r\n", "\n")
+    return printable(composed(lines))
+
+
+def is_same_text(found: object, written: object) -> bool:
+    """Whether `found` is what we wrote. An encoding that lacks a character saves "?" for it."""
+    if found == written:
+        return True
+    theirs = as_saved(found)
+    ours = as_saved(written)
+    return len(theirs) == len(ours) and all(
+        their == our or (their == "?" and not our.isascii())
+        for their, our in zip(theirs, ours, strict=True)
+    )
+
+
+def is_same_cell(found: object, written: object) -> bool:
+    """As `is_same_text`, where a spreadsheet may have retyped a number, a date or TRUE."""
+    if is_same_text(found, written):
+        return True
+    theirs = _value(found)
+    ours = _value(written)
+    if isinstance(theirs, float) and isinstance(ours, float):
+        is_rounded = "e" in str(found).lower()
+        return math.isclose(theirs, ours, rel_tol=SHOWN_DIGITS if is_rounded else 0)
+    return theirs == ours or all(DATE.fullmatch(str(each)) for each in (theirs, ours))
+
+
+def _value(cell: object) -> str | float:
+    text = caseless(as_saved(cell))
+    return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else text
+
+
+def _positions(rows: Sequence[Candidate]) -> dict[Hashable, list[int]]:
+    positions = defaultdict(list)
+    for position, row in enumerate(rows):
+        positions[row.photo].append(position)
+    return positions
+
+
+def _marks(cells: Mapping[str, object]) -> set[Hashable]:
+    """Each cell as it is spelt and by its value, so that 007 is nearer to 007 than 7 is."""
+    spelt = [(name, "spelt", str(cell)) for name, cell in cells.items()]
+    values = [(name, "value", _value(cell)) for name, cell in cells.items()]
+    return {*spelt, *values, frozenset(values)}
+
+
+def _most_alike(
+    new: Mapping[int, Mapping[str, object]], old: Mapping[int, Mapping[str, object]]
+) -> dict[int, int]:
+    holders = defaultdict(list)
+    for position, cells in old.items():
+        for mark in _marks(cells):
+            holders[mark].append(position)
+    in_common = Counter[tuple[int, int]]()
+    for position, cells in new.items():
+        for mark in _marks(cells):
+            if len(holders[mark]) <= COMMON:
+                in_common.update((position, holder) for holder in holders[mark])
+
+    pairs: dict[int, int] = {}
+    free = dict.fromkeys(old)
+    for position, holder in sorted(in_common, key=lambda pair: (-in_common[pair], pair)):
+        if position not in pairs and holder in free:
+            pairs[position] = holder
+            del free[holder]
+    unpaired = [position for position in new if position not in pairs]
+    return pairs | dict(zip(unpaired, free, strict=False))
