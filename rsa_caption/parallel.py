@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -15,6 +16,10 @@ from rsa_caption.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# A process waits while another works on a chunk, which may take a large model hours. One that
+# dies is noticed at once, as its connections close.
+TIMEOUT = timedelta(hours=24)
+
 # Set by our command alone. A program with a process group of its own gives each rank its own work.
 _world = ContextVar("world", default=(0, 1))
 
@@ -22,9 +27,9 @@ _world = ContextVar("world", default=(0, 1))
 @contextmanager
 def joined() -> Iterator[None]:
     """Be one of torchrun's processes. Each takes the GPU of its rank, if there are GPUs."""
-    if on_gpus := torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-    dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo")
+    if torch.cuda.is_available():
+        _take_a_gpu()
+    dist.init_process_group(_backend(), timeout=TIMEOUT)
     alone = _world.set((dist.get_rank(), dist.get_world_size()))
     try:
         yield
@@ -33,9 +38,24 @@ def joined() -> Iterator[None]:
         dist.destroy_process_group()
 
 
+def _take_a_gpu() -> None:
+    """If there are more processes than GPUs, they share."""
+    local_rank = int(os.environ.get("LOCAL_RANK", 0))
+    with suppress(RuntimeError):  # `choose_device` reports a GPU that cannot be used
+        torch.cuda.set_device(local_rank % torch.cuda.device_count())
+
+
+def _backend() -> str:
+    """NCCL needs a GPU for each process, and some builds of torch lack it. Gloo always works."""
+    local_processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    each_has_a_gpu = torch.cuda.is_available() and torch.cuda.device_count() >= local_processes
+    return "cpu:gloo,cuda:nccl" if each_has_a_gpu and dist.is_nccl_available() else "gloo"
+
+
 def is_main_process() -> bool:
     """Whether this is the one process that writes."""
-    return world()[0] == 0
+    rank, _ = world()
+    return rank == 0
 
 
 def world() -> tuple[int, int]:
@@ -46,7 +66,7 @@ def world() -> tuple[int, int]:
 def from_main_process(value: Item) -> Item:
     """The first process's value."""
     box = [value]
-    if world()[1] > 1:
+    if not _is_alone():
         _together(dist.broadcast_object_list, box)
     return box[0]
 
@@ -60,28 +80,47 @@ def spread(
     """
     if not items:
         return
-    rank, ranks = world()
+    rank, processes = world()
     size = from_main_process(size)  # it may go by a device's free memory
     chunks = [items[first : first + size] for first in range(0, len(items), size)]
-    for first in range(0, len(chunks), ranks):
-        turn = chunks[first : first + ranks]
-        results: list[Any] = [work(turn[rank]) if rank < len(turn) else None] * ranks
-        if ranks > 1:
-            _together(dist.all_gather_object, results, results[rank])
-        yield from zip(turn, results, strict=False)
+    for first in range(0, len(chunks), processes):
+        turn = chunks[first : first + processes]  # the last may leave some processes idle
+        own_result = work(turn[rank]) if rank < len(turn) else None
+        yield from zip(turn, _from_every_process(own_result), strict=False)
+
+
+def _from_every_process(value: object) -> list[Any]:
+    """Each process's value, by rank."""
+    if _is_alone():
+        return [value]
+    _, processes = world()
+    values: list[Any] = [None] * processes
+    _together(dist.all_gather_object, values, value)
+    return values
 
 
 def add_up(tensors: Sequence[Tensor]) -> None:
     """Replace each tensor with its sum over the processes."""
-    if world()[1] > 1:
-        flat = torch.cat([tensor.flatten() for tensor in tensors])
-        _together(dist.all_reduce, flat)
-        for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-            tensor.copy_(total.view_as(tensor))
+    if _is_alone():
+        return
+    flat = torch.cat([tensor.flatten() for tensor in tensors])
+    _together(dist.all_reduce, flat)
+    totals = flat.split([tensor.numel() for tensor in tensors])
+    for tensor, total in zip(tensors, totals, strict=True):
+        tensor.copy_(total.view_as(tensor))
+
+
+def _is_alone() -> bool:
+    _, processes = world()
+    return processes == 1
 
 
 def _together(collective: Callable[..., object], *arguments: object) -> None:
     try:
         collective(*arguments)
     except RuntimeError as error:
-        raise InputError("another process has stopped: the same command goes on") from error
+        cause = " ".join(str(error).split())
+        raise InputError(
+            f"lost touch with the other processes ({cause}). "
+            "If one has stopped, the same command goes on"
+        ) from error

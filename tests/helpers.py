@@ -5,6 +5,7 @@ import json
 import pytest
 import torch
 
+from rsa_caption.images import fingerprints
 from rsa_caption.pipeline.image_set import ImageSet
 
 LEVELS = pytest.mark.parametrize("level", ["char", "word"])
@@ -21,9 +22,14 @@ def records(text):
 
 
 def image_set(features, keys=None):
-    """Images with these features, none of which is a copy of another."""
+    """Images with these features, none of which is a copy of another.
+
+    Give two of them one fingerprint to make them copies.
+    """
     count = len(features)
-    noise = torch.randint(256, (count, 1153), generator=torch.Generator().manual_seed(0))
+    noise = torch.randint(
+        256, (count, fingerprints.LENGTH), generator=torch.Generator().manual_seed(0)
+    )
     keys = keys or [f"{n:03}" for n in range(count)]
     return ImageSet(list(range(count)), features, noise.to(torch.uint8), keys)
 

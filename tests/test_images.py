@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from rsa_caption import InputError
-from rsa_caption.images.paths import list_images
 from rsa_caption.images.pictures import load_picture
 from tests.toys import drawing
 
@@ -35,6 +34,65 @@ def test_sixteen_bits_are_scaled(format_, tmp_path):
     levels = np.array([[0, 100 * 257, 65535]], dtype=np.uint16)
     picture = reloaded(Image.fromarray(levels), tmp_path, format_)
     assert np.asarray(picture)[0].tolist() == [[0] * 3, [100] * 3, [255] * 3]
+
+
+@pytest.mark.parametrize("unit", [1, 257, (2**31 - 1) // 255])
+def test_thirty_two_bits_are_scaled_by_the_range_in_use(unit, tmp_path):
+    picture = Image.fromarray(np.array([[0, 100, 255]], dtype=np.int32) * unit)
+    for shown in (reloaded(picture, tmp_path, "TIFF"), load_picture(picture)):
+        assert np.asarray(shown)[0, :, 0].tolist() == [0, 100, 255]
+
+
+def test_thirty_two_unsigned_bits(tmp_path):
+    levels = np.array([[0, 100, 255]], dtype=np.uint32) * 0x01010101
+    path = tmp_path / "a.tif"
+    Image.fromarray(levels.view(np.int32)).save(path)
+    sample_format = b"\x53\x01\x03\x00\x01\x00\x00\x00"  # then 2 for signed, 1 for unsigned
+    path.write_bytes(path.read_bytes().replace(sample_format + b"\x02", sample_format + b"\x01"))
+    assert np.asarray(load_picture(path))[0, :, 0].tolist() == [0, 100, 255]
+
+
+def test_a_dark_sixteen_bit_picture_stays_dark(tmp_path):
+    dark = Image.fromarray(np.array([[0, 255]], dtype=np.uint16))
+    for format_ in ("PNG", "TIFF", "PPM"):
+        assert reloaded(dark, tmp_path, format_).getextrema()[0] == (0, 0)
+
+
+def artwork(fill, outline=None, width=0):
+    picture = Image.new("RGBA", (100, 100), (255, 255, 255, 0))
+    ImageDraw.Draw(picture).ellipse([10, 10, 90, 90], fill, outline, width)
+    return picture
+
+
+@pytest.mark.parametrize("colour", ["white", "#f0f0f0", "#ffffc0", "#ffffff80"])
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_pale_artwork_is_laid_on_a_ground_that_shows_it(colour, mode, tmp_path):
+    shown = reloaded(artwork(colour).convert(mode), tmp_path).convert("L")
+    assert shown.getpixel((50, 50)) - shown.getpixel((0, 0)) > 60
+
+
+def test_a_logo_in_white_and_black_shows_both():
+    logo = artwork("white")
+    logo.paste("black", (0, 0, 30, 30))
+    shown = load_picture(logo).convert("L")
+    assert shown.getpixel((5, 5)) + 60 < shown.getpixel((99, 99)) < shown.getpixel((50, 50)) - 60
+
+
+@pytest.mark.parametrize(
+    "cut_out", [artwork("navy"), artwork("white", "black", 2), artwork("navy", "white", 1)]
+)
+def test_a_cut_out_that_shows_on_white_is_laid_on_white(cut_out):
+    expected = Image.alpha_composite(Image.new("RGBA", cut_out.size, "white"), cut_out)
+    assert difference(load_picture(cut_out), expected.convert("RGB")) == 0
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "L", "P", "1", "CMYK"])
+def test_strips_add_up_to_the_whole_picture(mode):
+    noise = np.random.default_rng(0).integers(200, size=(700, 801, 4), dtype=np.uint8)
+    picture = Image.fromarray(noise).convert(mode)
+    expected = Image.new("RGB", picture.size, "white")
+    expected.paste(picture.convert("RGBA"), mask=picture.convert("RGBA"))
+    assert difference(load_picture(picture), expected) == 0
 
 
 def test_transparency_is_laid_on_white(tmp_path):
@@ -73,6 +131,20 @@ def test_an_animation_gives_its_first_frame(tmp_path):
     )
 
 
+def test_an_animated_png_gives_its_first_frame_and_not_its_stand_in(tmp_path):
+    stand_in = Image.new("RGB", PICTURE.size, "black")
+    frames = [PICTURE, Image.new("RGB", PICTURE.size, "blue")]
+    shown = reloaded(stand_in, tmp_path, save_all=True, default_image=True, append_images=frames)
+    assert difference(shown, PICTURE) == 0
+
+
+def test_a_picture_that_is_passed_back_in_is_not_turned_again(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    upright = reloaded(PICTURE, tmp_path, exif=exif)
+    assert difference(load_picture(upright), upright) == 0
+
+
 def test_every_form_gives_one_picture():
     array = np.array(PICTURE)
     tensor = torch.from_numpy(array)
@@ -88,6 +160,7 @@ def test_every_form_gives_one_picture():
         (torch.zeros(3, 8, 8), "scale of torch.float32 is unclear"),
         (Image.new("F", (8, 8)), "scale of floating-point"),
         (np.zeros((8, 8, 8), dtype=np.uint8), "not one picture"),
+        (Image.new("RGB", (0, 8)), "has no pixels"),
         (7, "not int"),
     ],
 )
@@ -110,9 +183,3 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
     (tmp_path / "huge.ppm").write_bytes(b"P6 20000 20000 255 ")
     with pytest.raises(InputError, match="limit of 178,956,970 pixels"):
         load_picture(tmp_path / "huge.ppm")
-
-
-def test_a_folders_other_files_are_ignored(tmp_path):
-    for name in (".DS_Store", "._a.jpg", "Thumbs.db", "a.txt", "b.JPG", "a.png"):
-        (tmp_path / name).touch()
-    assert [path.name for path in list_images(tmp_path)] == ["a.png", "b.JPG"]

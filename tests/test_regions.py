@@ -1,9 +1,11 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from rsa_caption import InputError
 from rsa_caption.images.pictures import load_picture
-from rsa_caption.images.regions import identity
+from rsa_caption.images.regions import crop, identity, split_region
 
 
 @pytest.fixture
@@ -19,6 +21,9 @@ def photo(tmp_path):
         ("XYWH=pixel:10, 5, 20, 10", (10, 5, 30, 15)),
         ("xywh=9.8,5.2,20.1,10", (10, 5, 30, 15)),
         ("xywh=percent:25,25,50,50", (10, 5, 30, 15)),
+        ("xywh=percent%3A25%2C25,50,50", (10, 5, 30, 15)),
+        ("xywh=10,5,20,10&t=3", (10, 5, 30, 15)),
+        ("t=3&xywh=0,0,1,1&xywh=10,5,20,10", (10, 5, 30, 15)),
         ("xywh=30,10,999,999", (30, 10, 40, 20)),
     ],
 )
@@ -51,3 +56,14 @@ def test_one_region_written_two_ways_is_one_image(photo):
     (link := photo.with_name("link.png")).symlink_to(photo)
     assert identity(f"{link}#xywh=pixel:1, 2,3,4") == identity(f"{photo}#xywh=1,2,3,4")
     assert identity(photo) != identity(f"{photo}#xywh=1,2,3,4")
+
+
+@given(st.text("0123456789.,&=%#:- percnt", max_size=30))
+def test_any_fragment_is_a_part_of_the_picture_or_an_input_error(text):
+    _, region = split_region(f"absent.png#xywh={text}")
+    try:
+        part = crop(Image.new("RGB", (40, 20)), region)
+    except InputError:
+        return
+    assert 0 < part.width <= 40
+    assert 0 < part.height <= 20

@@ -2,12 +2,14 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rsa_caption.datasets.groups import Group, Member, make_group
 from rsa_caption.errors import InputError
-from rsa_caption.images.paths import list_images
+from rsa_caption.images.paths import Listing, list_folder
+from rsa_caption.io.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -20,34 +22,58 @@ def group_of_inputs(inputs: Sequence[str], recursive: bool = False) -> Group:
 def groups_of_folders(inputs: Sequence[str]) -> list[Group]:
     """A group for each folder that holds some of the pictures, at any depth."""
     folders: dict[str, list[Member]] = {}
-    for member in (member for name in inputs for member in _members(name, recursive=True)):
-        folders.setdefault(os.path.realpath(member.path.parent), []).append(member)
+    for name in inputs:
+        for member in _members(name, recursive=True):
+            folders.setdefault(os.path.realpath(member.path.parent), []).append(member)
     return [make_group(str(members[0].path.parent), members) for members in folders.values()]
 
 
 def _members(name: str, recursive: bool) -> list[Member]:
-    if not Path(name).is_dir():
+    """The file of that name, or the folder's pictures, with a note on what was left out."""
+    if not os.path.isdir(name):  # noqa: PTH112, Path.is_dir raises for a name that is too long
         return [Member(name, Path(name))]
-    members = [
-        Member(os.path.join(folder, path.name), path)  # noqa: PTH118, as it was typed
-        for folder in (_folders_under(name, set()) if recursive else [name])
-        for path in list_images(Path(folder))
-    ]
+    members = []
+    unread = Counter[str]()
+    for folder, listing in _listings(name, recursive):
+        members += [Member(_as_typed(folder, path), path) for path in listing.pictures]
+        unread.update(path.suffix.lower() for path in listing.unread)
+        for path, fault in listing.skipped.items():
+            _note_skipped(str(path), fault)
+
+    counts = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(unread.items()))
     if not members:
+        problem = f"no pictures in a format we read, only {counts}" if unread else "no pictures"
         hint = "" if recursive else " (add --recursive to read subfolders)"
-        raise InputError(f"the folder {name} holds no pictures{hint}")
+        raise InputError(f"the folder {printable(name)} holds {problem}{hint}")
+    if unread:
+        log.warning("note: %s: skipped formats that we do not read: %s", printable(name), counts)
     return members
 
 
-def _folders_under(folder: str, seen: set[str]) -> Iterator[str]:
-    """The folder and those within it, hidden ones aside. A link's target comes only once."""
-    if (real := os.path.realpath(folder)) not in seen:
-        seen.add(real)
-        yield folder
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if not entry.is_dir() or entry.name.startswith("."):
-                continue
-            if os.access(entry.path, os.R_OK | os.X_OK):
-                yield from _folders_under(entry.path, seen)
-            else:
-                log.warning("note: skipped %s, which cannot be read", entry.path)
+def _listings(top: str, recursive: bool) -> Iterator[tuple[str, Listing]]:
+    """The folder and, if `recursive`, those within it. A link's target comes only once."""
+    seen: set[str] = set()
+    waiting = [top]
+    while waiting:
+        folder = waiting.pop()
+        real_path = os.path.realpath(folder)
+        if real_path in seen:
+            _note_skipped(folder, "leads to a folder that was read already")
+            continue
+        seen.add(real_path)
+        if folder != top and not os.access(folder, os.R_OK | os.X_OK):
+            _note_skipped(folder, "cannot be read")
+            continue
+        listing = list_folder(Path(folder))
+        yield folder, listing
+        if recursive:
+            waiting += [_as_typed(folder, path) for path in reversed(listing.folders)]
+
+
+def _as_typed(folder: str, path: Path) -> str:
+    """The path with its folder spelt as the user did: `Path` would drop a leading `./`."""
+    return os.path.join(folder, path.name)  # noqa: PTH118
+
+
+def _note_skipped(name: str, fault: str) -> None:
+    log.warning("note: skipped %s, which %s", printable(name), fault)

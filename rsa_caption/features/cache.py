@@ -10,7 +10,8 @@ from torch import Tensor
 
 from rsa_caption.io.files import write_atomically
 
-VERSION = 2  # raise it when pictures are read differently, so that old entries are not found
+VERSION = 3  # raise it when pictures are read differently, so that old entries are not found
+CHECKSUM_BYTES = 4
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,8 @@ class FeatureCache:
             return None
         try:
             stored = (self._folder / digest[:2] / digest).read_bytes()
-            return load(stored[4:])["features"] if stored[:4] == _checksum(stored[4:]) else None
+            checksum, content = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+            return load(content)["features"] if checksum == _checksum(content) else None
         except (OSError, SafetensorError):
             return None
 
@@ -45,4 +47,4 @@ class FeatureCache:
 
 
 def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content).to_bytes(4)
+    return zlib.crc32(content).to_bytes(CHECKSUM_BYTES)

@@ -1,41 +1,27 @@
 """Features for many images, each encoded once. Files are read while the encoder works."""
 
-import hashlib
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from PIL.Image import Image
 from torch import Tensor
 from tqdm import tqdm
 
+from rsa_caption.devices import is_out_of_memory, needing_memory
 from rsa_caption.errors import InputError
-from rsa_caption.features.cache import FeatureCache
 from rsa_caption.features.protocol import Encoder
-from rsa_caption.images.copies import fingerprint
-from rsa_caption.images.pictures import ImageLike, load_picture, quiet_pillow
-from rsa_caption.images.regions import split_region
+from rsa_caption.features.reader import Read, Reader
+from rsa_caption.images.pictures import ImageLike
 from rsa_caption.parallel import is_main_process, spread, world
 
-CPU_BATCH, GPU_BATCH = 4, 64  # small batches stay in a processor's cache
-CPU_READERS, GPU_READERS = 2, 8  # threads, each of which holds one whole picture
+CPU_BATCH = 4  # small batches stay in a processor's cache
+GPU_BATCH = 64
+CPU_READERS = 2  # threads
+GPU_READERS = 8
 SHARE = 512  # images that one of several processes takes at a time
-
-
-class _Read(NamedTuple):
-    place: int
-    digest: str | None = None
-    features: Tensor | None = None
-    fingerprint: Tensor | None = None
-    picture: Image | None = None  # if it is still to be encoded
-    error: str | None = None
 
 
 @dataclass
@@ -54,6 +40,24 @@ class Encoded:
             raise InputError(self.errors[min(self.errors)])
         return self
 
+    def add(self, read: Read) -> None:
+        """Note what reading one image gave."""
+        self.digests[read.image] = read.digest
+        if read.error:
+            self.errors[read.image] = read.error
+        if read.fingerprint is not None:
+            self.fingerprints[read.image] = read.fingerprint
+        if read.features is not None:
+            self.features[read.image] = read.features
+
+    def update(self, other: "Encoded") -> None:
+        """Take in what was found of other images."""
+        self.features |= other.features
+        self.fingerprints |= other.fingerprints
+        self.digests |= other.digests
+        self.errors |= other.errors
+        self.fresh |= other.fresh
+
 
 def encode_images(
     encoder: Encoder,
@@ -63,32 +67,45 @@ def encode_images(
     fingerprints: bool = False,
 ) -> Encoded:
     """Encode every image that can be read. Files are cached, unless `cache_dir` is None."""
-    if encoder.signature is None:
-        cache_dir = None
-    cache = FeatureCache(cache_dir, str(encoder.signature))
-    prints = FeatureCache(cache_dir, f"{encoder.signature}-prints") if fingerprints else None
-    on_cpu, ranks = encoder.device.type == "cpu", world()[1]
-    batch_size, readers = (CPU_BATCH, CPU_READERS) if on_cpu else (GPU_BATCH, GPU_READERS)
-    read = partial(_read, images, encoder, cache, prints)
+    reader = Reader(images, encoder, cache_dir, fingerprints)
+    on_cpu = encoder.device.type == "cpu"
+    batch_size = CPU_BATCH if on_cpu else GPU_BATCH
+    threads = CPU_READERS if on_cpu else GPU_READERS
+    _, processes = world()
+    bar = tqdm(
+        desc="encoding",
+        total=len(images),
+        leave=False,
+        unit="image",
+        disable=None if progress and is_main_process() else True,  # None: unless on a terminal
+    )
 
     def encode_share(indices: Sequence[int]) -> Encoded:
-        share, waiting = Encoded(), dict[int, Image]()
-        for found in _ahead(read, indices, readers, 2 * batch_size):
-            _note(found, share, waiting)
-            if waiting and (len(waiting) == batch_size or found.place == indices[-1]):
-                for index, row in zip(waiting, _encode(encoder, [*waiting.values()]), strict=True):
-                    share.features[index] = row.clone()
-                    cache.put(share.digests[index], share.features[index])
-                waiting.clear()
-            bar.update(ranks)
+        share = Encoded()
+        waiting: dict[int, Image] = {}
+        for read in reader.read_ahead(indices, threads, most=2 * batch_size):
+            share.add(read)
+            if read.picture is not None:
+                waiting[read.image] = read.picture
+            if len(waiting) == batch_size:
+                encode_batch(waiting, share)
+                waiting = {}
+            bar.update(processes)  # the others are taken to keep pace
+        if waiting:
+            encode_batch(waiting, share)
         return share
 
-    encoded, hidden = Encoded(), None if progress and is_main_process() else True
-    size = max(1, len(images) if ranks == 1 else min(SHARE, -(-len(images) // ranks)))
-    with tqdm(None, "encoding", len(images), leave=False, unit="image", disable=hidden) as bar:
-        for _, share in spread(encode_share, range(len(images)), size):
-            for name, part in vars(share).items():
-                getattr(encoded, name).update(part)
+    def encode_batch(pictures: dict[int, Image], share: Encoded) -> None:
+        batch = _encode(encoder, list(pictures.values()))
+        for image, features in zip(pictures, batch, strict=True):
+            share.features[image] = features.clone()  # a view would be pickled with all its batch
+            share.fresh.add(image)
+            reader.feature_cache.put(share.digests[image], share.features[image])
+
+    encoded = Encoded()
+    with bar:
+        for _, share in spread(encode_share, range(len(images)), _share_size(len(images))):
+            encoded.update(share)
     return encoded
 
 
@@ -97,74 +114,33 @@ def encode_all(
 ) -> Tensor:
     """Features [image, feature] on the encoder's device. An unreadable image is an error."""
     encoded = encode_images(encoder, images, cache_dir, progress).check()
-    return torch.stack([encoded.features[n] for n in range(len(images))]).to(encoder.device)
+    return stacked_on(encoder.device, [encoded.features[n] for n in range(len(images))])
+
+
+def stacked_on(device: torch.device, features: list[Tensor]) -> Tensor:
+    """The images' features as one tensor on the device."""
+    gigabytes = sum(each.nbytes for each in features) / 1e9
+    what = f"the features of {len(features):,} images ({gigabytes:.1f} GB)"
+    with needing_memory(what, advice="give fewer images at a time"):
+        return torch.stack(features).to(device)
+
+
+def _share_size(image_count: int) -> int:
+    _, processes = world()
+    if processes == 1:
+        return max(1, image_count)
+    return max(1, min(SHARE, math.ceil(image_count / processes)))
 
 
 def _encode(encoder: Encoder, pictures: Sequence[Image]) -> Tensor:
     """Features on the host. A batch that does not fit the device is halved."""
-    with suppress(torch.OutOfMemoryError):
+    try:
         return encoder(pictures).cpu()
-    if not (half := len(pictures) // 2):
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+    # Outside the handler, whose traceback holds on to the failed batch's memory.
+    half = len(pictures) // 2
+    if half == 0:
         raise InputError("the device has too little memory to encode one picture")
     return torch.cat([_encode(encoder, pictures[:half]), _encode(encoder, pictures[half:])])
-
-
-def _read(
-    images: Sequence[ImageLike],
-    encoder: Encoder,
-    cache: FeatureCache,
-    prints: FeatureCache | None,
-    index: int,
-) -> _Read:
-    digest = _content_digest(images[index])
-    found = _Read(index, digest, cache.get(digest), prints.get(digest) if prints else None)
-    if found.features is not None and (not prints or found.fingerprint is not None):
-        return found
-    try:
-        picture = load_picture(images[index], encoder.read_size)
-    except InputError as error:
-        return _Read(index, error=str(error))
-    if prints and found.fingerprint is None:
-        found = found._replace(fingerprint=(made := fingerprint(picture)))
-        prints.put(digest, made)
-    return found._replace(picture=encoder.shrink(picture)) if found.features is None else found
-
-
-def _note(found: _Read, encoded: Encoded, waiting: dict[int, Image]) -> None:
-    encoded.digests[found.place] = found.digest
-    if found.error:
-        encoded.errors[found.place] = found.error
-    if found.fingerprint is not None:
-        encoded.fingerprints[found.place] = found.fingerprint
-    if found.features is not None:
-        encoded.features[found.place] = found.features
-    if found.picture:
-        waiting[found.place] = found.picture
-        encoded.fresh.add(found.place)
-
-
-def _ahead(
-    read: Callable[[int], _Read], indices: Iterable[int], threads: int, most: int
-) -> Iterator[_Read]:
-    """`map(read, indices)` on threads, with at most `most` results waiting."""
-    with quiet_pillow(), ThreadPoolExecutor(threads) as pool:
-        pending = deque[Future[_Read]]()
-        for index in indices:
-            pending.append(pool.submit(read, index))
-            if len(pending) > most:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
-
-
-def _content_digest(image: ImageLike) -> str | None:
-    if not isinstance(image, str | os.PathLike):
-        return None
-    path, region = split_region(image)
-    try:
-        if not path.is_file():  # a pipe can be read only once
-            return None
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-    except (OSError, ValueError):  # reading the picture reports it
-        return None
-    return hashlib.sha256(ascii((digest, region)).encode()).hexdigest() if region else digest

@@ -1,65 +1,105 @@
 """Which images are one photo, resized or saved again.
 
 This goes by pixels. An encoder's features move as far when a photo is shrunk as they do between
-two colours of one product.
+two colours of one product. Fingerprints name the few pairs that may be copies, and each such
+pair is then read again and compared in detail.
 """
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
-from torchvision.transforms.functional import pil_to_tensor
 
-LUMA, CHROMA = 32, 8  # cells a side
-LUMA_TOLERANCE, CHROMA_TOLERANCE = 20, 10  # of 255 levels, in the cell that differs most
-# Saving again moves a flat picture less, and two charts may differ by no more than a thin line.
-LEAST_TOLERANCE, CONTRAST_SHARE = 5, 0.5
-CANDIDATES = 4  # for each image, by a coarser grid
+from rsa_caption.errors import InputError
+from rsa_caption.images import detail
+from rsa_caption.images.fingerprints import coarse_vectors, grid_distances, headers_of
+from rsa_caption.images.pictures import ImageLike, reading
+from rsa_caption.images.regions import image_exists
+
 BLOCK = 256  # images at a time, which keeps memory linear
+NEIGHBOURS = 16  # of each image by coarse vectors, whose whole fingerprints are then compared
+COARSE_TOLERANCE = 5  # levels, as a root mean square
+CLOSE_LOOKS = 2  # for each image, at most
+KEPT_PICTURES = 8  # between close looks
 
 
-def fingerprint(picture: Image.Image) -> Tensor:
-    """Bytes: the picture's area on a log scale, then its brightness and colour on small grids."""
-    small = picture.resize((LUMA, LUMA), Image.Resampling.BILINEAR, reducing_gap=4).convert("YCbCr")
-    chroma = pil_to_tensor(small.resize((CHROMA, CHROMA), Image.Resampling.BILINEAR))[1:]
-    area = torch.tensor([round(8 * math.log2(picture.width * picture.height))], dtype=torch.uint8)
-    return torch.cat([area, pil_to_tensor(small)[0].flatten(), chroma.flatten()])
-
-
-def find_originals(fingerprints: Tensor, keys: Sequence[str]) -> list[int]:
+def find_originals(
+    fingerprints: Tensor, keys: Sequence[str], sources: Sequence[ImageLike]
+) -> list[int]:
     """For each image, the largest of its copies, or itself. The order given plays no part."""
-    areas = fingerprints[:, 0].tolist()
-    order = sorted(range(len(keys)), key=lambda n: (-areas[n], keys[n]))
-    cells = fingerprints[order, 1:]
-    coarse = torch.cat([_coarse(block) for block in cells.split(BLOCK)])
-    original = list(range(len(order)))
-    for first in range(0, len(order), BLOCK):
-        block = coarse[first : first + BLOCK]
-        distance = torch.cdist(block, coarse[: first + len(block)])
-        distance[:, first:] += torch.full((len(block), len(block)), math.inf).triu()
-        least, earlier = distance.topk(min(CANDIDATES, distance.size(1)), largest=False)
-        for row, place in (least <= LUMA_TOLERANCE * coarse.size(1) ** 0.5 / 2).nonzero().tolist():
-            image, other = first + row, original[earlier[row, place]]
-            # Held to the original and not to its copy, or slow changes would chain up.
-            if original[image] == image and _same(cells[other].float(), cells[image].float()):
-                original[image] = other
-    found = {order[n]: order[its] for n, its in enumerate(original)}
-    return [found[n] for n in range(len(order))]
-
-
-def _same(original: Tensor, copy: Tensor) -> bool:
-    luma, chroma = (original - copy).abs().tensor_split([LUMA**2])
-    tolerance = (CONTRAST_SHARE * original[: LUMA**2].std()).clamp(LEAST_TOLERANCE, LUMA_TOLERANCE)
-    return bool(luma.max() <= tolerance and chroma.max() <= CHROMA_TOLERANCE)
-
-
-def _coarse(cells: Tensor) -> Tensor:
-    luma, chroma = (cells.float() - 128).tensor_split([LUMA**2], dim=1)
-    grids = (
-        avg_pool2d(luma.view(-1, 1, LUMA, LUMA), 4),
-        avg_pool2d(chroma.view(-1, 2, CHROMA, CHROMA), 2),
+    headers = headers_of(fingerprints)
+    pictures = _Pictures(sources, [(header.width, header.height) for header in headers])
+    largest_first = sorted(
+        range(len(keys)), key=lambda image: (-math.prod(pictures.sizes[image]), keys[image])
     )
-    return torch.cat([grid.flatten(1) for grid in grids], dim=1)
+
+    # Images with the very same pixels need no second reading.
+    first_with_pixels: dict[bytes, int] = {}
+    equals = {
+        image: first_with_pixels.setdefault(fingerprints[image].numpy().tobytes(), image)
+        for image in largest_first
+    }
+    unique = [image for image in largest_first if equals[image] == image]
+
+    originals = {image: image for image in unique}
+    for image, neighbours in _earlier_neighbours(fingerprints, unique):
+        # Held to the original and not to its copy, or slow changes would chain up.
+        candidates = list(dict.fromkeys(originals[neighbour] for neighbour in neighbours))
+        for candidate in _likeliest(fingerprints, candidates, image):
+            if pictures.is_copy(candidate, image):
+                originals[image] = candidate
+                break
+    return [originals[equals[image]] for image in range(len(keys))]
+
+
+def _earlier_neighbours(fingerprints: Tensor, images: list[int]) -> Iterator[tuple[int, list[int]]]:
+    """Each image that is near some earlier ones of the list, with the nearest of those."""
+    starts = range(0, len(images), BLOCK)
+    vectors = torch.cat([coarse_vectors(fingerprints[images[n : n + BLOCK]]) for n in starts])
+    farthest = COARSE_TOLERANCE * math.sqrt(vectors.size(1))
+    for start in starts:
+        block = vectors[start : start + BLOCK]
+        distances = torch.cdist(block, vectors[: start + len(block)])
+        is_not_earlier = torch.ones(len(block), len(block), dtype=torch.bool).triu()
+        distances[:, start:].masked_fill_(is_not_earlier, math.inf)
+        nearest, places = distances.topk(min(NEIGHBOURS, distances.size(1)), largest=False)
+        is_near = nearest <= farthest
+        for line in is_near[:, 0].nonzero().flatten().tolist():
+            near_places = places[line, is_near[line]].tolist()
+            yield images[start + line], [images[place] for place in near_places]
+
+
+def _likeliest(fingerprints: Tensor, candidates: list[int], image: int) -> list[int]:
+    """The candidates that deserve a close look, the nearest first."""
+    distances = grid_distances(fingerprints[candidates], fingerprints[image]).tolist()
+    ranked = sorted(zip(distances, candidates, strict=True), key=lambda pair: pair[0])
+    return [candidate for distance, candidate in ranked[:CLOSE_LOOKS] if distance < math.inf]
+
+
+class _Pictures:
+    """The images, read again as they are needed."""
+
+    def __init__(self, sources: Sequence[ImageLike], sizes: list[tuple[int, int]]) -> None:
+        self._sources = sources
+        self.sizes = sizes
+        self._at_size = lru_cache(KEPT_PICTURES)(self._read)
+
+    def is_copy(self, original: int, copy: int) -> bool:
+        """Whether the two agree in detail. They do not if one can no longer be read."""
+        size = detail.common_size(self.sizes[original], self.sizes[copy])
+        try:
+            pair = self._at_size(original, size), self._at_size(copy, size)
+        except InputError:
+            return False
+        return detail.agree(*pair, was_resized=self.sizes[original] != self.sizes[copy])
+
+    def _read(self, image: int, size: tuple[int, int]) -> Image.Image:
+        source = self._sources[image]
+        if isinstance(source, str | os.PathLike) and not image_exists(source):
+            raise InputError(f"{source} is gone, or is a pipe, which can be read only once")
+        with reading(source) as shown:
+            return shown.picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)

@@ -1,26 +1,25 @@
-"""The one way in for pictures: a file, PIL image or array becomes an upright RGB picture."""
+"""The one way in for pictures: a file, PIL image or array becomes an upright sRGB picture."""
 
-import io
 import os
 import warnings
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pillow_heif
 import torch
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image
 
 from rsa_caption.errors import InputError
+from rsa_caption.images.cicp import note_code_points
+from rsa_caption.images.colour import in_srgb
+from rsa_caption.images.files import decoded, reason_of
 from rsa_caption.images.regions import crop, split_region
-
-pillow_heif.register_heif_opener()
 
 ImageLike = str | os.PathLike[str] | Image.Image | NDArray[Any] | torch.Tensor
 
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM")
 UPRIGHT = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -30,22 +29,42 @@ UPRIGHT = {  # by EXIF orientation
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+SIDEWAYS = {UPRIGHT[orientation] for orientation in (5, 6, 7, 8)}
+
+
+class Shown(NamedTuple):
+    """A picture as a viewer shows it."""
+
+    picture: Image.Image
+    full_size: tuple[int, int]  # larger than the picture if that was read at a reduced size
 
 
 def load_picture(image: ImageLike, least: int | None = None) -> Image.Image:
-    """The picture that a viewer would show: upright, 8-bit RGB, transparency laid on white.
+    """The picture that a viewer would show: upright, 8-bit sRGB, with no transparency.
 
-    With `least`, a large JPEG is decoded at a reduced size, of at least so many pixels a side.
+    With `least`, a large JPEG is decoded at a reduced size, of at least so many pixels a side,
+    and a HEIF gives its embedded thumbnail if that is so large.
     """
-    if isinstance(image, str | os.PathLike):
-        return _open(image, least)
-    if isinstance(image, np.ndarray | torch.Tensor):
-        image = _from_array(image)
-    if not isinstance(image, Image.Image):
-        raise InputError(
-            f"an image must be a path, a PIL image or a uint8 array, not {type(image).__name__}"
-        )
-    return _as_shown(image)
+    with reading(image, least) as shown:
+        return shown.picture
+
+
+@contextmanager
+def reading(image: ImageLike, least: int | None = None) -> Iterator[Shown]:
+    """As `load_picture`, for threads: others wait to read large files until the block ends.
+
+    Shrink the picture within the block, and read no second picture there.
+    """
+    if not isinstance(image, str | os.PathLike):
+        yield _from_memory(image)
+        return
+    with ExitStack() as stack:
+        try:
+            with quiet_pillow():
+                shown = _from_file(image, least, stack)
+        except Exception as error:  # damaged metadata can make Pillow raise nearly anything
+            raise InputError(f"cannot read {Path(image)}: {reason_of(error)}") from None
+        yield shown
 
 
 def quiet_pillow() -> AbstractContextManager[object]:
@@ -56,22 +75,41 @@ def quiet_pillow() -> AbstractContextManager[object]:
     return warnings.catch_warnings(action="ignore")
 
 
-def _open(name: str | os.PathLike[str], least: int | None) -> Image.Image:
+def _from_file(name: str | os.PathLike[str], least: int | None, stack: ExitStack) -> Shown:
     path, region = split_region(name)
+    stored, (width, height) = stack.enter_context(decoded(path, None if region else least))
+    turn = _turn_of(stored)
+    picture = in_srgb(stored)
+    if picture is not stored:
+        stored.close()  # so that no more than two forms of the picture are held at once
+    if turn is not None:
+        picture = _turned(picture, turn)
+        stored.close()
+    full_size = (height, width) if turn in SIDEWAYS else (width, height)
+    if region:
+        picture = crop(picture, region, full_size)
+        full_size = picture.size
+    return Shown(picture, full_size)
+
+
+def _from_memory(image: object) -> Shown:
+    if isinstance(image, np.ndarray | torch.Tensor):
+        image = _from_array(image)
+    if not isinstance(image, Image.Image):
+        raise InputError(
+            f"an image must be a path, a PIL image or a uint8 array, not {type(image).__name__}"
+        )
+    if 0 in image.size:
+        raise InputError("a PIL image has no pixels")
     try:
-        with quiet_pillow(), Image.open(path, formats=FORMATS) as picture:
-            if region:
-                return crop(_as_shown(picture), region)
-            if least:
-                picture.draft(None, (least, least))
-            return _as_shown(picture)
-    except UnidentifiedImageError:
-        reason = "the file is empty" if path.stat().st_size == 0 else "not a picture format we read"
-    except Image.DecompressionBombError:
-        reason = f"more than the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels"
-    except Exception as error:  # a damaged file can make a decoder raise nearly anything
-        reason = getattr(error, "strerror", None) or " ".join(str(error).split())
-    raise InputError(f"cannot read {Path(name)}: {reason}")
+        note_code_points(image)
+        image.load()
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read a PIL image: {reason_of(error)}") from None
+    picture = in_srgb(image)
+    if (turn := _turn_of(image)) is not None:
+        picture = _turned(picture, turn)
+    return Shown(picture, picture.size)
 
 
 def _from_array(array: NDArray[Any] | torch.Tensor) -> Image.Image:
@@ -79,45 +117,30 @@ def _from_array(array: NDArray[Any] | torch.Tensor) -> Image.Image:
         raise InputError(f"an image array must be uint8: the scale of {array.dtype} is unclear")
     pixels = array.numpy(force=True) if isinstance(array, torch.Tensor) else array
     if pixels.ndim == 3:
-        first, last = pixels.shape[0] <= 4, pixels.shape[2] <= 4
-        if first and (not last or isinstance(array, torch.Tensor)):
+        may_be_channels_first = pixels.shape[0] <= 4
+        may_be_channels_last = pixels.shape[2] <= 4
+        if may_be_channels_first and (isinstance(array, torch.Tensor) or not may_be_channels_last):
             pixels = pixels.transpose(1, 2, 0)
         if pixels.shape[2] == 1:
             pixels = pixels[..., 0]
-    if pixels.size == 0 or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)):
+    is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
+    if pixels.size == 0 or not is_picture:
         raise InputError(f"an array of shape {tuple(array.shape)} is not one picture")
     return Image.fromarray(pixels)
 
 
-def _as_shown(picture: Image.Image) -> Image.Image:
-    picture.load()  # which turns a TIFF upright, and clears its tag
-    # Not ImageOps.exif_transpose, which writes all tags back and fails on a camera's faulty one.
-    if (turn := UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
-        picture = picture.transpose(turn)
-    if picture.mode == "F":
-        raise InputError("the scale of floating-point pixels is unclear: convert them to 8 bits")
-    if picture.mode.startswith("I"):
-        picture = _from_16_bits(picture)
-    if picture.mode == "CMYK" and picture.info.get("icc_profile"):
-        picture = _from_print_profile(picture)
-    if picture.has_transparency_data:
-        cut_out = picture.convert("RGBA")
-        picture = Image.new("RGB", cut_out.size, "white")
-        picture.paste(cut_out, mask=cut_out)
-    return picture if picture.mode == "RGB" else picture.convert("RGB")
+def _turn_of(picture: Image.Image) -> Image.Transpose | None:
+    """What makes a loaded picture upright. Loading has already turned a TIFF, and cleared its tag.
 
-
-def _from_16_bits(picture: Image.Image) -> Image.Image:
-    levels = np.asarray(picture)
-    grey = (levels.clip(0, 65535) >> 8).astype(np.uint8)
-    if "transparency" in picture.info:
-        grey[levels == picture.info["transparency"]] = 255
-    return Image.fromarray(grey)
-
-
-def _from_print_profile(picture: Image.Image) -> Image.Image:
-    profile, srgb = io.BytesIO(picture.info["icc_profile"]), ImageCms.createProfile("sRGB")
+    Not `ImageOps.exif_transpose`, which writes all tags back and fails on a camera's faulty one.
+    """
     try:
-        return ImageCms.profileToProfile(picture, profile, srgb, outputMode="RGB") or picture
-    except ImageCms.PyCMSError:  # viewers ignore a broken profile too
-        return picture
+        return UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # viewers ignore EXIF that they cannot parse
+        return None
+
+
+def _turned(picture: Image.Image, turn: Image.Transpose) -> Image.Image:
+    upright = picture.transpose(turn)
+    upright.info = {}  # or it would be turned again if it were passed back in
+    return upright

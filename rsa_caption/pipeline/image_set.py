@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from rsa_caption.features.encode import Encoded
+from rsa_caption.features.encode import Encoded, stacked_on
 from rsa_caption.images.pictures import ImageLike
 from rsa_caption.listeners.protocol import Listener
 
@@ -30,7 +30,7 @@ class ImageSet:
         readable = sorted(encoded.features)
         return cls(
             sources=[sources[n] for n in readable],
-            features=torch.stack([encoded.features[n] for n in readable]).to(device),
+            features=stacked_on(device, [encoded.features[n] for n in readable]),
             fingerprints=torch.stack([encoded.fingerprints[n] for n in readable]),
             keys=[encoded.digests[n] or _key_in_memory(encoded, n) for n in readable],
         )

@@ -87,5 +87,6 @@ class Planner:
 def _originals(group: GroupIndices, images: ImageSet) -> dict[int, int]:
     """For each image of the group, the largest of its copies, or itself."""
     keys = [images.keys[image] for image in group.images]
-    places = find_originals(images.fingerprints[group.images], keys)
+    sources = [images.sources[image] for image in group.images]
+    places = find_originals(images.fingerprints[group.images], keys, sources)
     return {image: group.images[place] for image, place in zip(group.images, places, strict=True)}

@@ -10,6 +10,7 @@ from rsa_caption.decoding.likelihood import log_likelihoods
 from rsa_caption.decoding.trials import Trial, batch_trials
 from rsa_caption.speakers.checkpoint import save_checkpoint
 from tests.helpers import Wrapped, assert_same
+from tests.test_devices import OUT_OF_MEMORY
 from tests.toys import TableSpeaker, random_checkpoint, random_features, random_speaker
 
 OPTIONS = Options(alpha=2, beam=3, n_best=2, cutoff=0.05, drop_below=0.1, max_length=24)
@@ -78,16 +79,19 @@ def test_a_batch_shrinks_only_to_powers_of_two():
 
 class Cramped(Wrapped):
     most = 30
+    error = torch.OutOfMemoryError
 
     def step(self, state, symbols):
         if len(symbols) > self.most:
-            raise torch.OutOfMemoryError
+            raise self.error
         return self.speaker.step(state, symbols)
 
 
-def test_batches_shrink_when_memory_runs_out():
+@pytest.mark.parametrize("error", OUT_OF_MEMORY)
+def test_batches_shrink_when_memory_runs_out(error):
     speaker, features = random_speaker(), random_features(9)
     cramped = Cramped(speaker)
+    cramped.error = error
     expected = decode(speaker, features, options=OPTIONS)
     assert_same(decode(cramped, features, options=OPTIONS), expected)
     job = features, [range(9)] * 4, ["a", "bc", "cab", " a"]
@@ -95,3 +99,10 @@ def test_batches_shrink_when_memory_runs_out():
     cramped.most = 8
     with pytest.raises(InputError, match="too little memory"):
         decode(cramped, features, options=OPTIONS)
+
+
+def test_another_fault_is_not_taken_for_a_lack_of_memory():
+    cramped = Cramped(random_speaker())
+    cramped.error = RuntimeError("shapes cannot be multiplied")
+    with pytest.raises(RuntimeError, match="shapes"):
+        decode(cramped, random_features(9), options=OPTIONS)

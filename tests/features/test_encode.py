@@ -6,6 +6,7 @@ import torch
 
 from rsa_caption.features.encode import encode_all, encode_images
 from rsa_caption.features.timm_encoder import EncoderSpec, TimmEncoder
+from tests.test_devices import OUT_OF_MEMORY
 from tests.toys import TINY_ENCODER, drawing
 
 
@@ -60,14 +61,15 @@ def test_two_runs_at_once_share_a_cache(encoder, world, tmp_path):
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_a_batch_that_does_not_fit_is_halved():
+@pytest.mark.parametrize("error", OUT_OF_MEMORY)
+def test_a_batch_that_does_not_fit_is_halved(error):
     class Cramped:
         device, read_size, signature = torch.device("cpu"), None, ""
         shrink = staticmethod(lambda picture: picture)
 
         def __call__(self, pictures):
             if len(pictures) > 1:
-                raise torch.OutOfMemoryError
+                raise error
             return torch.tensor([[pictures[0].width]])
 
     pictures = [drawing("red", "ball").resize((width, 1)) for width in range(1, 8)]

@@ -1,0 +1,111 @@
+"""From a picture's own numbers to the 8-bit sRGB that a viewer shows."""
+
+import io
+import itertools
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms
+
+from rsa_caption.errors import InputError
+from rsa_caption.images import cicp
+from rsa_caption.images.ground import ground_for
+from rsa_caption.images.strips import sample, strips
+
+Conversion = Callable[[Image.Image], Image.Image]
+
+PROBE_COLOURS = np.array([list(itertools.product(range(0, 256, 51), repeat=3))], dtype=np.uint8)
+SRGB_TOLERANCE = 1  # levels, on average: the many sRGB profiles differ by their rounding
+
+
+def in_srgb(picture: Image.Image) -> Image.Image:
+    """The picture in 8-bit sRGB with no transparency. One that is so already is not copied."""
+    if picture.mode == "F":
+        raise InputError("the scale of floating-point pixels is unclear: convert them to 8 bits")
+    to_8_bits = _depth_conversion(picture)
+    to_srgb = _colour_conversion(picture)
+    is_transparent = picture.has_transparency_data
+    if picture.mode == "RGB" and not to_srgb and not is_transparent:
+        return picture
+
+    def convert(part: Image.Image) -> tuple[Image.Image, Image.Image | None]:
+        """The part's colours in sRGB, and its opacity."""
+        if to_8_bits:
+            part = to_8_bits(part)
+        opacity = None
+        if is_transparent:
+            part = part.convert("RGBA")
+            opacity = part.getchannel("A")
+        return to_srgb(part) if to_srgb else part.convert("RGB"), opacity
+
+    shown = Image.new("RGB", picture.size, ground_for(*convert(sample(picture))))
+    for top, strip in strips(picture):
+        colours, opacity = convert(strip)
+        shown.paste(colours, (0, top), opacity)
+    return shown
+
+
+def _depth_conversion(picture: Image.Image) -> Conversion | None:
+    """For grey pictures of 16 or 32 bits. Pillow reduces deep colour itself."""
+    if not picture.mode.startswith("I"):
+        return None
+    return partial(_to_8_bits, bits=_bits_in_use(picture))
+
+
+def _bits_in_use(picture: Image.Image) -> int:
+    """Pillow's 32-bit mode holds data of any depth, so its values must tell which."""
+    if picture.mode != "I" or picture.format == "PPM":
+        return 16
+    lowest, highest = np.array(picture.getextrema())
+    sample_format = getattr(picture, "tag_v2", {}).get(ExifTags.Base.SampleFormat, (1,))
+    is_unsigned = picture.format == "TIFF" and sample_format == (1,)
+    if is_unsigned and (lowest < 0 or highest >= 1 << 16):  # Pillow reads the top bit as a sign
+        return 32
+    if highest >= 1 << 16:
+        return 31
+    return 16 if highest >= 1 << 8 else 8
+
+
+def _to_8_bits(part: Image.Image, bits: int) -> Image.Image:
+    levels = np.asarray(part)
+    unsigned = levels.view(np.uint32) if bits == 32 else levels.clip(min=0)
+    grey = Image.fromarray((unsigned >> (bits - 8)).astype(np.uint8))
+    if "transparency" in part.info:
+        grey.putalpha(Image.fromarray(levels != part.info["transparency"]))
+    return grey
+
+
+def _colour_conversion(picture: Image.Image) -> Conversion | None:
+    """None if the picture's numbers are sRGB already."""
+    profile = picture.info.get("icc_profile")
+    points = cicp.code_points_of(picture) if isinstance(profile, bytes | None) else None
+    if points and not points.is_srgb and (points.is_hdr or not profile):
+        return cicp.converter(picture, points)
+    if not (profile and isinstance(profile, bytes)):
+        return None
+    mode = _profile_mode(picture)
+    transform = _transform_to_srgb(profile, mode)
+    if transform is None:
+        return None
+    return lambda part: transform.apply(part.convert(mode))
+
+
+def _profile_mode(picture: Image.Image) -> str:
+    """The channels that the picture's profile must describe."""
+    if picture.mode == "CMYK":
+        return "CMYK"
+    return "L" if Image.getmodebase(picture.mode) == "L" else "RGB"
+
+
+@lru_cache(maxsize=8)
+def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None if the profile is sRGB under any name, or is broken, which viewers ignore too."""
+    srgb = ImageCms.createProfile("sRGB")
+    try:
+        transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None
+    probe = Image.fromarray(PROBE_COLOURS).convert(mode)
+    change = np.asarray(transform.apply(probe), dtype=int) - np.asarray(probe.convert("RGB"))
+    return transform if np.abs(change).mean() > SRGB_TOLERANCE else None
