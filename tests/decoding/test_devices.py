@@ -104,5 +104,6 @@ def test_batches_shrink_when_memory_runs_out(error):
 def test_another_fault_is_not_taken_for_a_lack_of_memory():
     cramped = Cramped(random_speaker())
     cramped.error = RuntimeError("shapes cannot be multiplied")
+    cramped.most = 8
     with pytest.raises(RuntimeError, match="shapes"):
         decode(cramped, random_features(9), options=OPTIONS)
