@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from rsa_caption.evaluation.colours import words_of
 
-QUOTATION = re.compile(r"""["“]([^"”]+)|(?<!\w)['‘]([^'’]+)""")  # noqa: RUF001
+QUOTATION = re.compile(r"""["“]([^"”]+)["”]?|(?<!\w)['‘]([^'’]+)""")  # noqa: RUF001
 READ_OUT = re.compile(r"\b(?:says|reads|the words?|the letters?|the name) +(\w+)", re.IGNORECASE)
 WITH_A_DIGIT = re.compile(r"\b\w*\d\w*")
 CAPITALISED = re.compile(r"(?<=[^.!?\s]) +([A-Z]\w+)")  # inside a sentence; "T-shirt" is not

@@ -30,3 +30,24 @@ class Context:
     supplied: str = ""
     earlier: str | None = None
     is_final: bool = False
+
+    def room(self, max_characters: int | None) -> int | None:
+        """The most characters that the caption itself may have."""
+        if max_characters is None:
+            return None
+        return max(1, max_characters - max(len(before + after) for before, after in self.frames))
+
+    @property
+    def starts_a_sentence(self) -> bool:
+        """False if a frame's text leads into the caption, as "ohwx dress, " does."""
+        befores = [frame.before.rstrip() for frame in self.frames]
+        return not any(text[-1:].isalnum() or text.endswith((",", ";")) for text in befores)
+
+    @property
+    def ends_a_sentence(self) -> bool:
+        """False if a frame's text goes on from the caption, or has a full stop of its own."""
+        afters = [frame.after.lstrip() for frame in self.frames]
+        return not any(text[:1].islower() or text.startswith(tuple(",;:.!?")) for text in afters)
+
+
+NO_CONTEXT = Context()

@@ -5,6 +5,7 @@ A photo and its copies count as one image.
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from rsa_caption.decoding.trials import Trial, check_size
 from rsa_caption.errors import InputError
 from rsa_caption.features.neighbours import nearest, nearest_to_any
 from rsa_caption.images.copies import find_originals
-from rsa_caption.pipeline.context import Context
+from rsa_caption.pipeline.context import NO_CONTEXT, Context
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.image_set import ImageSet
 
@@ -66,7 +67,7 @@ class Planner:
                 recipients=tuple(recipients),
                 copies=tuple(copies) if len(copies) > 1 else (),
             )
-            drafts.append(draft)
+            drafts.append(self._with_context(draft))
         return drafts
 
     def one_for_all(self, distractors: int) -> list[Draft]:
@@ -85,11 +86,30 @@ class Planner:
             recipients=tuple(targets),
             copies=tuple(sorted(showing_a_target.difference(targets))),
         )
-        return [draft]
+        return [self._with_context(draft)]
+
+    def _with_context(self, draft: Draft) -> Draft:
+        """One caption serves all the recipients, so it has all of their frames and rows."""
+        if not self._group.contexts:
+            return draft
+        contexts = [self._context_of(image) for image in draft.recipients]
+        frames = frozenset(frame for context in contexts for frame in context.frames)
+        supplied = " ".join(context.supplied for context in contexts)
+        set_apart = [
+            photo
+            for photo in draft.trial.distractors
+            if all(frames.isdisjoint(self._context_of(n).frames) for n in self._copies[photo])
+        ]
+        context = Context(frames=frames, prompt=contexts[0].prompt, supplied=supplied)
+        return replace(draft, context=context, set_apart=frozenset(set_apart))
+
+    def _context_of(self, image: int) -> Context:
+        return self._group.contexts.get(image, NO_CONTEXT)
 
 
 def _originals(group: GroupIndices, images: ImageSet) -> dict[int, int]:
     """For each image of the group, the largest of its copies, or itself."""
     keys = [images.keys[image] for image in group.images]
-    places = find_originals(images.fingerprints[group.images], keys)
+    sources = [images.sources[image] for image in group.images]
+    places = find_originals(images.fingerprints[group.images], keys, sources)
     return {image: group.images[place] for image, place in zip(group.images, places, strict=True)}

@@ -19,10 +19,11 @@ Result = TypeVar("Result")
 
 
 class Job(NamedTuple):
-    """One piece of work: some images and, if the work is about one, a text."""
+    """One piece of work: some images and, if needed, a text and a photo's own prompt."""
 
     trial: Trial
     text: str = ""
+    prompt: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Runner:
 
         A job's images are first put in the order of `in_order`, and the work sees them so.
         """
-        jobs = [Job(self.in_order(job.trial), job.text) for job in jobs]
+        jobs = [job._replace(trial=self.in_order(job.trial)) for job in jobs]
         keys = [self._key(task, job) for job in jobs]
         adapter = _adapter(cast(Hashable, task.result_type))
         if self._old_results:
@@ -114,6 +115,8 @@ class Runner:
         targets = [self._keys[image] for image in job.trial.targets]
         distractors = [self._keys[image] for image in job.trial.distractors]
         content = [task.settings, job.text, targets, distractors if task.uses_distractors else []]
+        if job.prompt is not None:
+            content.append(job.prompt)
         text = json.dumps(content, sort_keys=True, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 

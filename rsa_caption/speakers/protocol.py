@@ -89,6 +89,14 @@ class TakesSeveralImages(Protocol):
 
 
 @runtime_checkable
+class TakesPrompts(Protocol):
+    """A chat model, which can be asked something else about each photo."""
+
+    def asked(self, prompt: str, /) -> Speaker[Any]:
+        """The same model, under this prompt."""
+
+
+@runtime_checkable
 class Loaded(Protocol):
     """A speaker that `load` gives. It says what caching and resuming need to know."""
 

@@ -6,7 +6,7 @@ import torch
 
 from rsa_caption import InputError
 from rsa_caption.datasets.references import References
-from rsa_caption.evaluation.objects import objects_named
+from rsa_caption.evaluation.objects import objects_named, read_labels
 from rsa_caption.evaluation.testset import KINDS, make_test_set
 
 TEXTS = ["a brown dog runs", "the brown puppy runs", "a red bus stops", "the red buses stop"]
@@ -53,7 +53,9 @@ def test_fewer_clusters_are_the_first_of_more(kind):
 )
 def test_ts1_takes_labels_where_there_are_some_and_says_so(labels, tmp_path):
     (tmp_path / "l.json").write_text(json.dumps(labels))
-    found, origin = clusters("ts1", count=1, labels=tmp_path / "l.json")
+    found, origin = clusters(
+        "ts1", count=1, labels=read_labels(tmp_path / "l.json", REFERENCES.names)
+    )
     assert (found, "labels in l.json" in origin) == ([[0, 5]], True)
     assert "captions' nouns" in clusters("ts1")[1]
 

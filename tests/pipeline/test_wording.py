@@ -77,3 +77,13 @@ def test_no_number_or_quotation_is_left_and_no_word_is_added(text):
     found = cleaned(text)
     assert not set(found) & set('42"')
     assert set(wording.words_of(found)) <= {*wording.words_of(text), "a", "an"}
+
+
+def test_a_long_caption_loses_markdown_loops_and_a_broken_end():
+    assert wording.without_markdown("a **red** dress. ### Details: - long") == "a red dress."
+    looping = "A red dress. It has a long wide skirt. The top has a long wide skirt. It is new."
+    assert wording.without_loop(looping) == "A red dress. It has a long wide skirt."
+    assert wording.without_loop("A dress. It is red. It is red.") == "A dress. It is red."
+    assert wording.without_broken_end("A dress. It hangs on a", keep=-1) == "A dress."
+    assert wording.without_broken_end("A dress with a long", keep=-1) == "A dress"
+    assert wording.without_broken_end("A long red", keep=-1) == ""

@@ -5,6 +5,7 @@ caption is taken only if the checker finds that it singles the photo out and is 
 Otherwise the plain one stays.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -52,16 +53,16 @@ def _settle(drafts: list[Draft], rivals: Rivals, work: Workspace) -> list[Draft]
     for extends in (True, False):
         searched = [Trial((drafts[n].photo,), tuple(rivals[n])) for n in unsettled]
         proposals = _proposals([drafts[n] for n in unsettled], searched, extends, work)
-        jobs = [Job(proposal.compared, proposal.text) for some in proposals for proposal in some]
+        jobs = [_scoring(proposal) for some in proposals for proposal in some]
         scores = dict(zip(jobs, work.listen(jobs), strict=True))
         still_unsettled = []
         for position, some in zip(unsettled, proposals, strict=True):
             plain = drafts[position]
             for proposal in some:
-                scored = replace(proposal, scores=scores[Job(proposal.compared, proposal.text)])
+                scored = replace(proposal, scores=scores[_scoring(proposal)])
                 if scored.caption_key not in taken and _is_confirmed(scored, plain, work):
                     taken.add(scored.caption_key)
-                    drafts[position] = scored
+                    drafts[position] = replace(scored, plain=plain.plain or plain.text)
                     break
             else:
                 still_unsettled.append(position)
@@ -75,8 +76,13 @@ def _proposals(
     """For each draft, what it might become, in the order of preference."""
     width = max(work.options.beam, LEAST_BEAM)
     options = replace(work.options, beam=width, n_best=width)
-    stems = [wording.without_full_stop(draft.text) for draft in drafts] if extends else []
-    beams = work.search("extending" if extends else "replacing", trials, options, stems)
+    stems = (
+        [wording.without_full_stop(draft.text) for draft in drafts]
+        if extends
+        else [""] * len(drafts)
+    )
+    jobs = list(map(Draft.job, drafts, trials, stems))
+    beams = work.search("extending" if extends else "replacing", jobs, options)
     if extends:
         beams = [_shortest_first(beam, stem) for beam, stem in zip(beams, stems, strict=True)]
     beams = [[hypothesis for hypothesis in beam if not hypothesis.truncated] for beam in beams]
@@ -86,6 +92,7 @@ def _proposals(
         [
             draft.with_hypotheses([hypothesis, *draft.hypotheses][: work.options.n_best], trial)
             for hypothesis in different(beam)
+            if len(hypothesis.text) <= (draft.context.room(options.max_characters) or math.inf)
         ]
         for draft, trial, beam in zip(drafts, trials, beams, strict=True)
     ]
@@ -100,6 +107,10 @@ def _shortest_first(beam: Sequence[Hypothesis], stem: str) -> list[Hypothesis]:
                 candidates.append(Hypothesis(text, hypothesis.score, truncated=False))
             candidates.append(hypothesis)
     return candidates
+
+
+def _scoring(draft: Draft) -> Job:
+    return draft.job(draft.compared, draft.text)
 
 
 def _is_confirmed(new: Draft, plain: Draft, work: Workspace) -> bool:

@@ -1,6 +1,6 @@
 """Judge: say whether each caption singles its image out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -27,10 +27,17 @@ def judge(drafts: list[Draft], work: Workspace) -> list[Draft]:
         twin = twins[position][0] if position in twins else None
         verdicts = {}
         for image in draft.recipients:
-            copies = list(islice((copy for copy in draft.copies if copy != image), MOST_COPIES))
+            copies = list(islice(_copies_with_its_text(image, draft, work), MOST_COPIES))
             verdicts[image] = verdict(own, others, copies, twin, work.scale)
         judged.append(replace(draft, verdicts=verdicts))
     return judged
+
+
+def _copies_with_its_text(image: int, draft: Draft, work: Workspace) -> Iterator[int]:
+    frames = work.context(draft.group, image).frames
+    for copy in draft.copies:
+        if copy != image and not frames.isdisjoint(work.context(draft.group, copy).frames):
+            yield copy
 
 
 def verdict(

@@ -14,17 +14,17 @@ Beams = Sequence[Sequence[Hypothesis]]
 
 def propose(drafts: list[Draft], work: Workspace) -> list[Draft]:
     """Give each draft the method's best captions, and the literal one beside them."""
-    trials = [draft.trial for draft in drafts]
-    found = work.search(CAPTIONING, trials, work.options)
+    jobs = [draft.job(draft.trial) for draft in drafts]
+    found = work.search(CAPTIONING, jobs, work.options)
     if work.options.is_literal:
         return _filled(drafts, found, found)
-    return _filled(drafts, found, work.search("literal", trials, work.options.baseline()))
+    return _filled(drafts, found, work.search("literal", jobs, work.options.baseline()))
 
 
 def propose_plain(drafts: list[Draft], work: Workspace) -> list[Draft]:
     """Give each draft the literal captions, for `escalate` to add to."""
     options = replace(work.options.baseline(), n_best=work.options.n_best)
-    found = work.search(CAPTIONING, [draft.trial for draft in drafts], options)
+    found = work.search(CAPTIONING, [draft.job(draft.trial) for draft in drafts], options)
     return _filled(drafts, found, found)
 
 

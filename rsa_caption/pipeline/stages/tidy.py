@@ -28,9 +28,12 @@ def tidied(
     drafts: Sequence[Draft], beams: Sequence[Sequence[Hypothesis]], work: Workspace
 ) -> list[list[Hypothesis]]:
     """Each draft's beam, edited and in its order. Captions that became the same count once."""
-    photos = [draft.photo for draft, beam in zip(drafts, beams, strict=True) for _ in beam]
-    cut = [_cut(hypothesis, work) for beam in beams for hypothesis in beam]
-    edited = iter(_without_unconfirmed_names(cut, photos, work))
+    owners = [draft for draft, beam in zip(drafts, beams, strict=True) for _ in beam]
+    hypotheses = [hypothesis for beam in beams for hypothesis in beam]
+    cut = [
+        _cut(hypothesis, owner, work) for hypothesis, owner in zip(hypotheses, owners, strict=True)
+    ]
+    edited = iter(_without_unconfirmed_names(cut, owners, work))
     return [different(list(islice(edited, len(beam)))) for beam in beams]
 
 
@@ -44,41 +47,48 @@ def different(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
 
 def punctuate(drafts: list[Draft], work: Workspace) -> list[Draft]:
     """Give captions a capital and a full stop. Their words are the same, so their scores stay."""
+    return [draft if draft.is_kept else _punctuated(draft, work) for draft in drafts]
+
+
+def _punctuated(draft: Draft, work: Workspace) -> Draft:
+    context = draft.context
 
     def written(text: str) -> str:
-        if not work.options.prefix:  # which stays as it was typed
+        if context.starts_a_sentence and not work.options.prefix:  # which stays as it was typed
             text = text[:1].upper() + text[1:]
-        has_room = len(text) != work.options.max_characters
+        if not context.ends_a_sentence:
+            return wording.without_full_stop(text)
+        has_room = len(text) != context.room(work.options.max_characters)
         return wording.with_full_stop(text) if has_room else text
 
-    return [
-        replace(
-            draft,
-            hypotheses=tuple(replace(h, text=written(h.text)) for h in draft.hypotheses),
-            literal=written(draft.literal),
-            spoken=draft.text,
-        )
-        for draft in drafts
-    ]
+    hypotheses = tuple(replace(each, text=written(each.text)) for each in draft.hypotheses)
+    return replace(draft, hypotheses=hypotheses, literal=written(draft.literal), spoken=draft.text)
 
 
-def _cut(hypothesis: Hypothesis, work: Workspace) -> Hypothesis:
-    """Without an opening, a broken last clause, or anything that the speaker read off the photo."""
-    hypothesis = _edited(hypothesis, wording.without_opening(hypothesis.text), work)
+def _cut(hypothesis: Hypothesis, draft: Draft, work: Workspace) -> Hypothesis:
+    """Without markup, an opening, a broken end, a loop, or what the speaker read off the photo."""
+    for edit in (wording.without_markdown, wording.without_opening):
+        hypothesis = _edited(hypothesis, edit(hypothesis.text), work)
     if hypothesis.truncated:
-        whole_clauses = wording.shortenings(hypothesis.text, keep=len(work.options.prefix) - 1)
-        if whole_clauses:
-            hypothesis = replace(hypothesis, text=whole_clauses[-1], truncated=False)
-    return _edited(hypothesis, wording.without_readings(hypothesis.text, work.supplied), work)
+        whole = wording.without_broken_end(hypothesis.text, keep=len(work.options.prefix) - 1)
+        if whole:
+            hypothesis = replace(hypothesis, text=whole, truncated=False)
+    hypothesis = _edited(hypothesis, wording.without_loop(hypothesis.text), work)
+    text = wording.without_readings(hypothesis.text, work.supplied(draft))
+    return _edited(hypothesis, text, work)
 
 
 def _without_unconfirmed_names(
-    hypotheses: Sequence[Hypothesis], photos: Sequence[int], work: Workspace
+    hypotheses: Sequence[Hypothesis], owners: Sequence[Draft], work: Workspace
 ) -> list[Hypothesis]:
     """A name stays if the checker finds that the caption fits its photo much better with it."""
-    result = [_edited(h, wording.without_names(h.text, work.supplied), work) for h in hypotheses]
+    result = [
+        _edited(hypothesis, wording.without_names(hypothesis.text, work.supplied(owner)), work)
+        for hypothesis, owner in zip(hypotheses, owners, strict=True)
+    ]
     if not work.scale.compares_captions:
         return result
+    photos = [owner.photo for owner in owners]
     named = [n for n, hypothesis in enumerate(hypotheses) if hypothesis != result[n]]
     with_name = work.listen([Job(Trial((photos[n],)), hypotheses[n].text) for n in named])
     without = work.listen([Job(Trial((photos[n],)), result[n].text) for n in named])

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from rsa_caption.devices import working_dtype
+from rsa_caption.devices import is_out_of_memory, needing_memory, working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.options import Options
 from rsa_caption.speakers.hub import from_pretrained, pretrained_model
@@ -35,6 +35,7 @@ CHAT_OPTIONS = Options(
     max_length=36,
 )
 ENCODER_DECODERS = ("blip", "vision-encoder-decoder")
+SMALLER = "use a smaller model, or --device cpu"
 TRUSTED = ("idefics3",)  # the tests hold these to `generate`, so loading does not
 TOLERANCE = 0.1  # total variation between next-token distributions; bfloat16 gives up to half that
 
@@ -69,6 +70,8 @@ def load_speaker(
         speaker = speaker_class(family, tokenizer, preprocessing, exact)
         found = _stepped(speaker, picture, symbols)
     except Exception as error:  # whatever an unknown architecture makes of our calls
+        if is_out_of_memory(error):
+            raise InputError(f"the device has too little memory for {name}: {SMALLER}") from error
         raise InputError(
             f"the model {str(name)!r} is of a kind ({kind}) that cannot be run a token at a time "
             f"({type(error).__name__})"
@@ -93,7 +96,9 @@ def load_family(
     if prompt is not None and not (is_chat and prompt.strip()):
         raise InputError("prompt must be some text, for a chat model; others take a prefix")
     dtype = working_dtype(device, exact)
-    model = pretrained_model("AutoModelForImageTextToText", name, dtype).to(device).eval()
+    model = pretrained_model("AutoModelForImageTextToText", name, dtype).eval()
+    with needing_memory(f"the model {name}", advice=SMALLER):
+        model.to(device)
     if not is_chat:
         processor = from_pretrained("AutoImageProcessor", name)
         tokenizer = from_pretrained("AutoTokenizer", name)

@@ -1,5 +1,6 @@
 """A tokenizer as a vocabulary, whose captions hold only whole characters."""
 
+import copy
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -43,6 +44,14 @@ class TokenVocabulary(Vocabulary):
         self.start = start
         self.end = stops[0]
         self.symbols[self.end] = "<end>"
+
+    def after(self, start: int, lead: str) -> "TokenVocabulary":
+        """The same symbols, for a prompt that ends otherwise."""
+        self.transitions(known_words=False)  # built here, so that every copy shares it
+        vocabulary = copy.copy(self)
+        vocabulary.start = start
+        vocabulary._lead = lead
+        return vocabulary
 
     @property
     def stops(self) -> tuple[int, ...]:
