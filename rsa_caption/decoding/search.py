@@ -118,7 +118,7 @@ class Search:
         self.advance(step, choice)
 
     def predict(self) -> Step:
-        """Feed the speaker each hypothesis's latest symbol, and gather what a method reads."""
+        """Move the speaker on by each hypothesis's latest symbol, and gather what a method reads."""
         scores = self._run_speaker()
         beams = self.beams
         first_s0 = scores[beams.rows[..., 0]].float()  # under image 0, [target, beam, symbol]
@@ -157,7 +157,7 @@ class Search:
         """Each target's `beam` best pairs of a hypothesis and a next symbol."""
         beams = self.beams
         totals = beams.score.unsqueeze(-1) + gains
-        # An ended hypothesis keeps its place: one of its entries is made to beat all others.
+        # An ended hypothesis stays in the beam: one of its entries is made to beat all others.
         totals[..., 0].masked_fill_(beams.ended, math.inf)
         pairs = totals.flatten(1)
         best, index = pairs.topk(min(self.options.beam, pairs.size(1)))

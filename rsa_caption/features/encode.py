@@ -8,7 +8,6 @@ from pathlib import Path
 import torch
 from PIL.Image import Image
 from torch import Tensor
-from tqdm import tqdm
 
 from rsa_caption.devices import is_out_of_memory, needing_memory
 from rsa_caption.errors import InputError
@@ -16,6 +15,7 @@ from rsa_caption.features.protocol import Encoder
 from rsa_caption.features.reader import Read, Reader
 from rsa_caption.images.pictures import ImageLike
 from rsa_caption.parallel import is_main_process, spread, world
+from rsa_caption.progress import showing_progress
 
 CPU_BATCH = 4  # small batches stay in a processor's cache
 GPU_BATCH = 64
@@ -72,13 +72,6 @@ def encode_images(
     batch_size = CPU_BATCH if on_cpu else GPU_BATCH
     threads = CPU_READERS if on_cpu else GPU_READERS
     _, processes = world()
-    bar = tqdm(
-        desc="encoding",
-        total=len(images),
-        leave=False,
-        unit="image",
-        disable=None if progress and is_main_process() else True,  # None: unless on a terminal
-    )
 
     def encode_share(indices: Sequence[int]) -> Encoded:
         share = Encoded()
@@ -103,7 +96,7 @@ def encode_images(
             reader.feature_cache.put(share.digests[image], share.features[image])
 
     encoded = Encoded()
-    with bar:
+    with showing_progress("encoding", len(images), progress and is_main_process()) as bar:
         for _, share in spread(encode_share, range(len(images)), _share_size(len(images))):
             encoded.update(share)
     return encoded

@@ -12,7 +12,8 @@ from rsa_caption.images.pictures import ImageLike
 class Listener(Protocol):
     """A model that scores finished captions against images.
 
-    Reranking, `distinct`, `evaluate` and `listen` all go through it. Give yours a `digest`, a text
+    A guide, a checker, and the judges of `evaluate` and `listen` are listeners.
+    Give yours a `digest`, a text
     that changes whenever its scores may, and results that depend on it can be stored and reused.
     """
 

@@ -73,7 +73,7 @@ class Draft:
 
     @property
     def caption_key(self) -> Hashable:
-        """Equal for drafts of one group whose whole texts differ at most in case and punctuation."""
+        """Equal for drafts of one group whose whole texts differ only in case or punctuation."""
         return self.group, self.context.frames, words_of(self.text)
 
     @property

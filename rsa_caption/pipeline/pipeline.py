@@ -105,7 +105,7 @@ class Pipeline:
 
     @property
     def signature(self) -> Signature:
-        """All that decides the captions. A new setting goes here, and in `LATER_SETTINGS`."""
+        """All that decides the captions. Every field of `Options` and of `Stages` is among it."""
         loaded = self.speaker if isinstance(self.speaker, Loaded) else None
         settings = {
             "model": _name_of(self.speaker),

@@ -8,11 +8,11 @@ from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from pydantic import TypeAdapter
-from tqdm import tqdm
 
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.parallel import from_main_process, is_main_process, spread, world
 from rsa_caption.pipeline.journal import Journal
+from rsa_caption.progress import showing_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -90,7 +90,7 @@ class Runner:
         chunks = self._missing(keys, jobs)
         missing = sum(map(len, chunks))
         self._journal.computed[task.name] += missing
-        with self._bar(task.name, missing, wanted=missing > self._round) as bar:
+        with showing_progress(task.name, missing, self._progress and missing > self._round) as bar:
             for _, results in spread(work, chunks, 1):
                 self._journal.add(results)
                 bar.update(len(results))
@@ -98,7 +98,7 @@ class Runner:
 
     def in_rounds(self, name: str, items: Sequence[Item]) -> Iterator[list[Item]]:
         """The items in lists that give each process one chunk of jobs."""
-        with self._bar(name, len(items)) as bar:
+        with showing_progress(name, len(items), self._progress) as bar:
             for first in range(0, len(items), self._round):
                 some = list(items[first : first + self._round])
                 yield some
@@ -129,10 +129,6 @@ class Runner:
                 seen.add(key)
                 chunks.setdefault(position // self._chunk, {})[key] = job
         return list(chunks.values())
-
-    def _bar(self, name: str, total: int, wanted: bool = True) -> "tqdm[Any]":
-        disable = None if self._progress and wanted else True  # None shows it on a terminal only
-        return tqdm(desc=name, total=total, leave=False, unit="image", disable=disable)
 
 
 @cache

@@ -63,7 +63,7 @@ def without_full_stop(text: str) -> str:
 
 def with_full_stop(text: str) -> str:
     """With one added, unless the sentence is closed already."""
-    return text if text.rstrip('"').endswith(tuple(SENTENCE_ENDS)) else f"{text}."
+    return text if text.rstrip('"').endswith(tuple(SENTENCE_ENDS)) else f"{text.rstrip(',;:')}."
 
 
 def shortenings(text: str, keep: int = 0) -> list[str]:
