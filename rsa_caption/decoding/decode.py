@@ -23,6 +23,7 @@ from rsa_caption.decoding.trials import (
     parse_trial,
     rows_at_once,
 )
+from rsa_caption.devices import needing_memory
 from rsa_caption.errors import InputError
 from rsa_caption.options import ONE_PROMPT, RERANKING, Options
 from rsa_caption.rsa import literal_listener
@@ -124,7 +125,8 @@ def _search(
         trials = [Trial(trial.targets) for trial in trials]
     different = list(trials) if extending else list(dict.fromkeys(trials))
 
-    batching = batching_of(speaker, features)
+    with needing_memory("one caption", advice="use a smaller model, or --device cpu"):
+        batching = batching_of(speaker, features)
     if batching.max_rows:  # one target's rows cannot be split, so they may only overshoot a little
         widest = max((len(trial.images) for trial in different), default=0)
         check_size(options.beam, widest, max(100, 4 * batching.max_rows))

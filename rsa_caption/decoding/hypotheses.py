@@ -88,7 +88,8 @@ def _hypothesis(
     long_words = [word for word in text.split() if len(word) >= LONG_WORD]
     repeats = len(long_words) - len(set(long_words))
     total = entry.score - options.repeat_penalty * repeats
-    score = total / (length - prefix_length) ** options.length_penalty
+    free_length = max(1, length - prefix_length)  # a caption to extend may fill `max_length`
+    score = total / free_length**options.length_penalty
     return Hypothesis(text, score + options.final_alpha * entry.log_l0, truncated=not ended)
 
 

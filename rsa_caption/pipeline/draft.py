@@ -1,13 +1,15 @@
 """A caption in the making, as it passes from stage to stage."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.pipeline.caption import Caption
+from rsa_caption.pipeline.context import NO_CONTEXT, Context
+from rsa_caption.pipeline.runner import Job
 from rsa_caption.pipeline.wording import words_of
 
 
@@ -23,19 +25,23 @@ class Verdict(NamedTuple):
 class Draft:
     """One photo's caption. Images are indices into the run's `ImageSet`.
 
-    The plan sets the first four fields, and the stages fill in the rest.
+    The plan sets the fields down to `set_apart`, and the stages fill in the rest.
 
     Attributes:
         group: The index of the photo's group.
         trial: The photo and its distractors, most similar first.
         recipients: The images that get this caption: the photo, its copies, or both.
         copies: Images of the group that show the same photo, if there are several.
+        context: What the user's table says of the photo.
+        set_apart: Distractors that its template's text tells it from.
         hypotheses: The candidate captions, best first.
         searched: The trial whose search found them.
         literal: What the search finds with no listener.
+        plain: The caption that `escalate` started from, if it changed it.
         scores: How well `text` fits each image of `compared`. Empty until it is scored.
         verdicts: One for each recipient.
         doubts: Reasons to look at the caption, beside its not being distinct.
+        is_kept: Whether the caption is an earlier run's.
         spoken: The caption before `punctuate`, if that stage has run.
     """
 
@@ -43,12 +49,16 @@ class Draft:
     trial: Trial
     recipients: tuple[int, ...]
     copies: tuple[int, ...] = ()
+    context: Context = NO_CONTEXT
+    set_apart: frozenset[int] = frozenset()
     hypotheses: tuple[Hypothesis, ...] = ()
     searched: Trial | None = None
     literal: str = ""
+    plain: str | None = None
     scores: Mapping[int, float] = field(default_factory=dict)
     verdicts: Mapping[int, Verdict] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
+    is_kept: bool = False
     spoken: str | None = None
 
     @property
@@ -62,15 +72,20 @@ class Draft:
         return self.hypotheses[0].text
 
     @property
-    def caption_key(self) -> tuple[int, tuple[str, ...]]:
-        """Equal for drafts of one group whose captions differ at most in case and punctuation."""
-        return self.group, words_of(self.text)
+    def caption_key(self) -> Hashable:
+        """Equal for drafts of one group whose whole texts differ only in case or punctuation."""
+        return self.group, self.context.frames, words_of(self.text)
 
     @property
     def compared(self) -> Trial:
-        """The photo, its distractors, and any other images that its search was told of."""
+        """The photo and its rivals: its distractors, and any that its search was told of."""
         others = self.trial.distractors + (self.searched or self.trial).distractors
-        return Trial(self.trial.targets, tuple(dict.fromkeys(others)))
+        rivals = (image for image in others if image not in self.set_apart)
+        return Trial(self.trial.targets, tuple(dict.fromkeys(rivals)))
+
+    def job(self, trial: Trial, text: str = "") -> Job:
+        """A piece of work on this draft, under its prompt."""
+        return Job(trial, text, self.context.prompt)
 
     def with_hypotheses(
         self, hypotheses: Iterable[Hypothesis], searched: Trial | None = None

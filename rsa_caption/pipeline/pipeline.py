@@ -17,7 +17,9 @@ from rsa_caption.pipeline.plan import GroupIndices, Planner
 from rsa_caption.pipeline.signature import Signature, option_settings
 from rsa_caption.pipeline.stages.doubt import doubt
 from rsa_caption.pipeline.stages.escalate import escalate, escalate_twins
+from rsa_caption.pipeline.stages.fit import fit
 from rsa_caption.pipeline.stages.judge import judge
+from rsa_caption.pipeline.stages.keep import keep_earlier
 from rsa_caption.pipeline.stages.propose import CAPTIONING, propose, propose_plain
 from rsa_caption.pipeline.stages.score import score
 from rsa_caption.pipeline.stages.separate import separate
@@ -75,7 +77,7 @@ class Pipeline:
 
     def closing_stages(self) -> list[Stage]:
         """The last stages, after which no search runs. They also run on each first result."""
-        stages: list[Stage] = [score, judge, doubt]
+        stages: list[Stage] = [keep_earlier, score, judge, doubt]
         if tidy in self._edits() and self.speaker.vocabulary.level == "token":
             stages.append(punctuate)  # our own models write neither capitals nor full stops
         return stages
@@ -84,7 +86,7 @@ class Pipeline:
         """The stages that edit captions' words. They run after each search."""
         if self.search_only:
             return []
-        return [tidy] if self.stages.tidy else []
+        return [tidy, fit] if self.stages.tidy else [fit]
 
     @property
     def _is_cautious(self) -> bool:
@@ -103,7 +105,7 @@ class Pipeline:
 
     @property
     def signature(self) -> Signature:
-        """All that decides the captions. A new setting goes here, and in `LATER_SETTINGS`."""
+        """All that decides the captions. Every field of `Options` and of `Stages` is among it."""
         loaded = self.speaker if isinstance(self.speaker, Loaded) else None
         settings = {
             "model": _name_of(self.speaker),
@@ -152,7 +154,7 @@ class Pipeline:
         if journal is None or not self.signature.is_complete:
             journal = Journal()
         work = Workspace(
-            self.speaker, self.options, self.stages, self.guide, images, journal, progress
+            self.speaker, self.options, self.stages, self.guide, images, groups, journal, progress
         )
         drafts: list[Draft] = []
         for some in work.runner.in_rounds(CAPTIONING, self._plan(groups, work)):

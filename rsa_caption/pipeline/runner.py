@@ -8,21 +8,22 @@ from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from pydantic import TypeAdapter
-from tqdm import tqdm
 
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.parallel import from_main_process, is_main_process, spread, world
 from rsa_caption.pipeline.journal import Journal
+from rsa_caption.progress import showing_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 class Job(NamedTuple):
-    """One piece of work: some images and, if the work is about one, a text."""
+    """One piece of work: some images and, if needed, a text and a photo's own prompt."""
 
     trial: Trial
     text: str = ""
+    prompt: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Runner:
 
         A job's images are first put in the order of `in_order`, and the work sees them so.
         """
-        jobs = [Job(self.in_order(job.trial), job.text) for job in jobs]
+        jobs = [job._replace(trial=self.in_order(job.trial)) for job in jobs]
         keys = [self._key(task, job) for job in jobs]
         adapter = _adapter(cast(Hashable, task.result_type))
         if self._old_results:
@@ -89,7 +90,7 @@ class Runner:
         chunks = self._missing(keys, jobs)
         missing = sum(map(len, chunks))
         self._journal.computed[task.name] += missing
-        with self._bar(task.name, missing, wanted=missing > self._round) as bar:
+        with showing_progress(task.name, missing, self._progress and missing > self._round) as bar:
             for _, results in spread(work, chunks, 1):
                 self._journal.add(results)
                 bar.update(len(results))
@@ -97,7 +98,7 @@ class Runner:
 
     def in_rounds(self, name: str, items: Sequence[Item]) -> Iterator[list[Item]]:
         """The items in lists that give each process one chunk of jobs."""
-        with self._bar(name, len(items)) as bar:
+        with showing_progress(name, len(items), self._progress) as bar:
             for first in range(0, len(items), self._round):
                 some = list(items[first : first + self._round])
                 yield some
@@ -114,6 +115,8 @@ class Runner:
         targets = [self._keys[image] for image in job.trial.targets]
         distractors = [self._keys[image] for image in job.trial.distractors]
         content = [task.settings, job.text, targets, distractors if task.uses_distractors else []]
+        if job.prompt is not None:
+            content.append(job.prompt)
         text = json.dumps(content, sort_keys=True, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
@@ -126,10 +129,6 @@ class Runner:
                 seen.add(key)
                 chunks.setdefault(position // self._chunk, {})[key] = job
         return list(chunks.values())
-
-    def _bar(self, name: str, total: int, wanted: bool = True) -> "tqdm[Any]":
-        disable = None if self._progress and wanted else True  # None shows it on a terminal only
-        return tqdm(desc=name, total=total, leave=False, unit="image", disable=disable)
 
 
 @cache

@@ -39,6 +39,8 @@ FUNCTION_WORDS = frozenset(
     "a an the and or of in on at to by for from with that which who is are has have it its his "  # noqa: SIM905
     "her their as near against while".split()
 )
+SENTENCE_BREAK = re.compile(r"(?<=[.!?]) ")
+LOOP = 5  # words
 SENTENCE_ENDS = ".!?。"
 
 
@@ -61,13 +63,44 @@ def without_full_stop(text: str) -> str:
 
 def with_full_stop(text: str) -> str:
     """With one added, unless the sentence is closed already."""
-    return text if text.rstrip('"').endswith(tuple(SENTENCE_ENDS)) else f"{text}."
+    return text if text.rstrip('"').endswith(tuple(SENTENCE_ENDS)) else f"{text.rstrip(',;:')}."
 
 
 def shortenings(text: str, keep: int = 0) -> list[str]:
     """The text cut before each of its clauses, shortest first. Each is longer than `keep`."""
     cuts = (_up_to(text, clause.start()) for clause in CLAUSE.finditer(text))
     return list(dict.fromkeys(cut for cut in cuts if len(cut) > keep))
+
+
+def without_markdown(text: str) -> str:
+    """Without emphasis marks, and cut before a heading or a list."""
+    text = re.sub(r"\*+|`+", "", text).lstrip("#- ")
+    return re.split(r" #+ |(?<=[.:]) (?:-|\d+\.) ", text, maxsplit=1)[0]
+
+
+def without_broken_end(text: str, keep: int) -> str:
+    """A truncated text's whole sentences or, failing that, its whole clauses. It may be empty."""
+    *whole, last = SENTENCE_BREAK.split(text)
+    if last.endswith(tuple(SENTENCE_ENDS)):
+        return text
+    if len(" ".join(whole)) > max(keep, 0):
+        return " ".join(whole)
+    clauses = shortenings(text, keep)
+    return clauses[-1] if clauses else ""
+
+
+def without_loop(text: str) -> str:
+    """Cut before the first sentence that repeats a run of five words, or an earlier sentence."""
+    sentences = SENTENCE_BREAK.split(text)
+    seen = set()
+    for number, sentence in enumerate(sentences):
+        words = words_of(sentence)
+        runs = [words[n : n + LOOP] for n in range(max(1, len(words) - LOOP + 1))]
+        for run in runs:
+            if run in seen and number > 0:
+                return " ".join(sentences[:number])
+            seen.add(run)
+    return text
 
 
 def without_readings(text: str, supplied: Collection[str]) -> str:

@@ -9,22 +9,25 @@ from torch import Tensor
 from rsa_caption.decoding.decode import Guide, decode_trials
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.likelihood import log_likelihoods
-from rsa_caption.decoding.trials import Trial, rows_at_once
+from rsa_caption.decoding.trials import rows_at_once
 from rsa_caption.digests import digest_of
+from rsa_caption.errors import InputError
 from rsa_caption.features.neighbours import nearest
 from rsa_caption.listeners.protocol import Listener, listener_signature
 from rsa_caption.listeners.speaker import SpeakerListener
 from rsa_caption.options import Options
+from rsa_caption.pipeline.context import NO_CONTEXT, Context
 from rsa_caption.pipeline.draft import Draft, sharing_a_caption
 from rsa_caption.pipeline.image_set import ImageSet
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.old_journal import OldJournal
-from rsa_caption.pipeline.runner import Job, Runner, Task
+from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.runner import Job, Result, Runner, Task
 from rsa_caption.pipeline.scales import LIKELIHOODS, SIMILARITIES, Scale
 from rsa_caption.pipeline.signature import changed_options
 from rsa_caption.pipeline.wording import words_of
 from rsa_caption.speakers.abilities import embeddings_of, encoder_of
-from rsa_caption.speakers.protocol import Loaded, Speaker
+from rsa_caption.speakers.protocol import Loaded, Speaker, TakesPrompts
 from rsa_caption.stage_settings import Stages
 
 TWINS = 3  # most that a photo is told from, among those with its caption
@@ -41,6 +44,7 @@ class Workspace:
         stages: Stages,
         guide: Listener | None,
         images: ImageSet,
+        groups: Sequence[GroupIndices],
         journal: Journal,
         progress: bool,
     ) -> None:
@@ -49,6 +53,7 @@ class Workspace:
         self.stages = stages
         self.guide = guide
         self.images = images
+        self._groups = groups
         old_journal = None
         if journal.version_1:
             context = f"{encoder_of(speaker).signature}{digest_of(guide) or ''}"
@@ -68,33 +73,39 @@ class Workspace:
         is_a_speaker = checker is None or isinstance(checker, SpeakerListener)
         return LIKELIHOODS if is_a_speaker else SIMILARITIES
 
-    @cached_property
-    def supplied(self) -> frozenset[str]:
-        """The words of the user's prefix and prompt, which a caption may repeat."""
+    def context(self, group: int, image: int) -> Context:
+        """What the user's table, or an earlier run, says of an image."""
+        return self._groups[group].contexts.get(image, NO_CONTEXT)
+
+    def is_new(self, group: int, image: int) -> bool:
+        """Whether the image has no caption from an earlier run."""
+        return self.context(group, image).earlier is None
+
+    def supplied(self, draft: Draft) -> frozenset[str]:
+        """The words of the user's prefix, prompt and table, which the caption may repeat."""
         settings = self.speaker.settings if isinstance(self.speaker, Loaded) else {}
-        return frozenset(words_of(f"{self.options.prefix} {settings.get('prompt', '')}"))
+        texts = [self.options.prefix, settings.get("prompt", ""), draft.context.supplied]
+        return frozenset(words_of(" ".join(texts)))
 
-    def search(
-        self, name: str, trials: Sequence[Trial], options: Options, extending: Sequence[str] = ()
-    ) -> list[list[Hypothesis]]:
-        """Each trial's best captions under these options. `name` labels the progress bar.
+    def search(self, name: str, jobs: Sequence[Job], options: Options) -> list[list[Hypothesis]]:
+        """Each job's best captions under these options. `name` labels the progress bar.
 
-        `extending` gives each trial a caption to go on from.
+        If the jobs have texts, the captions go on from those.
         """
         guide = self.guide if options.reranks else None
         score = self._bound(guide) if guide else None
 
-        def work(jobs: Sequence[Job]) -> list[list[Hypothesis]]:
-            some = [job.trial for job in jobs]
-            stems = [job.text for job in jobs] if extending else []
-            return decode_trials(self.speaker, self.images.features, some, options, score, stems)
+        def work(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[Hypothesis]]:
+            trials = [job.trial for job in jobs]
+            stems = [job.text for job in jobs] if any(job.text for job in jobs) else []
+            return decode_trials(speaker, self.images.features, trials, options, score, stems)
 
         guide_key = guide and listener_signature(guide)
         settings = ["search", self._speaker_key, changed_options(options), guide_key]
         uses_distractors = options.has_listener or options.reranks
-        task = Task(name, settings, work, list[Hypothesis], uses_distractors)
-        texts = extending or [""] * len(trials)
-        return self.runner.run(task, list(map(Job, trials, texts)))
+        by_prompt = partial(self._by_prompt, work)
+        task = Task(name, settings, by_prompt, list[Hypothesis], uses_distractors)
+        return self.runner.run(task, jobs)
 
     def listen(
         self, jobs: Sequence[Job], listener: Listener | None = None
@@ -107,23 +118,16 @@ class Workspace:
         if listener is None:
             return self.likelihoods(jobs)
         key = listener_signature(listener) or id(listener)
-        return self._scores(jobs, self._bound(listener), key)
+        work = partial(_logits, self._bound(listener))
+        return self._scores([job._replace(prompt=None) for job in jobs], work, key)
 
     def likelihoods(self, jobs: Sequence[Job]) -> list[dict[int, float]]:
         """The speaker's log-likelihood of each job's text, under each image of its trial."""
-        score = partial(log_likelihoods, self.speaker, self.images.features)
-        return self._scores(jobs, score, self._speaker_key)
 
-    def _scores(self, jobs: Sequence[Job], score: Guide, key: object) -> list[dict[int, float]]:
-        def work(jobs: Sequence[Job]) -> list[list[float]]:
-            found = score([job.trial.images for job in jobs], [job.text for job in jobs])
-            return [[round(logit, 4) for logit in logits.tolist()] for logits in found]
+        def work(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[float]]:
+            return _logits(partial(log_likelihoods, speaker, self.images.features), jobs)
 
-        results = self.runner.run(Task("scoring", ["listen", key], work, list[float]), jobs)
-        return [
-            dict(zip(self.runner.in_order(job.trial).images, logits, strict=True))
-            for job, logits in zip(jobs, results, strict=True)
-        ]
+        return self._scores(jobs, partial(self._by_prompt, work), self._speaker_key)
 
     def twins(self, drafts: Sequence[Draft]) -> dict[int, list[int]]:
         """By a draft's position, the nearest other photos of its group that have its caption."""
@@ -140,6 +144,32 @@ class Workspace:
                 twins[position] = [photos[place] for place in places]
         return twins
 
+    def _scores(
+        self, jobs: Sequence[Job], work: Callable[[Sequence[Job]], list[list[float]]], key: object
+    ) -> list[dict[int, float]]:
+        results = self.runner.run(Task("scoring", ["listen", key], work, list[float]), jobs)
+        return [
+            dict(zip(self.runner.in_order(job.trial).images, logits, strict=True))
+            for job, logits in zip(jobs, results, strict=True)
+        ]
+
+    def _by_prompt(
+        self, work: Callable[[Speaker[Any], Sequence[Job]], list[Result]], jobs: Sequence[Job]
+    ) -> list[Result]:
+        """Each job's result. Those with one prompt are worked on together."""
+        results: dict[Job, Result] = {}
+        for prompt in dict.fromkeys(job.prompt for job in jobs):
+            some = [job for job in jobs if job.prompt == prompt]
+            results |= dict(zip(some, work(self._speaker_asked(prompt), some), strict=True))
+        return [results[job] for job in jobs]
+
+    def _speaker_asked(self, prompt: str | None) -> Speaker[Any]:
+        if prompt is None:
+            return self.speaker
+        if not isinstance(self.speaker, TakesPrompts):
+            raise InputError("prompt is for chat models, such as smolvlm")
+        return self.speaker.asked(prompt)
+
     def _bound(self, listener: Listener) -> Guide:
         return partial(listener.score, self.images.features_of(listener))
 
@@ -152,4 +182,9 @@ class Workspace:
         return key
 
 
-Stage = Callable[[list[Draft], Workspace], list[Draft]]  # the same photos, in the same order
+def _logits(score: Guide, jobs: Sequence[Job]) -> list[list[float]]:
+    found = score([job.trial.images for job in jobs], [job.text for job in jobs])
+    return [[round(logit, 4) for logit in logits.tolist()] for logits in found]
+
+
+Stage = Callable[[list[Draft], Workspace], list[Draft]]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.pipeline import wording
 from rsa_caption.pipeline.draft import Draft
-from rsa_caption.pipeline.runner import Job
 from rsa_caption.pipeline.scales import UNSURE_BELOW
 from rsa_caption.pipeline.workspace import Workspace
 
@@ -19,7 +18,7 @@ def doubt(drafts: list[Draft], work: Workspace) -> list[Draft]:
     doubted = []
     for draft, is_unsure in zip(drafts, _unsure(drafts, work), strict=True):
         # Such text is left only where cutting it would leave nothing, or lose the prefix.
-        has_readings = wording.without_readings(draft.text, work.supplied) != draft.text
+        has_readings = wording.without_readings(draft.text, work.supplied(draft)) != draft.text
         holds = {
             TRUNCATED: draft.hypotheses[0].truncated,
             UNSURE: is_unsure,
@@ -38,6 +37,10 @@ def _unsure(drafts: list[Draft], work: Workspace) -> list[bool]:
     is_measured = options.one_sentence and work.speaker.vocabulary.level == "token"
     if not (is_measured and work.stages.tidy) or options.prefix:
         return [False] * len(drafts)
-    jobs = [Job(Trial((draft.photo,)), wording.with_full_stop(draft.text)) for draft in drafts]
+    jobs = []
+    for draft in drafts:
+        # What a checker has confirmed is not doubted, though the speaker rarely expects it.
+        text = draft.plain if draft.plain and work.scale.compares_captions else draft.text
+        jobs.append(draft.job(Trial((draft.photo,)), wording.with_full_stop(text)))
     found = work.likelihoods(jobs)
     return [each[draft.photo] < UNSURE_BELOW for draft, each in zip(drafts, found, strict=True)]

@@ -93,6 +93,10 @@ class Chat:
         self._text_inputs = cache(self._inputs_without_pixels)
         self.start = int(self._text_inputs(1)["input_ids"][0, -1])
 
+    def asked(self, prompt: str) -> "Chat":
+        """The same model, under another prompt."""
+        return Chat(self.model, self._processor, prompt)
+
     def _around_an_answer(self) -> tuple[str, str]:
         """What the chat template puts between the prompt and an answer, and after the answer."""
         question = self._turns(1)

@@ -1,5 +1,6 @@
 """A pretrained model as S0. Each image is encoded and prefilled once, and rows copy its cache."""
 
+import copy
 import hashlib
 import sys
 from collections.abc import Sequence
@@ -67,7 +68,7 @@ class PretrainedSpeaker:
 
     def __init__(self, family: Family, tokenizer: Any, preprocessing: str, exact: bool) -> None:
         model = family.model
-        self.family = family
+        self.family: Family = family
         self.digest = weights_digest(model, torch.bfloat16)
         self.precision = str(model.dtype).removeprefix("torch.")
         self.settings = {"prompt": family.prompt} if isinstance(family, Chat) else {}
@@ -149,6 +150,7 @@ class PretrainedSpeaker:
         if images.ndim != 3:
             raise InputError("features must be [image, token, feature], from this model's encode")
         key = hashlib.sha256(images.float().numpy(force=True).data).digest()
+        key += self.settings.get("prompt", "").encode(errors="replace")
         prefill = self.prefills.get(key)
         if prefill is None:
             prefill = self.family.prefill(images.to(self.family.model.dtype))
@@ -159,6 +161,16 @@ class PretrainedSpeaker:
 
 class ChatSpeaker(PretrainedSpeaker):
     """A pretrained model whose prompt can hold several images."""
+
+    family: Chat
+
+    def asked(self, prompt: str) -> "ChatSpeaker":
+        """It shares the weights and the cache of prefills."""
+        speaker = copy.copy(self)
+        speaker.family = self.family.asked(prompt)
+        speaker.settings = {"prompt": prompt}
+        speaker.vocabulary = self.vocabulary.after(speaker.family.start, speaker.family.lead)
+        return speaker
 
     def with_prompts(self, features: Tensor, prompts: Sequence[Sequence[int]]) -> "OnePrompt":
         return OnePrompt(self, features, prompts)
