@@ -40,6 +40,21 @@ def caption(
         Path | None,
         Option(help="Many groups instead: JSON Lines, or a table with columns group and image."),
     ] = None,
+    image_column: Annotated[
+        list[str] | None, Option(help="The column of --groups that names photos. May be repeated.")
+    ] = None,
+    group_column: Annotated[
+        str | None, Option(help="The column of --groups whose value makes a group.")
+    ] = None,
+    image_root: Annotated[
+        Path | None, Option(help="Where the paths in --groups start. [default: its folder]")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN=PATTERN", help="Keep only these rows, as in sku=*-M-*. May be repeated."
+        ),
+    ] = None,
     recursive: Annotated[bool, Option("--recursive", help="Read subfolders too.")] = False,
     group_by_folder: Annotated[
         bool, Option("--group-by-folder", help="Read subfolders too, each as a group of its own.")
@@ -51,6 +66,9 @@ def caption(
     preset: Preset = None,
     model: ModelOrPreset = None,
     prompt: Prompt = None,
+    template: Annotated[
+        str | None, Option(help='Text around each caption, as in "{name}: {caption}".')
+    ] = None,
     decoding: dict[str, Any],
     n_best: Annotated[int, Option(help="Captions to give for each image.")] = 1,
     format_: Annotated[
@@ -59,8 +77,18 @@ def caption(
     ] = None,
     output: Annotated[Path | None, Option(help="Write here. The same command resumes it.")] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace an output that other settings wrote.")
+        bool, Option("--overwrite", help="Renew all captions but the edited and approved ones.")
     ] = False,
+    only_missing: Annotated[
+        bool,
+        Option("--only-missing", help="Leave alone photos with text in the output or a sidecar."),
+    ] = False,
+    text_column: Annotated[
+        list[str] | None,
+        Option(
+            help="For --only-missing: the column with an --image-column's text, in their order."
+        ),
+    ] = None,
     report: Annotated[Path | None, Option(help="Also write an HTML page to check by eye.")] = None,
     sidecars: Annotated[
         bool, Option("--sidecars", help="Also write each caption to a .txt beside its photo.")
@@ -68,6 +96,9 @@ def caption(
     replace_sidecars: Annotated[
         bool, Option("--replace-sidecars", help="As --sidecars, replacing text files that exist.")
     ] = False,
+    sidecar_extension: Annotated[
+        str | None, Option(help="As --sidecars, with this extension in place of .txt.")
+    ] = None,
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
@@ -82,27 +113,47 @@ def caption(
         raise InputError("give either images and folders, or --groups FILE")
     if groups and (recursive or group_by_folder):
         raise InputError("--recursive and --group-by-folder read folders, not a --groups file")
+    if not groups and (image_column or group_column or image_root or where or text_column):
+        raise InputError("columns, --where and --image-root are for a table: add --groups FILE")
+    if image_root and not image_root.is_dir():
+        raise InputError(f"--image-root {image_root} is not a folder")
+    if text_column and not only_missing:
+        raise InputError("--text-column is for --only-missing")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError("--report must end in .html")
     format_ = choose_format(format_, output, writers.FORMATS)
     options_given(decoding)
     chosen_model = model or model_of(preset)
 
+    from rsa_caption.collection import sidecars as text_files
     from rsa_caption.collection.job import Destinations, run_job
     from rsa_caption.collection.settings import Command
+    from rsa_caption.collection.templates import Templates
     from rsa_caption.datasets import groups as sources
     from rsa_caption.datasets.folders import group_of_inputs, groups_of_folders
+    from rsa_caption.datasets.photo_table import TableSource
     from rsa_caption.pipeline.captioner import load, make_pipeline
     from rsa_caption.speakers.checkpoint import find_checkpoint
     from rsa_caption.speakers.hub import is_pretrained
 
     given = [*(inputs or []), *(target or [])]
+    extension = text_files.sidecar_extension(sidecar_extension or text_files.DEFAULT_EXTENSION)
+    table = None
     if groups:
-        found = sources.read_groups(groups)
+        table = TableSource(
+            groups,
+            image_columns=tuple(image_column or ()),
+            group_column=group_column,
+            image_root=image_root,
+            where=tuple(where or ()),
+            text_columns=tuple(text_column or ()),
+        )
+        found = sources.groups_of(table)
     elif group_by_folder:
         found = groups_of_folders(given)
     else:
         found = [group_of_inputs(given, recursive)]
+    templates = Templates(found, template, prompt)
     paths = [member.path for group in found for member in group.members]
     paths += [groups] if groups else []
     paths += (
@@ -130,20 +181,25 @@ def caption(
         format=format_,
         output=output,
         report=report,
-        sidecars=sidecars or replace_sidecars,
+        sidecars=sidecars or replace_sidecars or sidecar_extension is not None,
+        sidecar_extension=extension,
+        only_missing=only_missing,
         replace_sidecars=replace_sidecars,
         overwrite=overwrite,
         groups_file=groups,
     )
+    checker = decoding.get("checker", captioner.stages.checker)
     command = Command(
         given=frozenset([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
         preset=preset and preset_name(preset),
         model_alias=_alias(model, preset),
         guide_name=decoding.get("guide"),
         is_pretrained=is_pretrained(chosen_model),
+        names=_names(str(chosen_model), pipeline.stages.checker and checker, decoding.get("guide")),
+        table=table,
     )
     try:
-        records = run_job(pipeline, found, cache_dir, destinations, command)
+        records = run_job(pipeline, found, cache_dir, destinations, command, templates)
     except KeyboardInterrupt:
         log.warning("stopped%s", ": the same command goes on from here" if output else "")
         raise Exit(130) from None
@@ -159,6 +215,12 @@ def _summarise(records: list[Record]) -> int:
         log.error("error: %d of %d failed, first: %s", len(errors), len(records), errors[0])
     log.info("%d captioned, %d not distinct, %d failed", len(done), len(vague), len(errors))
     return 1 if errors else 0
+
+
+def _names(model: str, checker: object, guide: object) -> dict[str, str]:
+    """The models that are in use, as the user or the preset names them."""
+    named = {"model": model, "checker": checker, "guide": guide}
+    return {setting: name for setting, name in named.items() if isinstance(name, str)}
 
 
 def _alias(model: str | None, preset: str | None) -> str | None:

@@ -4,7 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from rsa_caption.collection.fields import APPROVED, EDITED, FIELDS, MACHINE, STATUSES, key_of
+from rsa_caption.collection.fields import (
+    APPROVED,
+    EDITED,
+    FIELDS,
+    KEY_SEPARATOR,
+    MACHINE,
+    STATUSES,
+    key_of,
+)
 from rsa_caption.collection.matching import Candidate, as_saved, is_same_cell, is_same_text, pair_up
 from rsa_caption.collection.rows import Row, Rows, new_id
 from rsa_caption.io.records import Record
@@ -25,13 +33,16 @@ def take_edits(records: Sequence[Record], known: Rows, last_captions: Mapping[st
     rows: Rows = {}
     taken = set(known)
     has_more = False
+    # A spreadsheet may have retyped the group, as 7 for 007.
+    by_image = {key.partition(KEY_SEPARATOR)[2]: text for key, text in last_captions.items()}
     for number, record in enumerate(records):
         row = matches.get(number)
         if row is None and not (record["image"] and record.keys() & {"version", "literal"}):
             has_more = True  # a remark, or a row that someone typed
             continue
         if row is None:
-            row = _first_seen(record, new_id(record, taken), last_captions.get(key_of(record)))
+            last = last_captions.get(key_of(record), by_image.get(record["image"]))
+            row = _first_seen(record, new_id(record, taken), last)
             taken.add(row.id)
         cells = [(record[name], cell) for name, cell in row.cells.items() if name in record]
         has_more = has_more or not all(is_same_cell(found, cell) for found, cell in cells)
@@ -97,6 +108,8 @@ def _with_caption(row: Row, record: Record) -> Row:
     """The row with the record's caption and status, where a person changed them."""
     text = record.get("caption") or ""
     status = _status(record)
+    if not text and "error" in record and status is None:
+        return row  # it failed, at least when the file was opened
     if not text and record.get("status") == "":
         return _handed_back(row)
     if is_same_text(text, row.caption or ""):
@@ -107,8 +120,7 @@ def _with_caption(row: Row, record: Record) -> Row:
             return row.corrected(row.caption, status)
         return row
     was_the_machines = any(is_same_text(text, each) for each in row.machine)
-    was_blank = not text and "error" in record
-    if was_blank or (was_the_machines and status in (MACHINE, None)):
+    if was_the_machines and status in (MACHINE, None):
         return row  # saved from a copy that was opened before the row changed
     is_approval = status == APPROVED and was_the_machines
     return row.corrected(text, APPROVED if is_approval else EDITED)
@@ -116,10 +128,7 @@ def _with_caption(row: Row, record: Record) -> Row:
 
 def _handed_back(row: Row) -> Row:
     """A row whose caption and status were both emptied gets a new caption."""
-    if row.caption is None:
-        return row
-    caption = row.machine[-1] if row.machine else ""
-    return replace(row.corrected(caption, MACHINE), earlier=None)
+    return replace(row.corrected("", MACHINE), earlier=None, unverified=None)
 
 
 def _status(record: Record) -> str | None:

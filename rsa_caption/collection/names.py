@@ -47,10 +47,6 @@ class Names:
                     self._names_at[place].append(name)
                     self.places[name.key] = place
 
-    @property
-    def has_renamed(self) -> bool:
-        return bool(self._renamed)
-
     def follow(self, old_keys: Iterable[str], old_places: Mapping[str, str]) -> None:
         """Find what this run calls the images of an earlier one."""
         for key in dict.fromkeys([*old_keys, *old_places]):

@@ -1,26 +1,39 @@
-"""An output file that a run can be stopped and started on, and the two files kept beside it."""
+"""An output file that a run can be stopped and started on, and the files kept beside it."""
 
 import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
 from rsa_caption.collection import writers
-from rsa_caption.collection.drafts import Drafts
-from rsa_caption.collection.fields import FIELDS, key_of
-from rsa_caption.collection.names import Names
-from rsa_caption.collection.readers import parse_records
-from rsa_caption.collection.settings import Command, Stored, as_stored, compare, read_stored
+from rsa_caption.collection.fields import KEY_SEPARATOR, MACHINE, NOT_LISTED, key_of
+from rsa_caption.collection.listings import Listings
+from rsa_caption.collection.matching import is_same_text
+from rsa_caption.collection.names import Names, folder_of
+from rsa_caption.collection.output_file import (
+    LINE_FORMATS,
+    READABLE_FORMATS,
+    OutputFile,
+    State,
+    Update,
+)
+from rsa_caption.collection.records import Outcome, PhotoKey
+from rsa_caption.collection.rows import Row, Rows, new_id
+from rsa_caption.collection.settings import (
+    Command,
+    Stored,
+    as_stored,
+    compare,
+    read_stored,
+    settings_file_of,
+    stored_table,
+)
 from rsa_caption.datasets.groups import Group
 from rsa_caption.errors import InputError
-from rsa_caption.io.ownership import content_of, keep_unless_within, replace_file, sha256
-from rsa_caption.io.records import Record
+from rsa_caption.io.ownership import content_of, keep_unless_within, sha256
 
-LINE_FORMATS = ("jsonl", "csv", "tsv")  # which can be written a record at a time
-READABLE_FORMATS = (*LINE_FORMATS, "xlsx")
 OUR_RESULTS = re.compile(  # how each text format starts
     rb'\{"image": |(\xef\xbb\xbf)?image[,\t]group[,\t]caption[,\t]'
     rb'|\[\s*(\{"image_id"|\])|(group +)?image +(literal|note)'
@@ -30,19 +43,15 @@ JOURNAL_START = b'\n{"version": '
 log = logging.getLogger(__name__)
 
 
-class Mode(Enum):
-    """What a run does with the output."""
-
-    APPEND = auto()  # no run has finished: write records as they come, then replace the file
-    REPLACE = auto()  # leave the file alone until the end, and replace it in one step
-    EXTEND = auto()  # an earlier release's defaults wrote it: keep its captions, and add to them
-
-
 class Output:
-    """`path`, with `.settings.json` and `.journal` added to its name for the other two.
+    """`path`, with `.settings.json`, `.journal` and `.rows` added to its name for the others.
+
+    Until a run has finished, records are added as they come. From then on the file is left alone
+    until a run ends, and is then replaced in one step.
 
     Attributes:
-        kept: In the mode EXTEND, the records that stay, by key. Each row of an image has one.
+        rows: As they were last read or written.
+        has_old_defaults: An earlier release's defaults wrote it, so its captions stay.
     """
 
     def __init__(
@@ -56,103 +65,115 @@ class Output:
     ) -> None:
         self.path = path
         self.journal = path.with_name(f"{path.name}.journal")
-        self.settings_file = path.with_name(f"{path.name}.settings.json")
-        self.kept: dict[str, list[Record]] = {}
+        self._settings_file = settings_file_of(path)
         self._format: str = settings["format"]
-        self._columns = list(columns)
+        self._columns = columns
         self._overwrite = overwrite
         self._names = Names(groups, path)
-        self._drafts: Drafts | None = None
+        self._first_captions: dict[str, str | None] = {}  # by the row's id
 
         settings = as_stored(settings)
         now = Stored(settings, sorted(command.given), command.model_alias)
-        stored = read_stored(self.settings_file, settings, command)
-        content = content_of(path)
+        stored = read_stored(self._settings_file, settings, command)
         chosen, defaults = compare(stored or now, settings, command)
-        if content and not overwrite:
-            self._check_resumable(content, stored, chosen)
+        self._file = OutputFile(path, self._format, stored, columns)
+        state = self._file.read()
+        resumes = bool(state.content) and not overwrite
+        if resumes:
+            self._check_resumable(state, stored, chosen)
 
-        self._stored = self._under_these_names(stored or now)
-        if stored and defaults and content and not overwrite:
-            self.mode = Mode.EXTEND  # the stored settings go on describing the captions that stay
-            self._keep_captions(content, defaults)
+        self.has_old_defaults = bool(stored and defaults and resumes)
+        self._stored = self._under_these_names(stored or now, state.rows)
+        self._stored.table = stored_table(command.table, folder_of(path)) if command.table else None
+        is_unfinished = not state.content or self._stored.drafts
+        self._appends = is_unfinished and self._format in LINE_FORMATS and not self.has_old_defaults
+        if self.has_old_defaults:  # the stored settings go on describing the captions that stay
+            _note_old_defaults(path, defaults)
         else:
-            is_unfinished = not content or self._stored.drafts
-            appends = is_unfinished and self._format in LINE_FORMATS
-            self.mode = Mode.APPEND if appends else Mode.REPLACE
-            self._start_afresh(now)
+            self._take_settings(now, command)
             if chosen or defaults or not stored:
                 self._discard_journal()
-        self._stored.save(self.settings_file)
+        keeps_earlier = resumes and stored is not None
+        self.rows = self._file.remember(lambda state: self._at_start(state, keeps_earlier))
+        self._file.stored = self._stored
+        self._stored.save(self._settings_file)
 
     @property
     def sidecars(self) -> Mapping[str, str]:
         """What we last wrote in each record's text file."""
         return self._stored.sidecars
 
-    def append(self, record: Record) -> None:
-        """Show a first result, in the mode APPEND."""
-        if self._drafts:
-            self._drafts.add(record)
+    def append(self, listings: Listings, photo: PhotoKey, outcome: Outcome) -> None:
+        """Show a photo's first result, unless the file holds a finished run's."""
+        if not self._appends:
+            return
 
-    def finish(self, records: Sequence[Record]) -> bool:
-        """Replace the file with the final records, and say whether they cover most of the last's.
+        def with_its_rows(state: State) -> Update:
+            firsts = listings.first_rows(photo, outcome, state.rows)
+            shown = {id_: row for id_, row in state.rows.items() if row.is_shown}
+            shown |= {row.id: row for row in firsts if row.id not in shown}
+            return Update(shown | {id_: row for id_, row in state.rows.items() if id_ not in shown})
 
-        If they do not, or someone else changed the file, it is kept under another name.
+        for row in listings.first_rows(photo, outcome, self.rows):
+            self._first_captions[row.id] = row.caption
+            if row.id in self.rows and self.rows[row.id].is_shown:  # a stopped run wrote it
+                continue
+            if not self._file.append(row):
+                self.rows = dict(self._file.update(with_its_rows).rows)
+
+    def finish(self, listings: Listings, outcomes: Mapping[PhotoKey, Outcome]) -> bool:
+        """Replace the file with the final rows, and say whether they cover most of the last's.
+
+        If they do not, or it holds something that rows do not keep, it is kept as NAME.old.
         """
         last = self._stored.captions
-        captions = {key_of(record): record["caption"] for record in records if "caption" in record}
-        gone = last.keys() - captions.keys()
-        covers_most = 2 * len(gone) <= len(last)
 
-        def may_go(old: bytes) -> bool:
-            if sha256(old) == self._stored.output_sha256:
-                return covers_most or self._overwrite
-            return self._drafts is not None and self._drafts.are_all_of(old)
+        def covers_most(rows: Rows) -> bool:
+            return 2 * len(last.keys() - _captions(rows).keys()) <= len(last)
 
-        content = self._render(records)
-        replace_file(self.path, content, is_ours=may_go)
+        def final(state: State) -> Update:
+            rows = listings.final_rows(outcomes, state.rows)
+            if self.has_old_defaults and self._format == "table":
+                return Update(rows, content=self._with_new_lines(state, rows))
+            loses_most = not (covers_most(rows) or self._overwrite)
+            loses_work = any(self._is_lost(old, rows.get(old.id)) for old in state.rows.values())
+            return Update(_verified(rows), keeps_old=loses_most or loses_work)
 
-        if last:
-            changed = [key for key, was in last.items() if captions.get(key, was) != was]
-            new = captions.keys() - last.keys()
-            log.info(
-                "since the last run: %d changed, %d new, %d gone", len(changed), len(new), len(gone)
-            )
+        state = self._file.update(final)
+        self.rows = state.rows
+        captions = _captions(self.rows)
+        _note_changes(last, captions, self.rows)
         self._stored.settings["format"] = self._format
         self._stored.captions = captions
-        self._stored.output_sha256 = sha256(content)
+        self._stored.output_sha256 = sha256(state.content)
         self._stored.drafts = False
-        self._stored.save(self.settings_file)
-        return covers_most
+        self._stored.save(self._settings_file)
+        return covers_most(self.rows)
 
     def note_sidecars(self, written: Mapping[str, str]) -> None:
         """Record the captions that now stand in the sidecars, by key."""
         self._stored.sidecars |= written
-        self._stored.save(self.settings_file)
+        self._stored.save(self._settings_file)
 
-    def _check_resumable(self, content: bytes, stored: Stored | None, chosen: list[str]) -> None:
+    def _check_resumable(self, state: State, stored: Stored | None, chosen: list[str]) -> None:
         if chosen:
             raise InputError(
                 f"{self.path} was written with a different {', '.join(chosen)}: "
                 "choose another output, or add --overwrite"
             )
-        if not stored and not OUR_RESULTS.match(content) and not self._is_our_workbook(content):
+        has_results = any(row.is_shown and "literal" in row.fields for row in state.rows.values())
+        if not stored and not has_results and not OUR_RESULTS.match(state.content):
             raise InputError(
                 f"{self.path} exists and holds no results: add --overwrite to replace it"
             )
+        is_finished = stored and not stored.drafts
+        if state.fault and is_finished and self._format in READABLE_FORMATS:
+            raise InputError(f"{state.fault}: mend it, or add --overwrite to set it aside")
 
-    def _is_our_workbook(self, content: bytes) -> bool:
-        if self._format != "xlsx":
-            return False
-        try:
-            records = parse_records(content, self.path, "xlsx")
-        except InputError:
-            return False
-        return bool(records) and records[0].keys() >= {"literal", "distinct"}
-
-    def _under_these_names(self, stored: Stored) -> Stored:
-        self._names.follow([*stored.captions, *stored.sidecars], stored.places)
+    def _under_these_names(self, stored: Stored, rows: Rows) -> Stored:
+        keys = [key_of(row.fields) for row in rows.values()]
+        of_rows = {key_of(row.fields): row.place for row in rows.values() if row.place}
+        self._names.follow([*stored.captions, *stored.sidecars, *keys], stored.places | of_rows)
         captions = self._names.rekeyed(stored.captions)
         sidecars = self._names.rekeyed(stored.sidecars)
         earlier = self._names.rekeyed(stored.places)
@@ -160,18 +181,52 @@ class Output:
         places = remembered | self._names.places
         return replace(stored, captions=captions, sidecars=sidecars, places=places)
 
-    def _start_afresh(self, now: Stored) -> None:
-        if self.mode is Mode.APPEND:
-            self._drafts = Drafts(self.path, self._format, self._columns)
-            if self._names.has_renamed:
-                self._drafts.respell(self._names)
+    def _take_settings(self, now: Stored, command: Command) -> None:
         self._stored = replace(
             self._stored,
             settings=now.settings,
             given=now.given,
             model_alias=now.model_alias,
-            drafts=self.mode is Mode.APPEND,
+            names=dict(command.names),
+            drafts=self._appends,
         )
+
+    def _at_start(self, state: State, keeps_earlier: bool) -> Rows:
+        rows = state.rows
+        if not rows and self.has_old_defaults and self._format not in READABLE_FORMATS:
+            rows = _rows_of_captions(self._stored.captions, self._names)
+        started = {}
+        for row in rows.values():
+            respelt = self._names.respelt(row.fields)
+            # The first release did not note which columns came from the table.
+            passed = [name for name in self._columns if name in row.added and not row.digest]
+            started[row.id] = replace(
+                row,
+                cells=row.cells | {name: str(row.added[name]) for name in passed},
+                added={name: cell for name, cell in row.added.items() if name not in passed},
+                # The file names the row's own image as before, until it is replaced.
+                fields=respelt | {"image": row.fields["image"], "group": row.fields["group"]},
+                place=row.place or self._stored.places.get(key_of(respelt)),
+                earlier=row.earlier if keeps_earlier and row.is_shown else None,
+            )
+        return started
+
+    def _is_lost(self, old: Row, new: Row | None) -> bool:
+        """Whether the new row drops something that may be a person's."""
+        if not old.is_shown:
+            return False
+        if new and any(cell and new.record.get(name) != cell for name, cell in old.added.items()):
+            return True
+        if old.unverified is None or old.is_reviewed:
+            return False
+        ours = (new and new.caption, self._first_captions.get(old.id))
+        return not any(text and is_same_text(old.unverified, text) for text in ours)
+
+    def _with_new_lines(self, state: State, rows: Rows) -> bytes:
+        """A table for people cannot be read back, so it is added to."""
+        new = [row.record for row in rows.values() if row.caption and row.id not in self.rows]
+        lines = writers.render(new, "table", self._file.columns_of(rows)) if new else b""
+        return state.content + lines
 
     def _discard_journal(self) -> None:
         content = content_of(self.journal)
@@ -179,27 +234,58 @@ class Output:
             keep_unless_within(self.journal, content, JOURNAL_START)
         self.journal.unlink(missing_ok=True)
 
-    def _keep_captions(self, content: bytes, changed_defaults: list[str]) -> None:
-        written_as = self._stored.settings.get("format")
-        if written_as in READABLE_FORMATS:
-            records = parse_records(content, self.path, written_as)
-            for record in map(self._names.respelt, records):
-                if "caption" in record:
-                    self.kept.setdefault(key_of(record), []).append(record)
-            their_columns = [name for record in records for name in record if name not in FIELDS]
-            self._columns = list(dict.fromkeys([*self._columns, *their_columns]))
-        else:
-            self.kept = {key: [{"caption": text}] for key, text in self._stored.captions.items()}
-        log.warning(
-            "note: this release has a new %s. The captions in %s stay as they are, and missing "
-            "ones are added: --overwrite renews them all",
-            ", ".join(changed_defaults),
-            self.path,
-        )
 
-    def _render(self, records: Sequence[Record]) -> bytes:
-        if self.mode is Mode.EXTEND and self._format == "table":  # which cannot be read back
-            old = content_of(self.path)
-            new = [each for each in records if "caption" in each and key_of(each) not in self.kept]
-            return old + writers.render(new, "table", self._columns) if new else old
-        return writers.render(records, self._format, self._columns)
+def _captions(rows: Rows) -> dict[str, str]:
+    shown = (row for row in rows.values() if row.is_shown)
+    return {key_of(row.fields): row.caption for row in shown if row.caption is not None}
+
+
+def _verified(rows: Rows) -> Rows:
+    """A caption of unknown origin stays in doubt only as long as it stands."""
+    return {
+        id_: replace(row, unverified=None) if row.unverified and row.machine else row
+        for id_, row in rows.items()
+    }
+
+
+def _rows_of_captions(captions: Mapping[str, str], names: Names) -> Rows:
+    """Of an output that cannot be read back, the first release remembers only the captions."""
+    rows: Rows = {}
+    for key, caption in captions.items():
+        group, _, image = key.partition(KEY_SEPARATOR)
+        fields = {"image": image, "group": group, "caption": caption, "status": MACHINE}
+        id_ = new_id(fields, rows)
+        rows[id_] = Row(id=id_, fields=fields, place=names.places.get(key), machine=(caption,))
+    return rows
+
+
+def _note_old_defaults(path: Path, changed: list[str]) -> None:
+    log.warning(
+        "note: this release has a new %s. The captions in %s stay as they are, and missing "
+        "ones are added: --overwrite renews them all",
+        ", ".join(changed),
+        path,
+    )
+
+
+def _note_changes(last: Mapping[str, str], captions: Mapping[str, str], rows: Rows) -> None:
+    shown = [row for row in rows.values() if row.is_shown]
+    reviewed = [row for row in shown if row.is_reviewed]
+    theirs = {key_of(row.fields) for row in reviewed}
+    if last:
+        changed = {key for key, was in last.items() if captions.get(key, was) != was} - theirs
+        new = captions.keys() - last.keys()
+        gone = last.keys() - captions.keys()
+        log.info(
+            "since the last run: %d changed, %d new, %d gone", len(changed), len(new), len(gone)
+        )
+    if reviewed:
+        log.info("kept %d edited or approved caption(s)", len(reviewed))
+    unlisted = [row for row in shown if NOT_LISTED in row.review]
+    if unlisted:
+        log.warning(
+            "note: %d row(s) with your work are no longer listed, such as %s: they stay at the "
+            "end until you delete them",
+            len(unlisted),
+            unlisted[0].fields["image"],
+        )

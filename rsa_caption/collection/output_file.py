@@ -133,11 +133,11 @@ class OutputFile:
             content = writers.render(records, self._format, columns)
         with replacing(self.path, content):
             lines = self._save_rows(update.rows)
+            if state.has_more or update.keeps_old:
+                keep_unless_within(self.path, state.content, content)
             if content_of(self.path) != state.content:
                 self._save_rows(state.rows)
                 raise _SavedMeanwhile
-            if state.has_more or update.keeps_old:
-                keep_unless_within(self.path, state.content, content)
         stamp = self._stamp()
         self._appendable = stamp if content_of(self.path) == content else None
         self._written_columns = columns

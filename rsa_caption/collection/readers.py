@@ -23,6 +23,7 @@ JSON_CELLS = {  # and the type of each
 }
 ABSENT_IF_EMPTY = ("error", "literal")
 NULL_IF_EMPTY = ("reason", "rival")
+THEIR_REVIEW = "input_review"  # the column that takes a remark typed under review
 NEEDED = ("image", "group", "caption")
 
 
@@ -106,11 +107,13 @@ def _from_table(file: ListFile) -> Found:
 
 
 def _column_names(header: list[str]) -> list[str]:
-    """A field's heading may have been retyped. A second column of one name gets no name."""
+    """A field's heading may have been retyped. A second column of one name gets a prefix."""
     names: list[str] = []
     for cell in header:
         is_retyped = heading_of(cell) in FIELDS and heading_of(cell) not in header
         name = heading_of(cell) if is_retyped else cell
+        if name and name in names:
+            name = f"input_{cell}"
         names.append("" if name in names else name)
     return names
 
@@ -119,7 +122,9 @@ def _typed(record: Record) -> Record:
     """A cell that a spreadsheet has changed beyond reading is left out."""
     for name, kind in JSON_CELLS.items():
         value = _parsed(record.get(name, ""), kind)
-        if value is None:
+        if value is None and name == "review" and record.get(name):
+            record[THEIR_REVIEW] = record.pop(name)
+        elif value is None:
             record.pop(name, None)
         else:
             record[name] = value
@@ -136,8 +141,3 @@ def _parsed(cell: str, kind: type) -> object:
         if isinstance(value, kind) or (kind is not list and isinstance(value, int | float)):
             return kind(value)
     return None
-
-
-def parse_records(content: bytes, path: Path, format_: str) -> list[Record]:
-    """The records that can be read."""
-    return read_output(content, path).records

@@ -1,15 +1,17 @@
-"""From groups of files to result records. A file that fails does not stop the others."""
+"""From groups of files to the fields of their records. A file that fails stops no other."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from rsa_caption.collection.fields import MACHINE, VERSION, passed_through
+from rsa_caption.collection.fields import MACHINE
 from rsa_caption.datasets.groups import Group, Member
 from rsa_caption.features.encode import encode_images
 from rsa_caption.io.records import Record
 from rsa_caption.pipeline.caption import Caption
+from rsa_caption.pipeline.context import NO_CONTEXT, Context
 from rsa_caption.pipeline.image_set import ImageSet
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.pipeline import Pipeline
@@ -17,78 +19,116 @@ from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.stages.propose import CAPTIONING
 from rsa_caption.speakers.abilities import encoder_of
 
+PhotoKey = tuple[int, str]  # a group's number, and a member's identity
+
 log = logging.getLogger(__name__)
+
+
+class Request(NamedTuple):
+    """What the pipeline is to do for a photo."""
+
+    context: Context = NO_CONTEXT
+    digest: str | None = None  # of the content that the context's earlier caption was written for
+    is_wanted: bool = True  # or else it is only a distractor
+
+
+class Outcome(NamedTuple):
+    """What came of a photo."""
+
+    fields: Record  # with a caption, before any template, or an error; none for a distractor
+    digest: str | None = None
 
 
 class Captioned(NamedTuple):
     """What a run gave, and what it cost."""
 
-    records: list[Record]  # for each target and each unreadable file, in the order given
+    outcomes: dict[PhotoKey, Outcome]  # for the groups that had work to do
     encoded: int  # images that the cache did not have
     searched: int  # photos that the journal did not have
 
 
-def caption_groups(
+def caption_photos(
     pipeline: Pipeline,
     groups: Sequence[Group],
+    requests: Mapping[PhotoKey, Request],
     cache_dir: Path | None = None,
     journal: Journal | None = None,
-    on_first_record: Callable[[Record], None] = lambda record: None,
+    on_first: Callable[[PhotoKey, Outcome], None] | None = None,
 ) -> Captioned:
-    """Caption the groups. `on_first_record` gets each as it is first found; some change later."""
+    """Caption the groups. `on_first` gets each caption as it is first found; some change later."""
     journal = journal or Journal()
+
+    def request_for(number: int, member: Member) -> Request:
+        return requests.get((number, member.identity), Request())
+
+    def is_wanted(number: int, member: Member) -> bool:
+        return member.is_target and request_for(number, member).is_wanted
+
+    working = [  # of each group, its members if it has work to do
+        group.members if any(is_wanted(number, each) for each in group.members) else []
+        for number, group in enumerate(groups)
+    ]
     encoder = encoder_of(pipeline.speaker)
-    paths = list(dict.fromkeys(member.path for group in groups for member in group.members))
+    paths = list(dict.fromkeys(member.path for members in working for member in members))
     encoded = encode_images(encoder, paths, cache_dir, progress=True, fingerprints=True)
     newly_encoded = len(encoded.fresh)
     errors = {paths[index]: error for index, error in encoded.errors.items()}
+    outcomes = {
+        (number, member.identity): Outcome({"error": errors[member.path]})
+        for number, members in enumerate(working)
+        for member in members
+        if member.path in errors
+    }
     readable = [path for path in paths if path not in errors]
+    if not readable:
+        return Captioned(outcomes, newly_encoded, 0)
+
+    images = ImageSet.of_readable(paths, encoded, encoder.device)
+    del encoded  # `images` holds a copy of its features
     image_of = {path: image for image, path in enumerate(readable)}
-    members = [  # of each group, by image
-        {image_of[member.path]: member for member in group.members if member.path in image_of}
-        for group in groups
+    by_image = [
+        {image_of[member.path]: member for member in members if member.path in image_of}
+        for members in working
     ]
 
-    def records_of(number: int, image: int, caption: Caption) -> list[Record]:
-        fields = _caption_fields(caption, members[number], pipeline.options.n_best)
-        return _records(groups[number], members[number][image], fields)
+    def indices_of(number: int) -> GroupIndices:
+        members = by_image[number]
+        targets = [image for image, member in members.items() if is_wanted(number, member)]
+        contexts = {
+            image: _context(request_for(number, member), images.keys[image])
+            for image, member in members.items()
+        }
+        return GroupIndices(list(members), targets, contexts)
+
+    def outcome_of(number: int, image: int, caption: Caption | None) -> Outcome:
+        n_best = pipeline.options.n_best
+        fields = _caption_fields(caption, by_image[number], n_best) if caption else {}
+        return Outcome(fields, images.keys[image])
 
     def announce(number: int, captions: dict[int, Caption]) -> None:
         for image, caption in captions.items():
-            for record in records_of(number, image, caption):
-                on_first_record(record)
+            if on_first:
+                photo = (number, by_image[number][image].identity)
+                on_first(photo, outcome_of(number, image, caption))
 
-    captions: list[dict[int, Caption]] = []
-    if readable:
-        images = ImageSet.of_readable(paths, encoded, encoder.device)
-        del encoded  # `images` holds a copy of its features
-        indices = [_indices(each) for each in members]
-        captions = pipeline.run(images, indices, journal, progress=True, on_first_caption=announce)
-
-    records = []
-    for number, group in enumerate(groups):
-        for member in group.members:
-            if member.path in errors:
-                records += _records(group, member, {"error": errors[member.path]})
-            elif member.is_target:
-                image = image_of[member.path]
-                records += records_of(number, image, captions[number][image])
-    _note_lone_images(records)
-    return Captioned(records, newly_encoded, journal.computed[CAPTIONING])
+    indices = [indices_of(number) for number in range(len(groups))]
+    captions = pipeline.run(images, indices, journal, progress=True, on_first_caption=announce)
+    alone = []
+    for number, members in enumerate(by_image):
+        for image, member in members.items():
+            outcome = outcome_of(number, image, captions[number].get(image))
+            outcomes[number, member.identity] = outcome
+            if outcome.fields.get("distractors") == []:
+                alone.append(member.name)
+    _note_lone_images(alone)
+    return Captioned(outcomes, newly_encoded, journal.computed[CAPTIONING])
 
 
-def _indices(members: dict[int, Member]) -> GroupIndices:
-    targets = [image for image, member in members.items() if member.is_target]
-    return GroupIndices(list(members), targets)
-
-
-def _records(group: Group, member: Member, fields: Record) -> list[Record]:
-    """One for each row that lists the image."""
-    return [
-        {"image": listing.name, "group": group.id, **fields, "version": VERSION}
-        | passed_through(listing.columns)
-        for listing in member.listings
-    ]
+def _context(request: Request, digest: str) -> Context:
+    """A replaced photo has no earlier caption."""
+    if request.digest in (None, digest):
+        return request.context
+    return replace(request.context, earlier=None)
 
 
 def _caption_fields(caption: Caption, members: dict[int, Member], n_best: int) -> Record:
@@ -109,8 +149,7 @@ def _caption_fields(caption: Caption, members: dict[int, Member], n_best: int) -
     return fields
 
 
-def _note_lone_images(records: Sequence[Record]) -> None:
-    alone = [record["image"] for record in records if record.get("distractors") == []]
+def _note_lone_images(alone: Sequence[str]) -> None:
     if alone:
         more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
         log.warning("note: nothing to contrast with, so a literal caption: %s%s", alone[0], more)

@@ -68,6 +68,16 @@ class Row:
         return self.fields.get("caption")
 
     @property
+    def bare_caption(self) -> str:
+        """Without as much of the frame as it has."""
+        return (self.caption or "").removeprefix(self.frame.before).removesuffix(self.frame.after)
+
+    @property
+    def listed_cells(self) -> dict[str, str]:
+        """Those that tell it from other rows of its photo."""
+        return {"group": str(self.fields["group"])} | self.cells
+
+    @property
     def status(self) -> str:
         return str(self.fields.get("status", MACHINE))
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
+from rsa_caption.collection.names import place_of
 from rsa_caption.collection.old_settings import upgraded
 from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError, check_version
@@ -116,6 +117,14 @@ def peek_stored(path: Path) -> Stored | None:
         raise
     except DAMAGE:
         return None
+
+
+def stored_table(table: TableSource, folder: Path) -> dict[str, Any]:
+    """Its fields, with paths from the output's folder."""
+    root = table.image_root and place_of(os.path.realpath(table.image_root), folder)
+    # The names in a table start from its own folder, even if it is a link.
+    path = Path(os.path.realpath(table.path.parent), table.path.name)
+    return asdict(table) | {"path": place_of(str(path), folder), "image_root": root}
 
 
 def settings_file_of(output: Path) -> Path:

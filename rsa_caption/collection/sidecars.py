@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import stat
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,12 +11,16 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from rsa_caption.errors import InputError
 from rsa_caption.images.paths import SUFFIXES
 from rsa_caption.images.regions import split_region
 from rsa_caption.io.files import write_atomically
 from rsa_caption.io.names import folded_name
 from rsa_caption.io.ownership import content_of
 from rsa_caption.io.records import as_utf8
+
+DEFAULT_EXTENSION = ".txt"
+EXTENSION = re.compile(r"\.[\w-]{1,30}")
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +31,7 @@ class Sidecar(NamedTuple):
     key: str  # of its record
     image: Path
     caption: str
-    last_written: str | None  # by an earlier run on the same output
+    earlier: Sequence[str | None]  # what runs on the same output may have written there
 
 
 @dataclass
@@ -41,15 +46,26 @@ class Outcome:
     regions: int = 0
 
 
-def write_sidecars(sidecars: Sequence[Sidecar], replace: bool, taken: Sequence[Path]) -> Outcome:
+def sidecar_extension(typed: str) -> str:
+    """The extension with its dot, whether or not that was typed."""
+    extension = f".{typed.strip().removeprefix('.')}"
+    if not EXTENSION.fullmatch(extension) or extension.lower() in SUFFIXES:
+        raise InputError(f"--sidecar-extension must be one such as .txt or .caption, not {typed!r}")
+    return extension
+
+
+def write_sidecars(
+    sidecars: Sequence[Sidecar], replace: bool, taken: Sequence[Path], extension: str
+) -> Outcome:
     """Write all that can be written.
 
     Args:
         sidecars: An image that is in several groups gets the first one's caption.
         replace: Replace the user's text too. That is any but what we last wrote.
         taken: The run's own files, which are never a sidecar.
+        extension: With its dot.
     """
-    writer = _Writer(sidecars, replace, taken)
+    writer = _Writer(sidecars, replace, taken, extension)
     done = set()
     for sidecar in sidecars:
         place = _place_of(sidecar.image)
@@ -89,15 +105,18 @@ class _Folder:
 
 
 class _Writer:
-    def __init__(self, sidecars: Sequence[Sidecar], replace: bool, taken: Sequence[Path]) -> None:
+    def __init__(
+        self, sidecars: Sequence[Sidecar], replace: bool, taken: Sequence[Path], extension: str
+    ) -> None:
         self.outcome = Outcome()
         self._replace = replace
+        self._extension = extension
         self._taken = {os.path.realpath(path) for path in taken}
         self._folder = cache(_Folder)
         self._ours: dict[Path, set[bytes]] = defaultdict(set)  # by the images' path and stem
         for sidecar in sidecars:
-            texts = (sidecar.caption, sidecar.last_written or "", "")
-            self._ours[_stem_of(sidecar.image)].update(as_utf8(text) for text in texts)
+            texts = (sidecar.caption, *sidecar.earlier, "")
+            self._ours[_stem_of(sidecar.image)].update(as_utf8(text or "") for text in texts)
 
     def write(self, sidecar: Sidecar) -> None:
         path = self._path_for(sidecar.image)
@@ -117,15 +136,15 @@ class _Writer:
     def _path_for(self, image: Path) -> Path:
         """dog.txt, or dog.jpg.txt if that exists or another picture is called dog."""
         folder = self._folder(image.parent)
-        long = folder.find(f"{image.name}.txt")
-        short = folder.find(f"{image.stem}.txt")
+        long = folder.find(image.name + self._extension)
+        short = folder.find(image.stem + self._extension)
         if long:
             return long
         if not folder.is_shared(image.stem):
-            return short or image.with_name(f"{image.stem}.txt")
+            return short or image.with_name(image.stem + self._extension)
         if short and not self._replace and self._is_theirs(short, image):
             return short  # a file with the longer name would be read in place of theirs
-        return image.with_name(f"{image.name}.txt")
+        return image.with_name(image.name + self._extension)
 
     def _is_theirs(self, path: Path, image: Path) -> bool:
         is_taken = os.path.realpath(path) in self._taken

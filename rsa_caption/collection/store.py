@@ -143,7 +143,7 @@ class Store:
 
         records = self.records()
         rows = [_row_of(record) for record in records]
-        known = [Candidate(row.place, {"group": row.fields["group"]} | row.cells) for row in rows]
+        known = [Candidate(row.place, row.listed_cells) for row in rows]
         pairs = pair_up(candidates, known)
         return [
             photo._replace(record=records[pairs[number]]) if number in pairs else photo

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rsa_caption.collection.coco import as_coco
-from rsa_caption.collection.fields import FIELDS
+from rsa_caption.collection.fields import FIELDS, MACHINE
 from rsa_caption.io.outputs import emit, is_terminal
 from rsa_caption.io.records import SPREADSHEET_FORMATS, Record, as_jsonl, as_spreadsheet, as_utf8
 from rsa_caption.io.text import printable
@@ -46,7 +46,7 @@ def render(
 
 
 def _table(records: Sequence[Record], passed: Sequence[str], width: int) -> str:
-    headings = ["image", "literal", "caption", "note", *passed]
+    headings = ["image", "literal", "caption", "note", "status", *passed]
     if len({record["group"] for record in records}) > 1:
         headings.insert(0, "group")
     rows = [_row(record, passed) for record in records]
@@ -62,15 +62,18 @@ def _table(records: Sequence[Record], passed: Sequence[str], width: int) -> str:
 
 def _row(record: Record, passed: Sequence[str]) -> dict[str, str]:
     names = {key: printable(str(record.get(key, ""))) for key in ("group", "image", *passed)}
-    if "error" in record:
-        return names | {"note": printable(record["error"])}
+    if "caption" not in record:
+        return names | {"note": printable(record.get("error", ""))}
     notes = [
-        f"not distinct: {reason}" if reason == record["reason"] else reason
-        for reason in record["review"]
+        f"not distinct: {reason}" if reason == record.get("reason") else reason
+        for reason in record.get("review", [])
     ]
+    notes += [record["error"]] if "error" in record else []
+    status = record.get("status", MACHINE)
     captions = [record["caption"], *record.get("alternatives", [])]
     return names | {
-        "literal": printable(record["literal"]),
+        "literal": printable(record.get("literal", "")),
         "caption": "\n".join(map(printable, captions)),
-        "note": ", ".join(notes),
+        "note": printable(", ".join(notes)),
+        "status": "" if status == MACHINE else status,
     }

@@ -5,6 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rsa_caption.datasets.own_results import (
+    JSON_START,
+    SPREADSHEET_START,
+    TABLE_START,
+    aligned_captions,
+)
 from rsa_caption.errors import InputError
 from rsa_caption.io.files import json_records, parse_json, read_text
 from rsa_caption.io.lists import ListFile, read_list
@@ -37,9 +43,12 @@ class Entry(NamedTuple):
 
 
 def read_entries(path: Path) -> list[Entry]:
-    """Read Flickr8k, COCO JSON, Karpathy JSON, JSON Lines or a table."""
+    """Read Flickr8k, COCO JSON, Karpathy JSON, JSON Lines, a table, or any output of `caption`."""
     file = read_list(path)
-    if file.holds_json:
+    # With --format, our own results may have any name.
+    if TABLE_START.match(file.text):
+        return [Entry(*pair) for pair in aligned_captions(file.text)]
+    if JSON_START.match(file.text) or (file.holds_json and not SPREADSHEET_START.match(file.text)):
         return _json(file)
     if FLICKR8K_LINE.match(file.text.lstrip()):
         return list(_flickr8k(file))
@@ -83,7 +92,8 @@ def _json(file: ListFile) -> list[Entry]:
     data = parse_json(file.text, str(file.path))
     first = data[0] if isinstance(data, list) and data else data
     # COCO and Karpathy JSON both have the key "images".
-    if isinstance(first, dict) and "images" not in first and find_columns(list(first), REQUIRED):
+    is_record = isinstance(first, dict) and "images" not in first
+    if data == [] or (is_record and find_columns(list(first), REQUIRED)):
         return list(_records(file))
     try:
         entries = list(_coco(data) if "annotations" in data else _karpathy(data, file.path))

@@ -105,13 +105,15 @@ def test_an_edited_table_from_before_the_ledger_is_kept(commands, cli):
 
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
 @pytest.mark.parametrize("after", [1, 2, 3])
-@pytest.mark.parametrize("edit", [bytes.upper, lambda text: text + b"more\n", lambda _: b"short"])
-def test_an_edit_saved_during_a_run_is_kept(caption, monkeypatch, name, after, edit):
+@pytest.mark.parametrize("edit", [lambda text: text + b"more\n", lambda _: b"short"])
+def test_text_that_is_no_record_and_is_saved_during_a_run_is_kept(
+    caption, monkeypatch, name, after, edit
+):
     append = Output.append
     seen = []
 
-    def append_then_edit(self, record):
-        append(self, record)
+    def append_then_edit(self, *first):
+        append(self, *first)
         seen.append(edit(Path(name).read_bytes()))
         if len(seen) == after:
             Path(name).write_bytes(seen[-1])
@@ -181,7 +183,7 @@ def test_a_stopped_job_goes_on_under_other_names(respelt, monkeypatch, edited):
     if edited:
         Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b"a flag", b"our flag"))
     assert "searched for 0" in respelt("photos", ".").err
-    assert [b"our flag" in copy for copy in kept()] == ([True] if edited else [])
+    assert (b"our flag" in Path("out.csv").read_bytes(), kept()) == (edited, [])
 
 
 @pytest.mark.parametrize(("name", "start"), [("o.xlsx", b"PK"), ("o.tsv", b"\xef\xbb\xbfimage\t")])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rsa_caption.collection.readers import parse_records
+from rsa_caption.collection.readers import read_output
 from rsa_caption.speakers import checkpoint, loading
 from tests.helpers import records
 from tests.toys import drawing
@@ -64,7 +64,7 @@ def test_old_captions_stay_for_new_rows_and_under_other_names(release, name):
     run(["a,photos/blue flag.png,S", "a,photos/red ball.png,T"])
     rows = ["a,./photos/blue flag.png,S", "a,./photos/blue flag.png,M", "a,photos/red ball.png,T"]
     assert "searched for 0" in run(rows, prefix="a red").err
-    found = parse_records(Path(name).read_bytes(), Path(name), Path(name).suffix[1:])
+    found = read_output(Path(name).read_bytes(), Path(name)).records
     assert [(r["sku"], r["caption"]) for r in found[:2]] == [("S", "a flag"), ("M", "a flag")]
     assert found[2]["distractors"] == ["./photos/blue flag.png"]
     assert not list(Path().glob("*.old*"))

@@ -54,7 +54,7 @@ def test_the_real_command_killed_again_and_again(run, model_flags):
         return subprocess.run(command, capture_output=True, text=True, env=env)
 
     run("whole.jsonl", "--cache-dir", "other cache")
-    assert stop(5, signal.SIGKILL).returncode == -signal.SIGKILL
+    assert stop(7, signal.SIGKILL).returncode == -signal.SIGKILL
     assert len(records(Path("a.jsonl").read_text())) >= 10  # written as the run goes
     interrupted = stop(2, signal.SIGINT)
     assert (interrupted.returncode, interrupted.stderr) == (
@@ -145,8 +145,8 @@ def test_what_a_user_wrote_is_never_lost(caption):
     caption("photos", "--output", "out.csv")
     edited = Path("out.csv").read_bytes().replace(b"a flag", b"our flag")
     Path("out.csv").write_bytes(edited)
-    assert "kept as out.csv.old" in caption("photos", "--output", "out.csv").err
-    assert Path("out.csv.old").read_bytes() == edited
+    assert "kept 1 edited" in caption("photos", "--output", "out.csv").err
+    assert b"our flag" in Path("out.csv").read_bytes()
 
 
 @pytest.mark.parametrize("format_", ["jsonl", "csv", "table", "coco"])
@@ -170,7 +170,8 @@ def test_edits_to_a_stopped_runs_output_are_kept(caption, monkeypatch, edited):
     left = Path("out.csv").read_bytes().replace(b"a flag", b"our flag" if edited else b"a flag")
     Path("out.csv").write_bytes(left)
     caption("photos", "--output", "out.csv")
-    assert [path.read_bytes() for path in Path().glob("*.old*")] == [left] * edited
+    assert (b"our flag" in Path("out.csv").read_bytes()) == edited
+    assert not list(Path().glob("*.old*"))
     assert Path("out.csv").read_bytes().count(b"\n") == 4
 
 
