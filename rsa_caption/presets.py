@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from rsa_caption.errors import check_choice
+from rsa_caption.prompts import ONE_SENTENCE, PARAGRAPH
 from rsa_caption.stage_settings import Stages
 
 
 @dataclass(frozen=True)
 class Preset:
-    """`options` are changes to the model's own."""
+    """`options` are changes to the model's own, and `prompt` applies to a chat model."""
 
     model: str
     options: Mapping[str, Any]
     stages: Stages
+    prompt: str
 
 
 class _Default(str):
@@ -29,6 +31,13 @@ PRESETS = {
         model="HuggingFaceTB/SmolVLM-500M-Instruct",
         options={"max_characters": 125},
         stages=Stages(cautious=True, tidy=True, checker="siglip2"),
+        prompt=ONE_SENTENCE,
+    ),
+    "dataset": Preset(
+        model="HuggingFaceTB/SmolVLM-500M-Instruct",
+        options={"max_length": 70, "beam": 1},
+        stages=Stages(cautious=True, tidy=True, checker="siglip2"),
+        prompt=PARAGRAPH,
     ),
 }
 

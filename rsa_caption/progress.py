@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tqdm import tqdm
 
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 class Progress:
     """Counts what has been done of a piece of work."""
 
-    def __init__(self, name: str, total: int, bar: "tqdm[object]", writes_lines: bool) -> None:
+    def __init__(self, name: str, total: int, bar: "tqdm[Any]", writes_lines: bool) -> None:
         self._name = name
         self._total = total
         self._bar = bar

@@ -13,7 +13,7 @@ Distractors = Annotated[
     int, Option(help="How many of its most similar images to tell a target from.")
 ]
 Preset = Annotated[
-    str | None, Option(help="alt-text: true, short captions for people. Other flags override it.")
+    str | None, Option(help="alt-text, or dataset for long captions. Other flags override it.")
 ]
 Model = Annotated[str, Option(help="char, word, smolvlm, a checkpoint, or a hub id or folder.")]
 ModelOrPreset = Annotated[

@@ -118,7 +118,7 @@ class Search:
         self.advance(step, choice)
 
     def predict(self) -> Step:
-        """Move the speaker on by each hypothesis's latest symbol, and gather what a method reads."""
+        """Advance the speaker by each hypothesis's latest symbol; gather what a method reads."""
         scores = self._run_speaker()
         beams = self.beams
         first_s0 = scores[beams.rows[..., 0]].float()  # under image 0, [target, beam, symbol]

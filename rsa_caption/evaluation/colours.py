@@ -10,7 +10,7 @@ SHADES = [
     black charcoal
     white cream ivory
     grey gray charcoal silver steel metallic
-    red maroon burgundy crimson
+    red maroon burgundy crimson pink
     pink magenta fuchsia coral rose
     orange coral peach copper rust
     yellow gold golden mustard

@@ -25,10 +25,11 @@ from rsa_caption.pipeline.image_set import ImageSet
 from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.presets import CHAT_STAGES, DEFAULT_MODEL, PRESETS, preset_name
+from rsa_caption.prompts import ONE_SENTENCE
 from rsa_caption.speakers.abilities import encoder_of
 from rsa_caption.speakers.hub import require_transformers
 from rsa_caption.speakers.loading import load_model
-from rsa_caption.speakers.protocol import Speaker, TakesSeveralImages
+from rsa_caption.speakers.protocol import Speaker, TakesPrompts
 from rsa_caption.stage_settings import Stages
 
 ListenerLike = str | os.PathLike[str] | Listener
@@ -125,7 +126,8 @@ def load(
         exact: Use float32 throughout, and follow every distractor to the end.
         prompt: What a chat model is asked. The default asks for one short sentence.
         compile: Run the search through `torch.compile`. It is meant for long runs on a GPU.
-        preset: "alt-text", for captions that people read. It chooses the model, unless you do.
+        preset: "alt-text" for captions that people read, or "dataset" for long ones to train on.
+            It chooses the model and the prompt, unless you do.
     """
     chosen = None if preset is None else PRESETS[preset_name(preset)]
     if chosen and model is DEFAULT_MODEL:
@@ -133,10 +135,14 @@ def load(
         model = chosen.model
     name = model if isinstance(model, str) else Path(model)
     encoder_folder = Path(encoder) if encoder else None
+    speaker: Speaker[Any]
     speaker, options = load_model(
         name, choose_device(device), encoder_folder, exact, prompt, compile
     )
-    stages = CHAT_STAGES if isinstance(speaker, TakesSeveralImages) else Stages()
+    if chosen and prompt is None and isinstance(speaker, TakesPrompts):
+        speaker = speaker.asked(chosen.prompt)
+        options = replace(options, one_sentence=chosen.prompt == ONE_SENTENCE)
+    stages = CHAT_STAGES if isinstance(speaker, TakesPrompts) else Stages()
     if prompt is not None:  # which may ask for the very text that `tidy` would cut
         stages = replace(stages, tidy=False)
     if chosen:

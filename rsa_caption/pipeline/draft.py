@@ -83,6 +83,12 @@ class Draft:
         rivals = (image for image in others if image not in self.set_apart)
         return Trial(self.trial.targets, tuple(dict.fromkeys(rivals)))
 
+    def close_rivals(self, margin: float) -> list[int]:
+        """The rivals that the scored caption fits within `margin` of its photo, best first."""
+        least = self.scores[self.photo] - margin
+        close = [image for image in self.compared.distractors if self.scores[image] > least]
+        return sorted(close, key=lambda image: -self.scores[image])
+
     def job(self, trial: Trial, text: str = "") -> Job:
         """A piece of work on this draft, under its prompt."""
         return Job(trial, text, self.context.prompt)

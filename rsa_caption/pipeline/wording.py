@@ -104,6 +104,26 @@ def without_loop(text: str) -> str:
 
 
 def without_readings(text: str, supplied: Collection[str]) -> str:
+    """Without the numbers and quotations that the user did not supply.
+
+    The first sentence is cut at a clause, and a later one that holds any is dropped.
+    """
+    first, *later = SENTENCE_BREAK.split(text)
+    kept = [sentence for sentence in later if _cut_at_reading(sentence, supplied) == sentence]
+    return _joined(_cut_at_reading(first, supplied), kept)
+
+
+def without_names(text: str, supplied: Collection[str]) -> str:
+    """Without the capitalised names that the user did not supply. Sentences stay whole."""
+    first, *later = (_cut_names(sentence, supplied) for sentence in SENTENCE_BREAK.split(text))
+    return _joined(first, [each for each in later if each.endswith(tuple(SENTENCE_ENDS))])
+
+
+def _joined(first: str, later: list[str]) -> str:
+    return " ".join([with_full_stop(first), *later]) if first and later else first
+
+
+def _cut_at_reading(text: str, supplied: Collection[str]) -> str:
     """Cut before the first clause with a number or a quotation that the user did not supply.
 
     A number in the first clause is taken out, since there is nothing before it to keep.
@@ -122,22 +142,19 @@ def without_readings(text: str, supplied: Collection[str]) -> str:
         if earlier := shortenings(text[: reading.end()]):
             return earlier[-1]
         if is_number:
-            return without_readings(_without_span(text, *reading.span()), supplied)
+            return _cut_at_reading(_without_span(text, *reading.span()), supplied)
         return _up_to(text, reading.start())
     return text
 
 
-def without_names(text: str, supplied: Collection[str]) -> str:
-    """Without capitalised names that the user did not supply.
-
-    A name before a noun is taken out ("black Nike shorts"). Any other takes its clause with it.
-    """
+def _cut_names(text: str, supplied: Collection[str]) -> str:
+    """A name before a noun is taken out ("black Nike shorts"). Any other takes its clause too."""
     for name in NAME.finditer(text):
         if _is_supplied(name[0], supplied) or name[0].strip().lower() in NOT_NAMES:
             continue
         following = re.match(r" ([a-z][\w-]*|[A-Z]-\w+)", text[name.end() :])
         if following and following[1] not in FUNCTION_WORDS:
-            return without_names(_without_span(text, name.start(), name.end()), supplied)
+            return _cut_names(_without_span(text, name.start(), name.end()), supplied)
         earlier = shortenings(text[: name.end()])
         return earlier[-1] if earlier else _up_to(text, name.start())
     return text

@@ -69,6 +69,20 @@ def test_a_false_difference_is_refused_though_it_would_single_the_photo_out():
     assert caption(tables, knows, cautious=False)[0].text == "a ball with big wings"
 
 
+def test_a_true_detail_that_rules_out_only_some_rivals_is_still_added():
+    dotted = {"a ball": 0.6, "a ball with dots": 0.4}
+    tables = {"red": dotted, "blue": {"a toy": 1}, "green": {"a flag": 1}}
+    (found, *_) = caption(tables, Knows(red="ball dots", blue="ball dots", green="ball"))
+    assert (found.text, found.reason, found.rival) == ("a ball with dots", "fits a rival", 1)
+
+
+def test_a_caption_that_leaves_no_room_is_extended_from_an_earlier_clause():
+    long = "a ball with a very very very very very very long shadow"
+    tables = {"red": {long: 0.99, "a ball with dots": 0.01}, "blue": {long: 1}}
+    knows = Knows(red="ball dots", blue="ball")
+    assert caption(tables, knows, max_characters=60)[0].text == "a ball with dots"
+
+
 def test_the_checker_and_not_the_speaker_decides_distinct():
     tables = {"red": {"a ball": 1}, "blue": {"a toy": 1}}
     assert all(c.distinct for c in caption(tables, None))

@@ -55,7 +55,9 @@ def test_a_caption_with_nothing_to_cut_stays(text):
         ("A pair of white, blue, and red shoes, size 10.", "A pair of white, blue, and red shoes"),
         ("a red number 5 bus.", "a red bus."),
         ("A sign says stop.", "A sign"),
-        ("A red bus. It is a 38 to Victoria.", "A red bus"),
+        ("A red bus. It is a 38 to Victoria.", "A red bus."),
+        ('A top. The text says "Star". It is pink.', "A top. It is pink."),
+        ("A top by Nike. It is pink. It is from Paris.", "A top. It is pink."),
     ],
 )
 def test_names_numbers_and_quotations_are_cut(text, expected):

@@ -38,10 +38,13 @@ def test_flags_override_it_and_a_rerun_does_nothing(cli):
 
 
 @pytest.mark.usefixtures("preset")
-def test_from_python(monkeypatch):
+def test_from_python(monkeypatch, tiny):
     captioner = rsa_caption.load(preset="alt-text", device="cpu")
     assert (captioner.options.max_characters, captioner.options.one_sentence) == (125, True)
     assert rsa_caption.load("char", preset="alt-text").speaker.vocabulary.level == "char"
+    dataset = rsa_caption.load(tiny("llava"), preset="dataset", device="cpu")
+    assert "two or three" in dataset.speaker.settings["prompt"]
+    assert not dataset.options.one_sentence
     for below, is_unsure in [(0, True), (-1e9, False)]:
         monkeypatch.setattr(doubt, "UNSURE_BELOW", below)
         found = captioner.caption(PICTURES, max_length=6)

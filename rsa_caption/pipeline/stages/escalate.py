@@ -1,25 +1,27 @@
 """Escalate: say more than the plain caption, but only where it fits another image too.
 
 The pragmatic speaker is asked first to extend the plain caption, and then to replace it. A new
-caption is taken only if the checker finds that it singles the photo out and is truer of it.
-Otherwise the plain one stays.
+caption must be truer of the photo, by the checker. The first that singles the photo out is taken,
+or else the one that rules out most rivals. If none rules out any, the plain caption stays.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.pipeline import wording
 from rsa_caption.pipeline.draft import Draft
-from rsa_caption.pipeline.runner import Job
 from rsa_caption.pipeline.scales import DETAIL_GAIN
+from rsa_caption.pipeline.stages.score import score
 from rsa_caption.pipeline.stages.tidy import different, tidied
 from rsa_caption.pipeline.workspace import Workspace
 
 MOST_RIVALS = 2  # in one search: the images that the caption fits best
 LEAST_BEAM = 3  # so that the checker has a few candidates to choose from
+ROOM_TO_EXTEND = 45  # characters
 
 Rivals = Mapping[int, Sequence[int]]  # images, by the position of a draft
 
@@ -41,33 +43,29 @@ def escalate_twins(drafts: list[Draft], work: Workspace) -> list[Draft]:
 
 
 def _close_rivals(draft: Draft, work: Workspace) -> list[int]:
-    least = draft.scores[draft.photo] - work.scale.margin
-    close = [image for image in draft.compared.distractors if draft.scores[image] > least]
-    return sorted(close, key=lambda image: -draft.scores[image])[:MOST_RIVALS]
+    return draft.close_rivals(work.scale.margin)[:MOST_RIVALS]
 
 
 def _settle(drafts: list[Draft], rivals: Rivals, work: Workspace) -> list[Draft]:
-    drafts = list(drafts)
+    margin = work.scale.margin
+    best = list(drafts)
     taken = {draft.caption_key for draft in drafts}
-    unsettled = list(rivals)
+    rivals_left = {n: len({*rivals[n], *drafts[n].close_rivals(margin)}) for n in rivals}
     for extends in (True, False):
-        searched = [Trial((drafts[n].photo,), tuple(rivals[n])) for n in unsettled]
-        proposals = _proposals([drafts[n] for n in unsettled], searched, extends, work)
-        jobs = [_scoring(proposal) for some in proposals for proposal in some]
-        scores = dict(zip(jobs, work.listen(jobs), strict=True))
-        still_unsettled = []
+        unsettled = [position for position in rivals if rivals_left[position]]
+        plain = [drafts[position] for position in unsettled]
+        trials = [Trial((drafts[n].photo,), tuple(rivals[n])) for n in unsettled]
+        proposals = _proposals(plain, trials, extends, work)
+        scored = iter(score([each for some in proposals for each in some], work))
         for position, some in zip(unsettled, proposals, strict=True):
-            plain = drafts[position]
-            for proposal in some:
-                scored = replace(proposal, scores=scores[_scoring(proposal)])
-                if scored.caption_key not in taken and _is_confirmed(scored, plain, work):
-                    taken.add(scored.caption_key)
-                    drafts[position] = replace(scored, plain=plain.plain or plain.text)
-                    break
-            else:
-                still_unsettled.append(position)
-        unsettled = still_unsettled
-    return drafts
+            for proposal in islice(scored, len(some)):
+                left = len(proposal.close_rivals(margin))
+                is_better = left < rivals_left[position] and proposal.caption_key not in taken
+                if is_better and _is_confirmed(proposal, drafts[position], work):
+                    best[position] = proposal
+                    rivals_left[position] = left
+            taken.add(best[position].caption_key)
+    return best
 
 
 def _proposals(
@@ -76,11 +74,7 @@ def _proposals(
     """For each draft, what it might become, in the order of preference."""
     width = max(work.options.beam, LEAST_BEAM)
     options = replace(work.options, beam=width, n_best=width)
-    stems = (
-        [wording.without_full_stop(draft.text) for draft in drafts]
-        if extends
-        else [""] * len(drafts)
-    )
+    stems = [_stem(draft, work) if extends else "" for draft in drafts]
     jobs = list(map(Draft.job, drafts, trials, stems))
     beams = work.search("extending" if extends else "replacing", jobs, options)
     if extends:
@@ -88,14 +82,27 @@ def _proposals(
     beams = [[hypothesis for hypothesis in beam if not hypothesis.truncated] for beam in beams]
     if work.stages.tidy:
         beams = tidied(drafts, beams, work)
-    return [
-        [
-            draft.with_hypotheses([hypothesis, *draft.hypotheses][: work.options.n_best], trial)
-            for hypothesis in different(beam)
-            if len(hypothesis.text) <= (draft.context.room(options.max_characters) or math.inf)
-        ]
-        for draft, trial, beam in zip(drafts, trials, beams, strict=True)
-    ]
+    proposals = []
+    for draft, trial, beam in zip(drafts, trials, beams, strict=True):
+        room = draft.context.room(options.max_characters) or math.inf
+        before = replace(draft, plain=draft.plain or draft.text)
+        proposals.append(
+            [
+                before.with_hypotheses([new, *draft.hypotheses][: work.options.n_best], trial)
+                for new in different(beam)
+                if len(new.text) <= room
+            ]
+        )
+    return proposals
+
+
+def _stem(draft: Draft, work: Workspace) -> str:
+    """What to extend: the caption or, if that leaves too little room, as many clauses as do."""
+    whole = wording.without_full_stop(draft.text)
+    room = draft.context.room(work.options.max_characters) or math.inf
+    stems = [*wording.shortenings(whole, keep=len(work.options.prefix) - 1), whole]
+    roomy = [stem for stem in stems if stem and len(stem) + ROOM_TO_EXTEND <= room]
+    return roomy[-1] if roomy else whole
 
 
 def _shortest_first(beam: Sequence[Hypothesis], stem: str) -> list[Hypothesis]:
@@ -109,12 +116,8 @@ def _shortest_first(beam: Sequence[Hypothesis], stem: str) -> list[Hypothesis]:
     return candidates
 
 
-def _scoring(draft: Draft) -> Job:
-    return draft.job(draft.compared, draft.text)
-
-
 def _is_confirmed(new: Draft, plain: Draft, work: Workspace) -> bool:
-    if _close_rivals(new, work):
-        return False
-    gain = new.scores[new.photo] - plain.scores[plain.photo]
-    return gain >= DETAIL_GAIN or not work.scale.compares_captions
+    """A likelihood cannot say which caption is truer, so then it must single the photo out."""
+    if not work.scale.compares_captions:
+        return not new.close_rivals(work.scale.margin)
+    return new.scores[new.photo] - plain.scores[plain.photo] >= DETAIL_GAIN

@@ -49,6 +49,5 @@ def _earlier_drafts(draft: Draft, work: Workspace) -> list[Draft]:
 
 
 def _fits_a_new_image(draft: Draft, work: Workspace) -> bool:
-    least = draft.scores[draft.photo] - work.scale.margin
-    close = [image for image in draft.compared.distractors if draft.scores[image] > least]
+    close = draft.close_rivals(work.scale.margin)
     return any(work.is_new(draft.group, image) for image in close)

@@ -14,11 +14,10 @@ from transformers import DynamicCache, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from rsa_caption.errors import InputError
+from rsa_caption.prompts import ONE_SENTENCE, OPENING, OUR_PROMPTS
 
 Layers = list[tuple[Tensor, Tensor]]  # keys and values [row, head, position, feature]
 
-PROMPT = "Describe the main subject of this photo, with its color, in one short sentence."
-OPENING = "The photo shows"  # begins the answer to PROMPT, so that a plain noun phrase follows
 SEVERAL_IMAGES_PREAMBLE = "Look only at the last image, and tell it apart from the others. "
 SIDE = 448  # pixels, for a model that has no size of its own
 
@@ -74,7 +73,7 @@ class Chat:
         self.model = model
         self.language_model = model
         self.decoder = model.get_decoder()
-        self.prompt = prompt or PROMPT
+        self.prompt = prompt or ONE_SENTENCE
         self.side = _side(model)
         self._processor = processor
         for token in processor.tokenizer.get_added_vocab():
@@ -86,7 +85,7 @@ class Chat:
         self.lead, closing = self._around_an_answer()
         self.stops = self._stop_tokens(closing)
         self._opening: list[int] = []
-        if self.prompt == PROMPT:
+        if self.prompt in OUR_PROMPTS:
             opening = self.lead + OPENING
             self._opening = processor.tokenizer.encode(opening, add_special_tokens=False)
             self.lead = " "

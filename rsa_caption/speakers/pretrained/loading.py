@@ -11,8 +11,9 @@ from torch import Tensor
 from rsa_caption.devices import is_out_of_memory, needing_memory, working_dtype
 from rsa_caption.errors import InputError
 from rsa_caption.options import Options
+from rsa_caption.prompts import ONE_SENTENCE
 from rsa_caption.speakers.hub import from_pretrained, pretrained_model
-from rsa_caption.speakers.pretrained.families import PROMPT, Chat, EncoderDecoder, Family
+from rsa_caption.speakers.pretrained.families import Chat, EncoderDecoder, Family
 from rsa_caption.speakers.pretrained.speaker import ChatSpeaker, PretrainedSpeaker
 
 OPTIONS = Options(
@@ -52,7 +53,7 @@ def default_options(speaker: PretrainedSpeaker) -> Options:
     """The options that suit this kind of model."""
     if not isinstance(speaker.family, Chat):
         return OPTIONS
-    return replace(CHAT_OPTIONS, one_sentence=speaker.family.prompt == PROMPT)
+    return replace(CHAT_OPTIONS, one_sentence=speaker.family.prompt == ONE_SENTENCE)
 
 
 def load_speaker(
