@@ -14,7 +14,7 @@ from rsa_caption.collection.fields import (
     key_of,
 )
 from rsa_caption.collection.matching import Candidate, as_saved, is_same_cell, is_same_text, pair_up
-from rsa_caption.collection.rows import Row, Rows, new_id
+from rsa_caption.collection.rows import UNTIL_REVIEWED, Row, Rows, new_id
 from rsa_caption.io.records import Record
 
 THEIR_STATUS = "input_status"  # the column that takes a status which is none of ours
@@ -113,10 +113,7 @@ def _with_caption(row: Row, record: Record) -> Row:
     if not text and record.get("status") == "":
         return _handed_back(row)
     if is_same_text(text, row.caption or ""):
-        # A spreadsheet that stayed open still says "machine" beside its own edit.
-        is_news = status in (APPROVED, EDITED) or (status == MACHINE and row.status == APPROVED)
-        is_machines = row.caption in row.machine or status != MACHINE
-        if row.caption is not None and status and status != row.status and is_news and is_machines:
+        if row.caption is not None and status and _is_new_status(status, row):
             return row.corrected(row.caption, status)
         return row
     was_the_machines = any(is_same_text(text, each) for each in row.machine)
@@ -124,6 +121,15 @@ def _with_caption(row: Row, record: Record) -> Row:
         return row  # saved from a copy that was opened before the row changed
     is_approval = status == APPROVED and was_the_machines
     return row.corrected(text, APPROVED if is_approval else EDITED)
+
+
+def _is_new_status(status: str, row: Row) -> bool:
+    """The status that stood beside a caption when it was edited stays there until we write."""
+    if status == row.status:
+        return False
+    if status == EDITED or row.caption in (*row.machine, row.unverified):
+        return status != MACHINE or row.status == APPROVED
+    return status == APPROVED and any(reason in UNTIL_REVIEWED for reason in row.review)
 
 
 def _handed_back(row: Row) -> Row:

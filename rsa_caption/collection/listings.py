@@ -107,9 +107,13 @@ class Listings:
         settled = (self._settled(each, rows, outcomes.get(each.photo)) for each in self._all)
         final = {row.id: row for row in settled if row}
         for row in rows.values():
-            if row.id not in final and row.holds_work:
+            if row.id in final:
+                continue
+            if row.holds_work:
                 review = dict.fromkeys([*row.review, NOT_LISTED])
                 final[row.id] = row.with_fields(review=list(review))
+            elif row.is_shown and row.machine:  # remembered once more, in case the old file stays
+                final[row.id] = replace(row, is_shown=False)
         return final
 
     def _ids_among(self, rows: Rows) -> dict[int, str]:

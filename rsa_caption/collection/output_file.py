@@ -112,7 +112,9 @@ class OutputFile:
         found = read_output(without_cut_line(content) if was_being_written else content, self.path)
         if found.fault and not found.records:
             return State(known, content, not is_as_left, None if is_as_left else found.fault)
-        edited = take_edits(found.records, known, stored.captions if stored else {})
+        # Under a template, a photo's rows have captions of their own, which only `known` holds.
+        last = stored.captions if stored and "template" not in stored.settings else {}
+        edited = take_edits(found.records, known, last)
         has_more = bool(found.fault) or found.has_more or edited.has_more
         return State(edited.rows, content, has_more and not is_as_left, found.fault)
 

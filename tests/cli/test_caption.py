@@ -21,6 +21,7 @@ def test_a_folder_as_json_lines(caption):
     assert red == {
         **{"image": "photos/red ball.png", "group": "1", "caption": "a red ball"},
         **{"literal": "a ball", "distinct": True, "reason": None, "truncated": False, "version": 1},
+        **{"review": [], "status": "machine"},
     }
     assert (blue["literal"], flag["caption"]) == ("a ball", "a flag")
 
