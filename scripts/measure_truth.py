@@ -23,8 +23,10 @@ from rsa_caption.evaluation.blind import read_blind_labels
 from rsa_caption.evaluation.clusters import save_clusters
 
 SIZE = 6  # photos in a group
-GROUPS = {"shop": 36, "colourways": 16, "coco256": 10}  # at most
-LABELLED_GROUPS = {"shop": 7, "colourways": 6, "coco256": 5}  # about a hundred photos in all
+# The first test groups were read while the stages were designed, so no figure includes them.
+SEEN_GROUPS = {"shop": 7, "colourways": 6, "coco256": 5}
+GROUPS = {"shop": 29, "colourways": 10, "coco256": 5}
+LABELLED_GROUPS = {"shop": 7, "colourways": 7, "coco256": 5}  # about a hundred photos in all
 
 Groups = dict[str, list[Path]]
 
@@ -144,7 +146,9 @@ def main(
     }
     counts = Counter[tuple[str, str]]()
     for name, test in sets.items():
-        ids = list(test.groups)[: (LABELLED_GROUPS if labelled_only else GROUPS)[name]]
+        first = SEEN_GROUPS[name] if split == "test" else 0
+        count = LABELLED_GROUPS[name] if labelled_only else GROUPS[name]
+        ids = list(test.groups)[first : first + count]
         clusters = [test.groups[each] for each in ids]
         save_clusters(clusters, ids, output / f"{name}.jsonl")
         set_labels = labels / f"{name}.csv" if labels else None

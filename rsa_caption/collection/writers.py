@@ -64,10 +64,9 @@ def _row(record: Record, passed: Sequence[str]) -> dict[str, str]:
     names = {key: printable(str(record.get(key, ""))) for key in ("group", "image", *passed)}
     if "error" in record:
         return names | {"note": printable(record["error"])}
-    notes = [
-        f"not distinct: {reason}" if reason == record["reason"] else reason
-        for reason in record["review"]
-    ]
+    notes = [reason for reason in record["review"] if reason != record["reason"]]
+    if not record["distinct"]:
+        notes.insert(0, f"not distinct: {record['reason']}")
     captions = [record["caption"], *record.get("alternatives", [])]
     return names | {
         "literal": printable(record["literal"]),

@@ -14,11 +14,12 @@ from rsa_caption.pipeline.wording import words_of
 
 
 class Verdict(NamedTuple):
-    """Whether a caption singles out one image. `Caption` has the same three fields."""
+    """Whether a caption singles out one image. `Caption` has the first three fields too."""
 
     reason: str | None
     probability: float
     rival: int | None
+    review: tuple[str, ...] = ()  # the reason, if it is worth a look
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +113,7 @@ class Draft:
                 reason=verdict.reason,
                 probability=verdict.probability,
                 rival=verdict.rival,
-                review=(verdict.reason, *self.doubts) if verdict.reason else self.doubts,
+                review=verdict.review + self.doubts,
             )
             for image, verdict in self.verdicts.items()
         }

@@ -8,21 +8,24 @@ class Scale(NamedTuple):
 
     Attributes:
         margin: By which a distinct caption fits its image better than any other.
+        review_margin: Below which a caption that is not distinct also goes to review.
         sharpness: What the logits are multiplied by to give a probability.
         compares_captions: Whether a truer caption of one image gets a higher logit. A likelihood
             falls with every word, so it can only compare images.
     """
 
     margin: float
+    review_margin: float
     sharpness: float
     compares_captions: bool
 
 
-LIKELIHOODS = Scale(margin=2.0, sharpness=0.4, compares_captions=False)  # a speaker's
-SIMILARITIES = Scale(margin=1.5, sharpness=1.0, compares_captions=True)  # a CLIP-like model's
+# A speaker's, and a CLIP-like model's.
+LIKELIHOODS = Scale(margin=2.0, review_margin=2.0, sharpness=0.4, compares_captions=False)
+SIMILARITIES = Scale(margin=1.5, review_margin=0.0, sharpness=1.0, compares_captions=True)
 
 # On the scale of similarities:
-DETAIL_GAIN = 1.0  # by which a new caption must fit its photo better than the plain one
+DETAIL_GAIN = 3.0  # by which a new caption must fit its photo better than the plain one
 NAME_GAIN = 3.0  # by which a name must raise the fit, to be kept
 
-UNSURE_BELOW = -9.5  # a pretrained speaker's log-likelihood of one sentence
+UNSURE_BELOW = -7.5  # a pretrained speaker's log-likelihood of one sentence

@@ -1,6 +1,5 @@
 import math
 from dataclasses import replace
-from functools import partial
 
 import torch
 
@@ -8,7 +7,7 @@ from rsa_caption import Options
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
-from rsa_caption.pipeline.scales import LIKELIHOODS
+from rsa_caption.pipeline.scales import LIKELIHOODS, SIMILARITIES
 from rsa_caption.pipeline.stages import judge
 from tests.helpers import image_set
 from tests.toys import Zoo
@@ -85,9 +84,14 @@ def test_every_option_is_in_the_signature():
 
 
 def test_verdicts():
-    verdict = partial(judge.verdict, scale=LIKELIHOODS)
+    def verdict(*arguments):
+        return judge.verdict(*arguments, LIKELIHOODS)[:3]
+
+    near_ties = [judge.verdict([0], {7: fit}, [], None, SIMILARITIES) for fit in (-1, 0)]
+    assert [each.reason for each in near_ties] == ["fits a rival"] * 2
+    assert [each.review for each in near_ties] == [(), ("fits a rival",)]
     assert verdict([0], {5: -99, 7: -math.log(7.4)}, [], None)[::2] == (None, 7)  # e² is 7.39
-    assert verdict([0], {7: -math.log(7.3)}, [], None).reason == "fits a rival"
+    assert verdict([0], {7: -math.log(7.3)}, [], None)[0] == "fits a rival"
     third = -2.7465  # 0.4 of this is log(1/3)
     assert verdict([0], {7: third}, [], 9) == ("same caption", 0.75, 9)
     assert verdict([0], {7: third}, [3], 9) == ("copy", 0.429, 3)

@@ -1,5 +1,6 @@
 """Judge: say whether each caption singles its image out."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -55,9 +56,12 @@ def verdict(
     shares = (scale.sharpness * torch.tensor([*own, *copy_scores, *others.values()])).softmax(dim=0)
     probability = round(shares[: len(own)].sum().nan_to_num().item(), 3)
     if copies:
-        return Verdict(COPY, probability, copies[0])
+        return Verdict(COPY, probability, copies[0], review=(COPY,))
     if twin is not None:
-        return Verdict(SAME_CAPTION, probability, twin)
+        return Verdict(SAME_CAPTION, probability, twin, review=(SAME_CAPTION,))
     rival = max(others, key=others.__getitem__, default=None)
-    is_clear = rival is None or min(own) - others[rival] >= scale.margin
-    return Verdict(None if is_clear else FITS_A_RIVAL, probability, rival)
+    lead = math.inf if rival is None else min(own) - others[rival]
+    if lead >= scale.margin:
+        return Verdict(None, probability, rival)
+    review = () if lead > scale.review_margin else (FITS_A_RIVAL,)
+    return Verdict(FITS_A_RIVAL, probability, rival, review)
