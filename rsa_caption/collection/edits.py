@@ -37,11 +37,11 @@ def take_edits(records: Sequence[Record], known: Rows, last_captions: Mapping[st
     by_image = {key.partition(KEY_SEPARATOR)[2]: text for key, text in last_captions.items()}
     for number, record in enumerate(records):
         row = matches.get(number)
-        if row is None and not (record["image"] and record.keys() & {"version", "literal"}):
-            has_more = True  # a remark, or a row that someone typed
-            continue
         if row is None:
             last = last_captions.get(key_of(record), by_image.get(record["image"]))
+            if last is None and not (record["image"] and record.keys() & {"version", "literal"}):
+                has_more = True  # a remark, or a row that someone typed
+                continue
             row = _first_seen(record, new_id(record, taken), last)
             taken.add(row.id)
         cells = [(record[name], cell) for name, cell in row.cells.items() if name in record]

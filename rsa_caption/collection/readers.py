@@ -93,11 +93,13 @@ def _is_result(record: Record) -> bool:
 
 
 def _from_table(file: ListFile) -> Found:
+    first_row = None
     for header, body in possible_headers(file):
+        first_row = first_row or "".join(header)
         names = _column_names(header)
         if set(names).issuperset(NEEDED):
             records = []
-            has_more = False
+            has_more = not all(cell in first_row for cell in header)  # a title stands above it
             for _, cells in body:
                 named = list(zip(names, cells, strict=True))
                 has_more = has_more or any(cell and not name for name, cell in named)

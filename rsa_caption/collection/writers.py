@@ -64,11 +64,11 @@ def _row(record: Record, passed: Sequence[str]) -> dict[str, str]:
     names = {key: printable(str(record.get(key, ""))) for key in ("group", "image", *passed)}
     if "caption" not in record:
         return names | {"note": printable(record.get("error", ""))}
-    notes = [
-        f"not distinct: {reason}" if reason == record.get("reason") else reason
-        for reason in record.get("review", [])
-    ]
-    notes += [record["error"]] if "error" in record else []
+    notes = [reason for reason in record.get("review", []) if reason != record.get("reason")]
+    if record.get("reason"):
+        notes.insert(0, f"not distinct: {record['reason']}")
+    if "error" in record:
+        notes.append(record["error"])
     status = record.get("status", MACHINE)
     captions = [record["caption"], *record.get("alternatives", [])]
     return names | {

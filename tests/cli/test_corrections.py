@@ -173,6 +173,19 @@ def test_what_rows_cannot_carry_is_set_aside(caption):
     assert state("blue ball", "out.xlsx") == ("Ours", "edited")
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"image,", b"Checked by Ann\nimage,"), (b",S-1", b",S-2"), (b"\r\n", b",,mine\r\n")],
+)
+def test_a_title_a_retyped_input_and_a_cell_with_no_heading_are_set_aside(caption, old, new):
+    Path("g.csv").write_text("group,image,sku\na,photos/red ball.png,S-1")
+    caption("--groups", "g.csv", "--output", "out.csv")
+    theirs = Path("out.csv").read_bytes().replace(old, new).replace(b"sku,,mine", b"sku,,")
+    Path("out.csv").write_bytes(theirs)
+    caption("--groups", "g.csv", "--output", "out.csv")
+    assert [path.read_bytes() for path in set_aside()] == [theirs]
+
+
 def test_a_broken_output_is_refused_until_it_is_mended(run):
     broken = Path("out.csv").read_bytes().replace(b",a flag,", b",our, flag,", 1)
     Path("out.csv").write_bytes(broken)
