@@ -142,10 +142,11 @@ def _write_sidecars(
         if row.caption is not None and "error" not in row.fields and NOT_LISTED not in row.review:
             key = key_of(row.fields)
             image = paths[str(row.fields["group"]), row.fields["image"]]
-            sidecars.append(Sidecar(key, image, row.caption, (last_written.get(key), *row.machine)))
+            earlier = (last_written.get(key), *row.machine, *row.saved)
+            sidecars.append(Sidecar(key, image, row.caption, earlier))
     taken = [path for path in (to.output, to.report, to.groups_file) if path]
     replaces = to.replace_sidecars and not to.only_missing
     outcome = write_sidecars(sidecars, replaces, taken, to.sidecar_extension)
     if output:
-        output.note_sidecars(outcome.written)
+        output.note_sidecars(outcome.written, to.sidecar_extension)
     return outcome.errors

@@ -150,9 +150,10 @@ class Output:
         self._stored.save(self._settings_file)
         return covers_most(self.rows)
 
-    def note_sidecars(self, written: Mapping[str, str]) -> None:
+    def note_sidecars(self, written: Mapping[str, str], extension: str) -> None:
         """Record the captions that now stand in the sidecars, by key."""
         self._stored.sidecars |= written
+        self._stored.sidecar_extension = extension
         self._stored.save(self._settings_file)
 
     def _check_resumable(self, state: State, stored: Stored | None, chosen: list[str]) -> None:

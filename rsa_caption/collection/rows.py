@@ -19,7 +19,7 @@ from rsa_caption.pipeline.context import Frame
 
 VERSION = 1
 LINE_START = b'\n{"version": '  # the line break closes any line that a kill cut short
-REMEMBERED = 6  # machine captions, and names of the image
+REMEMBERED = 6  # of each kind of text that a row had
 UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED)
 NO_FRAME = Frame()
 
@@ -42,6 +42,7 @@ class Row:
         machine: The last captions that the machine wrote here, the newest last.
         spellings: The last names that its image had. A spreadsheet may save an old one back.
         unverified: A caption found here that may be the machine's or a person's.
+        saved: The last corrections that a `Store` saved, and may have put in the sidecar.
     """
 
     id: str
@@ -57,6 +58,7 @@ class Row:
     machine: tuple[str, ...] = ()
     spellings: tuple[str, ...] = ()
     unverified: str | None = None
+    saved: tuple[str, ...] = ()
 
     @property
     def record(self) -> Record:

@@ -61,6 +61,7 @@ class Stored:
         output_sha256: Of the output as the last finished run left it.
         captions: That run's, by the key of their record.
         sidecars: What we last wrote in each record's text file.
+        sidecar_extension: Theirs, in the last run that wrote any.
         places: Each record's image, as a path from the output's folder.
         names: As in `Command`.
         table: The fields of its `TableSource`, with paths from the output's folder.
@@ -73,6 +74,7 @@ class Stored:
     output_sha256: str | None = None
     captions: dict[str, str] = field(default_factory=dict)
     sidecars: dict[str, str] = field(default_factory=dict)
+    sidecar_extension: str = ".txt"
     places: dict[str, str] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
     table: dict[str, Any] | None = None

@@ -83,6 +83,20 @@ def write_sidecars(
     return writer.outcome
 
 
+def renew_sidecar(sidecar: Sidecar, extension: str) -> None:
+    """Put the caption in a text file that is there already, if that still holds our text."""
+    image = sidecar.image
+    paths = (image.with_name(stem + extension) for stem in (image.name, image.stem))
+    path = next((path for path in paths if path.exists()), None)
+    ours = {as_utf8(text or "") for text in sidecar.earlier}
+    if path and not path.is_symlink() and content_of(path).strip() in ours:
+        try:
+            _check_writable(path)
+            write_atomically(path, as_utf8(sidecar.caption) + b"\n", durable=False)
+        except OSError as error:
+            log.warning("note: cannot write %s: %s", error.filename, error.strerror)
+
+
 class _Folder:
     """The names in a folder, whatever their case and Unicode form."""
 

@@ -15,6 +15,7 @@ from rsa_caption.collection.names import folder_of, place_of
 from rsa_caption.collection.output_file import READABLE_FORMATS, OutputFile, State, Update
 from rsa_caption.collection.rows import Row, remembering
 from rsa_caption.collection.settings import peek_stored, settings_file_of
+from rsa_caption.collection.sidecars import Sidecar, renew_sidecar
 from rsa_caption.datasets.photo_table import Photo, TableSource, read_photo_rows
 from rsa_caption.errors import InputError, check_choice
 from rsa_caption.images.regions import identity, image_exists
@@ -104,7 +105,10 @@ class Store:
         return frame.before + caption + frame.after
 
     def correct(self, row_id: str, caption: str, status: str) -> Record:
-        """Save a row's caption and status at once. The status "machine" hands the row back."""
+        """Save a row's caption and status at once. The status "machine" hands the row back.
+
+        If the runs write sidecars, the photo's gets the caption too.
+        """
         check_choice("status", status, STATUSES)
         text = caption.strip()
 
@@ -112,12 +116,15 @@ class Store:
             if row_id not in _readable(state).rows:
                 raise InputError(f"{self._file.path} no longer has that row")
             row = replace(state.rows[row_id].corrected(text, status), is_shown=True)
+            row = replace(row, saved=remembering(row.saved, text))
             if status == MACHINE:
                 row = replace(row, machine=remembering(row.machine, text))
             return Update(state.rows | {row_id: row})
 
         with self._lock:
-            return StoredRecord(self._file.update(change).rows[row_id])
+            row = self._file.update(change).rows[row_id]
+            self._renew_sidecar(row)
+        return StoredRecord(row)
 
     def table_photos(self) -> list[TablePhoto]:
         """Each photo of the user's table as it is now: by row, by column, and in a cell's order."""
@@ -149,6 +156,15 @@ class Store:
             photo._replace(record=records[pairs[number]]) if number in pairs else photo
             for photo, number in mentions
         ]
+
+    def _renew_sidecar(self, row: Row) -> None:
+        key = key_of(row.fields)
+        if self._stored is None or key not in self._stored.sidecars or row.place is None:
+            return
+        image = self._at(row.place)
+        earlier = (self._stored.sidecars[key], *row.machine, *row.saved)
+        sidecar = Sidecar(key, image, row.caption or "", earlier)
+        renew_sidecar(sidecar, self._stored.sidecar_extension)
 
     def _at(self, place: str | Path) -> Path:
         return Path(os.path.normpath(self._folder / place))

@@ -235,13 +235,11 @@ def _find_header(file: ListFile, source: TableSource) -> tuple[list[str], Body]:
         if all(column_number(header, *names) is not None for names in wanted):
             return header, body
         widest = max(widest, header, key=len)
-    if source.image_columns or source.group_column or source.where:
+    if widest and (source.image_columns or source.group_column or source.where):
         _Layout(widest, source)
     names = " and ".join(repr(names[0]) for names in wanted)
-    raise InputError(
-        f"{file.path} has no header row with the columns {names}: "
-        "name your own with --image-column and --group-column"
-    )
+    hint = ": name your own with --image-column and --group-column" if widest else ""
+    raise InputError(f"{file.path} has no header row with the columns {names}{hint}")
 
 
 def _condition(text: str) -> _Condition:

@@ -145,6 +145,19 @@ def test_a_changed_caption_counts_as_edited_whatever_its_status_says(run):
     assert state("flag") == ("Ours", "edited")
 
 
+def test_a_correction_reaches_our_sidecar_at_once_and_leaves_the_users_alone(run):
+    run("--sidecar-extension", ".cap")
+    Path("photos/red ball.cap").write_text("Mine")
+    for text in ("First", "Second"):
+        correct("flag", text, "edited")
+        correct("red", text, "edited")
+        assert Path("photos/blue flag.cap").read_text() == f"{text}\n"
+    change("out.csv", "flag", caption="Third")
+    run("--sidecar-extension", ".cap")
+    assert Path("photos/blue flag.cap").read_text() == "Third\n"
+    assert Path("photos/red ball.cap").read_text() == "Mine"
+
+
 def test_a_row_is_handed_back(run):
     correct("flag", "Ours", "edited")
     correct("red", "a red ball", "approved")

@@ -49,6 +49,18 @@ def test_the_prompt_changes_captions_and_is_one_of_the_settings(run):
     assert Path("out.jsonl").read_text("utf-8") != first
 
 
+def test_each_row_fills_the_prompt_for_its_own_photo(run):
+    def captions(*flags):
+        found = run("caption", *flags, "--method", "literal", "--format", "jsonl")
+        return [record["caption"] for record in records(found.out)]
+
+    Path("t.csv").write_text("photo,kind\nphotos/red ball.png,flag\nphotos/blue ball.png,café")
+    filled = captions("--groups", "t.csv", "--image-column", "photo", "--prompt", "a {kind} {x}")
+    assert filled[0] == captions("photos/red ball.png", "--prompt", "a flag {x}")[0]
+    assert filled[1] == captions("photos/blue ball.png", "--prompt", "a café {x}")[0]
+    assert filled[0] != captions("photos/red ball.png", "--prompt", "a {kind} {x}")[0]
+
+
 def test_listen_explain_and_evaluate(run, world, tiny):
     heard = records(run("listen", "A Red ball!", "photos", "--format", "jsonl").out)
     captioner = rsa_caption.load(tiny("idefics3"), device="cpu")
