@@ -20,7 +20,7 @@ from rsa_caption.evaluation.objects import Labels, read_labels
 from rsa_caption.evaluation.outside import outside_system
 from rsa_caption.evaluation.report import FILES, Report
 from rsa_caption.evaluation.scoring import check_independence, score_systems
-from rsa_caption.evaluation.systems import SpeakerSystems, Sweep, human_system, unused_name
+from rsa_caption.evaluation.systems import HUMAN, SpeakerSystems, Sweep, human_system, unused_name
 from rsa_caption.evaluation.testset import KINDS, TestSet, make_test_set, read_test_set
 from rsa_caption.evaluation.truth import Truth
 from rsa_caption.listeners.loading import load_listener
@@ -176,6 +176,8 @@ def evaluate(
 def _write_sheets(report: Report, test: TestSet, count: int, seed: int, folder: Path) -> None:
     captions = defaultdict(list)
     for row in report.rows:
+        if row.signature.endswith(f"|{HUMAN}"):  # the data's own captions are taken as true
+            continue
         for image, caption in zip(test.targets, row.captions, strict=True):
             captions[image].append(caption)
     write_sheets(choose_photos(captions, test.references.names, count, seed), folder)

@@ -58,7 +58,7 @@ def score_systems(
             found = listener_measures(test, _logits(judge, features[name], test, captions))
             measures |= {f"{metric}/{name}": measure for metric, measure in found.items()}
         measures |= text_measures(test, captions, system.words, system.human)
-        measures |= truth.measures(written)
+        measures |= truth.measures(written, labelled=not system.human)
         measured[system.signature] = measures
 
         scores = {metric: measure.estimate() for metric, measure in measures.items()}

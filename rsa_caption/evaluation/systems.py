@@ -26,6 +26,7 @@ from rsa_caption.stage_settings import Stages
 
 Settings = Mapping[str, Any]  # keyword arguments of `Captioner.caption`
 
+HUMAN = "human"
 NOT_FOR_A_BASELINE = ("method", "parameters", "search", "rerank", "guide")
 
 
@@ -67,7 +68,7 @@ class Sweep:
 def human_system(test: TestSet) -> System:
     """Each image's first reference caption."""
     captions = [Written(test.references.captions[image][0]) for image in test.targets]
-    return System("human", "first reference", {}, "human", lambda: captions, human=True)
+    return System(HUMAN, "first reference", {}, HUMAN, lambda: captions, human=True)
 
 
 def unused_name(name: str, used: Collection[str]) -> str:

@@ -37,8 +37,8 @@ class Truth:
         if self.attribute and not any(self._values()):
             raise InputError(f"the data gives no value of the attribute {self.attribute!r}")
 
-    def measures(self, written: Sequence[Written]) -> dict[str, Measure]:
-        """By metric, from the caption of each target."""
+    def measures(self, written: Sequence[Written], labelled: bool) -> dict[str, Measure]:
+        """By metric, from each target's caption. `labelled` says that the sheets showed them."""
         captions = [each.text for each in written]
         measures = {}
         if any(each.in_review is not None for each in written):
@@ -49,7 +49,7 @@ class Truth:
             measures["invented"] = self._invented(captions)
         if self.attribute:
             measures |= self._agreement(captions)
-        if self.labels:
+        if self.labels and labelled:
             measures |= self._labelled(self.labels, written)
         return measures
 
