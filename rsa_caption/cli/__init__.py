@@ -18,6 +18,7 @@ from rsa_caption.cli import (
     explain,
     game,
     listen,
+    review,
     train,
     tuna,
 )
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 COMMANDS = (
     caption.caption,
+    review.review,
     demo.demo,
     listen.listen,
     explain.explain,

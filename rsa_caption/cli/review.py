@@ -1,0 +1,36 @@
+"""`rsa-caption review`."""
+
+import logging
+import sys
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rsa_caption.errors import check_range
+from rsa_caption.io.outputs import show
+
+log = logging.getLogger(__name__)
+
+
+def review(
+    output: Annotated[Path, Argument(help="The --output of a caption run.")],
+    port: Annotated[
+        int, Option(help="On this machine. [default: any free one]", show_default=False)
+    ] = 0,
+    browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
+) -> None:
+    """Approve and edit captions in a browser. Each change is saved to the output at once."""
+    check_range("--port", port, 0, 65_535, whole=True)
+
+    from rsa_caption.collection.review.server import ReviewServer
+
+    server = ReviewServer(output, port)
+    show(server.address)
+    log.info("Open this address in a browser. Changes are saved to %s. Ctrl-C stops.", output)
+    if browser and sys.stdout.isatty():
+        # Opening may wait for the browser, which waits for the server.
+        threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+    server.serve()

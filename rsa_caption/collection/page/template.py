@@ -1,0 +1,23 @@
+"""The page's HTML, with its style and scripts inside it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+
+from rsa_caption.collection.page.entries import FILTERS, PER_PAGE
+from rsa_caption.io.records import as_utf8
+
+
+def render(settings: Mapping[str, Any], report: Mapping[str, Any] | None = None) -> bytes:
+    """With a report's items and thumbnails, the page stands alone. Without, it asks its server."""
+    loader = jinja2.PackageLoader("rsa_caption.collection.page", ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    page = environment.get_template("page.html").render(
+        is_served=report is None,
+        data={"perPage": PER_PAGE, "report": report},
+        filters=FILTERS,
+        settings={name: value for name, value in settings.items() if value not in (None, "", {})},
+    )
+    return as_utf8(page)

@@ -1,0 +1,1 @@
+"""`review`: the page, served to one user on this machine, with its corrections saved."""
