@@ -16,6 +16,7 @@ from rsa_caption.cli import (
     demo,
     evaluate,
     explain,
+    export,
     game,
     listen,
     review,
@@ -34,6 +35,7 @@ app = typer.Typer(
 COMMANDS = (
     caption.caption,
     review.review,
+    export.export,
     demo.demo,
     listen.listen,
     explain.explain,

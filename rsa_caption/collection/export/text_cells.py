@@ -1,0 +1,48 @@
+"""Changing cells of a text table. Every other character stays as it was written."""
+
+import re
+from collections.abc import Mapping
+
+from rsa_caption.io.delimited import LINE
+
+Changes = Mapping[int, Mapping[int, str]]  # a row's first line, from 1 -> column, from 0 -> text
+
+
+def with_cells(text: str, separator: str, changes: Changes) -> str:
+    """A row that is too short for a change is filled up with empty cells."""
+    # A cell as the csv module reads it: quotes count only at its start.
+    cell = re.compile(rf'(?: *"[^"]*(?:""[^"]*)*")?[^{re.escape(separator)}\r\n]*')
+    pieces = []
+    done = 0
+    for number, line in enumerate(LINE.finditer(text), start=1):
+        if number not in changes:
+            continue
+        cells: list[str] = []
+        end = line.start() - 1
+        while not cells or text.startswith(separator, end):
+            match = cell.match(text, end + 1)
+            assert match  # it matches the empty text too
+            cells.append(match[0])
+            end = match.end()
+        pieces.append(text[done : line.start()])
+        pieces.append(separator.join(_changed(cells, changes[number], separator)))
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def quoted(text: str, separator: str, always: bool = False) -> str:
+    """As a cell of CSV: in quotes, if it needs them."""
+    needs_quotes = any(character in text for character in (separator, '"', "\r", "\n"))
+    if always or needs_quotes:
+        doubled = text.replace('"', '""')
+        return f'"{doubled}"'
+    return text
+
+
+def _changed(cells: list[str], changes: Mapping[int, str], separator: str) -> list[str]:
+    quotes_all = all(cell.startswith('"') for cell in cells if cell)
+    changed = cells + [""] * (max(changes) + 1 - len(cells))
+    for column, text in changes.items():
+        had_quotes = changed[column].startswith('"')
+        changed[column] = quoted(text, separator, always=quotes_all or had_quotes)
+    return changed
