@@ -110,7 +110,7 @@ def test_a_phone_shows_reasons_rivals_and_regions_with_users_text_as_text(page):
 
     card = card_of(page, "photo 0.png")
     assert card.locator("textarea, .caption").evaluate("e => e.value ?? e.textContent") == HOSTILE
-    assert card.locator("mark").first.text_content() == "<b>"
+    assert card.locator(".choices mark").first.text_content() == "<b>"
     assert card_of(page, "photo 67.png").locator(".rival q").text_content() == HOSTILE
     assert (page.title(), page.locator("main b, main script, img[src=x]").count()) == (
         "Captions",

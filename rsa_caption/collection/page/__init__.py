@@ -9,8 +9,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from rsa_caption.collection.page.entries import Entries
-from rsa_caption.collection.page.items import item_of
+from rsa_caption.collection.page.differences import mark_differences
+from rsa_caption.collection.page.entries import Entries, Entry
+from rsa_caption.collection.page.items import Item, item_of
 from rsa_caption.collection.page.pictures import Pictures, as_webp
 from rsa_caption.collection.page.template import render
 from rsa_caption.errors import InputError
@@ -36,8 +37,14 @@ def render_page(records: Sequence[Record], places: Places, settings: Mapping[str
     """The report, which holds every record, and each picture once."""
     entries = Entries(records, [str(number) for number in range(len(records))])
     pictures = Pictures(lambda group, image: places.get((group, image)))
-    items = [item_of(entry, entries, pictures) | {"words": entry.words} for entry in entries]
+    items = [item_of(entry, entries, pictures) | _report_fields(entry) for entry in entries]
     return render(settings, {"items": items, "thumbnails": _thumbnails(pictures.paths)})
+
+
+def _report_fields(entry: Entry) -> Item:
+    """A report searches by itself, and has no box, so it can mark the caption's own words."""
+    literal = str(entry.record.get("literal") or entry.caption)
+    return {"words": entry.words, "runs": mark_differences(entry.caption, literal)[0]}
 
 
 def _is_our_page(content: bytes) -> bool:

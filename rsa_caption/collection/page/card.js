@@ -18,6 +18,12 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// Runs of words that are in turn shared with another caption and their own.
+function marked(runs) {
+  const parts = runs.flatMap((run, n) => (run ? [n % 2 ? element("mark", {}, run) : run, " "] : []));
+  return parts.slice(0, -1);
+}
+
 // A button that `keys.js` also presses for its key.
 function keyButton(key, label, onclick) {
   const button = element("button", { onclick }, label, " ", element("kbd", {}, key));
@@ -48,7 +54,7 @@ class Card {
     this.element.dataset.status = item.status;
     this.notes.replaceChildren(...notesOn(item));
     if (source.canSave) this.box.value = unsaved.get(item.id) ?? item.caption;
-    else this.box.textContent = item.caption || "None";
+    else this.box.replaceChildren(...(item.caption ? marked(item.runs) : ["None"]));
     this.choices.replaceChildren(
       ...(item.literal ? this.choice("Literal (the photo seen alone)", "L", item.literal) : []),
       ...item.runnersUp.flatMap((each, n) => this.choice(`Runner-up ${n + 1}`, `${n + 1}`, each)),
@@ -114,13 +120,12 @@ class Card {
   choice(label, key, { text, runs }) {
     const name = element("dt", {}, label);
     if (text === this.item.caption) return [name, element("dd", { className: "note" }, "The same text.")];
-    const words = runs.flatMap((run, n) => (run ? [n % 2 ? element("mark", {}, run) : run, " "] : []));
     const take = () => {
       this.element.focus();
       correct(this, text);
     };
     const button = source.canSave && keyButton(key, "Take", take);
-    return [name, element("dd", {}, element("span", {}, ...words.slice(0, -1)), button)];
+    return [name, element("dd", {}, element("span", {}, ...marked(runs)), button)];
   }
 }
 

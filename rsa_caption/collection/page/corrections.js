@@ -6,7 +6,10 @@ let waiting = 0;
 
 function enqueue(task) {
   waiting += 1;
-  saving = saving.then(task).finally(() => (waiting -= 1));
+  saving = saving.then(task).finally(() => {
+    waiting -= 1;
+    byId("undo").hidden = undoable.length === 0;
+  });
 }
 
 function correct(card, typed) {
@@ -70,6 +73,7 @@ function settle(before, after, sent) {
   recount(before.filters, after.filters);
 }
 
+byId("undo").onclick = undo;
 addEventListener("beforeunload", (event) => {
   if (waiting || unsaved.size) event.preventDefault();
 });

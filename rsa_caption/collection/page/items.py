@@ -32,6 +32,7 @@ def item_of(
             rival |= {"id": its_entry.id, "caption": its_entry.caption}
     others = [photo(image) for image in entry.texts("distractors") if image != record.get("rival")]
     literal = str(record.get("literal") or "")
+    runners_up = [bare for bare in entry.texts("alternatives") if bare != literal]
     probability = record.get("probability")
     columns = entry.columns
     if entries.has_groups:
@@ -47,7 +48,7 @@ def item_of(
         "reasons": entry.reasons,
         "probability": probability if isinstance(probability, int | float) else None,
         "literal": choice(literal) if literal else None,
-        "runnersUp": [choice(bare) for bare in entry.texts("alternatives")],
+        "runnersUp": [choice(bare) for bare in runners_up],
         "rival": rival,
         "others": [other for other in others if other["picture"] is not None],
     }
