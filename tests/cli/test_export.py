@@ -145,7 +145,7 @@ def test_reviewed_leaves_other_photos_their_old_texts(caption, cli):
     flags = ["out.jsonl", "--table", "copy.csv", "--column", "alt", "--reviewed"]
     assert "no reviewed caption" in cli("export", *flags).err
     correct({"blue flag": "a|b"})
-    assert "1 cells of alt stay as they are" in cli("export", *flags).err
+    assert "in 1 cell of alt, the old text stays" in cli("export", *flags).err
     with Path("copy.csv").open() as file:
         assert [row["alt"] for row in csv.DictReader(file)] == ['x|"a|b"', "both", '|"a|b"']
 

@@ -1,6 +1,8 @@
 """The server of `review`, asked over its own socket."""
 
 import json
+import subprocess
+import sys
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -110,6 +112,18 @@ def test_a_bad_correction_changes_nothing(client, change, status):
     before = client.output.read_bytes()
     assert client.ask("/TOKEN/corrections", client.correction() | change)[0] == status
     assert client.output.read_bytes() == before
+
+
+def test_the_command_prints_its_address_and_a_saved_change_outlives_a_kill(tmp_path):
+    output = write_output(tmp_path)
+    command = [sys.executable, "-m", "rsa_caption", "review", output]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            client = Client(output, process.stdout.readline().strip())
+            assert client.ask("/TOKEN/corrections", client.correction())[0] == 200
+        finally:
+            process.kill()
+    assert on_disk(output, "photo 60.png") == ("new", "edited")
 
 
 def test_the_command_refuses_a_taken_port_and_a_file_of_no_results(client, cli):

@@ -51,15 +51,17 @@ class Export:
         for column in copy.columns:
             for line, cell in column.cells.items():
                 self._preview(f"line {line}, {column.heading}", cell)
-            log.info("%s %d cells of %s to %s", self._verb, len(column.cells), column.heading, path)
+            cells = _counted(len(column.cells), "cell")
+            log.info("%s %s of %s to %s", self._verb, cells, column.heading, path)
             notes = {
-                "had another text, which the copy does not have": column.replaced,
-                "stay as they are, since their texts cannot be split by photo": column.left,
-                "have a text in quotes, so split them as a line of CSV": column.with_quotes,
+                "the new text takes the place of your table's": column.replaced,
+                "the old text stays, since it cannot be split by photo": column.left,
+                "a text is in quotes, so split the cell as a line of CSV": column.with_quotes,
             }
             for note, count in notes.items():
                 if count:
-                    log.warning("note: %d cells of %s %s", count, column.heading, note)
+                    cells = _counted(count, "cell")
+                    log.warning("note: in %s of %s, %s", cells, column.heading, note)
 
     def to_plain(self, path: Path) -> None:
         """A row for each photo and text."""
@@ -71,7 +73,7 @@ class Export:
         self._write(as_spreadsheet(rows, PLAIN_COLUMNS, format_), path, "plain table")
         for image, text in pairs:
             self._preview(image, text)
-        log.info("%s %d rows to %s", self._verb, len(rows), path)
+        log.info("%s %s to %s", self._verb, _counted(len(rows), "row"), path)
 
     def to_xmp(self, replace: bool) -> bool:
         """Into the photos. Returns whether none failed."""
@@ -135,3 +137,7 @@ class Export:
     def _preview(self, place: str, text: str) -> None:
         if self._dry_run:
             show(printable(f"{place}: {text}"))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

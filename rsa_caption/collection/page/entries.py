@@ -47,8 +47,8 @@ class Entry:
     @property
     def columns(self) -> list[tuple[str, str]]:
         """The cells that came from the user's table, or that the user added."""
-        cells = self.record.items()
-        return [(name, str(cell)) for name, cell in cells if name not in FIELDS and cell != ""]
+        cells = ((name, cell) for name, cell in self.record.items() if name not in FIELDS)
+        return [(name, str(cell)) for name, cell in cells if cell not in ("", None)]
 
     def texts(self, field: str) -> list[str]:
         """A field that holds a list."""
