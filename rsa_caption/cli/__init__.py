@@ -16,8 +16,10 @@ from rsa_caption.cli import (
     demo,
     evaluate,
     explain,
+    export,
     game,
     listen,
+    review,
     train,
     tuna,
 )
@@ -32,6 +34,8 @@ app = typer.Typer(
 )
 COMMANDS = (
     caption.caption,
+    review.review,
+    export.export,
     demo.demo,
     listen.listen,
     explain.explain,

@@ -5,10 +5,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
@@ -18,7 +17,10 @@ from rsa_caption.images.colour import in_srgb
 from rsa_caption.images.files import decoded, reason_of
 from rsa_caption.images.regions import crop, split_region
 
-ImageLike = str | os.PathLike[str] | Image.Image | NDArray[Any] | torch.Tensor
+if TYPE_CHECKING:
+    import torch
+
+ImageLike: TypeAlias = "str | os.PathLike[str] | Image.Image | NDArray[Any] | torch.Tensor"
 
 UPRIGHT = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -93,6 +95,8 @@ def _from_file(name: str | os.PathLike[str], least: int | None, stack: ExitStack
 
 
 def _from_memory(image: object) -> Shown:
+    import torch  # only here, so that showing a file need not wait for it
+
     if isinstance(image, np.ndarray | torch.Tensor):
         image = _from_array(image)
     if not isinstance(image, Image.Image):
@@ -112,7 +116,9 @@ def _from_memory(image: object) -> Shown:
     return Shown(picture, picture.size)
 
 
-def _from_array(array: NDArray[Any] | torch.Tensor) -> Image.Image:
+def _from_array(array: "NDArray[Any] | torch.Tensor") -> Image.Image:
+    import torch
+
     if array.dtype not in (np.uint8, torch.uint8):
         raise InputError(f"an image array must be uint8: the scale of {array.dtype} is unclear")
     pixels = array.numpy(force=True) if isinstance(array, torch.Tensor) else array
