@@ -16,7 +16,6 @@ from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.io.files import write_atomically
 from rsa_caption.io.ownership import content_of, keep_aside
-from rsa_caption.pipeline.pipeline import LATER_SETTINGS
 
 VERSION = 2
 # No release changes the defaults of these.
@@ -150,6 +149,8 @@ def _parsed(content: bytes, path: Path, settings: Mapping[str, Any], command: Co
 
 def compare(stored: Stored, settings: Mapping[str, Any], command: Command) -> Differences:
     """A setting that the stored run lacks counts at the value that it had in effect."""
+    from rsa_caption.pipeline.pipeline import LATER_SETTINGS  # `review` need not wait for torch
+
     absent = as_stored(LATER_SETTINGS)
     chosen = {*stored.given, *command.given, *FIXED_DEFAULTS}
     if command.model_alias is None or command.model_alias != stored.model_alias:

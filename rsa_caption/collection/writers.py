@@ -64,11 +64,11 @@ def _row(record: Record, passed: Sequence[str]) -> dict[str, str]:
     names = {key: printable(str(record.get(key, ""))) for key in ("group", "image", *passed)}
     if "caption" not in record:
         return names | {"note": printable(record.get("error", ""))}
-    notes = [reason for reason in record.get("review", []) if reason != record.get("reason")]
-    if record.get("reason"):
-        notes.insert(0, f"not distinct: {record['reason']}")
-    if "error" in record:
-        notes.append(record["error"])
+    reason = record.get("reason")
+    notes = [each for each in record.get("review", []) if each != reason]
+    if reason:
+        notes.insert(0, f"not distinct: {reason}")
+    notes += [record["error"]] if "error" in record else []
     status = record.get("status", MACHINE)
     captions = [record["caption"], *record.get("alternatives", [])]
     return names | {
