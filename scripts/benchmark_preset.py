@@ -13,7 +13,7 @@ from rsa_caption import load
 from rsa_caption.benchmark.timing import Stopwatch
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import Device
-from rsa_caption.collection.records import caption_groups
+from rsa_caption.collection.records import caption_photos
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.devices import choose_device
 from rsa_caption.images.pictures import load_picture
@@ -39,7 +39,7 @@ def main(
 
     def ours() -> None:
         speaker.prefills.clear()
-        caption_groups(pipeline, chosen)
+        caption_photos(pipeline, chosen, requests={})
 
     def generate() -> None:
         for group in chosen:
