@@ -20,8 +20,12 @@ def log_likelihoods(
     features: Tensor,
     images: Sequence[Sequence[int]],
     captions: Sequence[str],
+    with_end: bool = True,
 ) -> list[Tensor]:
-    """For each caption, log S0(caption | image) under each of its `images`, the end included."""
+    """For each caption, log S0(caption | image) under each of its `images`.
+
+    Without the end symbol, that is the chance that the speaker starts with the caption.
+    """
     max_rows = rows_at_once(speaker, features)
     # A caption with more images than a batch has rows is scored in several parts.
     part_starts = [range(0, len(its_images), max_rows) for its_images in images]
@@ -32,7 +36,8 @@ def log_likelihoods(
         texts += [caption] * len(starts)
 
     def score(batch: TrialBatch, first: int) -> list[Tensor]:
-        return list(_score_batch(speaker, batch, texts[first : first + len(batch.images)]))
+        some = texts[first : first + len(batch.images)]
+        return list(_score_batch(speaker, batch, some, with_end))
 
     padded = iter(in_batches(score, features, parts, 1, None, max_rows))
     return [
@@ -41,13 +46,15 @@ def log_likelihoods(
     ]
 
 
-def _score_batch(speaker: Speaker[Any], batch: TrialBatch, captions: Sequence[str]) -> Tensor:
+def _score_batch(
+    speaker: Speaker[Any], batch: TrialBatch, captions: Sequence[str], with_end: bool
+) -> Tensor:
     """Log-likelihoods [caption, image] on the host, by teacher forcing."""
     vocabulary = speaker.vocabulary
     device = batch.images.device
+    end = [vocabulary.end] if with_end else []
     encoded = [
-        torch.tensor([vocabulary.start, *vocabulary.encode(caption), vocabulary.end])
-        for caption in captions
+        torch.tensor([vocabulary.start, *vocabulary.encode(caption), *end]) for caption in captions
     ]
     symbols = pad_sequence(encoded, padding_value=vocabulary.end).to(device)  # [position, caption]
     steps = torch.tensor([len(ids) - 1 for ids in encoded], device=device)

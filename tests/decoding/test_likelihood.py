@@ -1,3 +1,4 @@
+import pytest
 import torch
 from torch.testing import assert_close
 
@@ -14,3 +15,10 @@ def test_whole_caption_probabilities_come_back():
     )
     assert_close(long.exp(), torch.tensor([0.1, 0.6]))
     assert_close(short.exp(), torch.tensor([0.4, 0.9, 0]))
+
+
+def test_without_the_end_it_is_the_chance_of_starting_so():
+    speaker = TableSpeaker(WordVocabulary("ab"), {"a": 0.1, "a b": 0.4, "b": 0.5})
+    job = speaker, speaker.features, [[0]], ["a"]
+    found = [log_likelihoods(*job, with_end=each)[0].exp().item() for each in (True, False)]
+    assert found == pytest.approx([0.1, 0.5])

@@ -42,5 +42,6 @@ def _unsure(drafts: list[Draft], work: Workspace) -> list[bool]:
         # What a checker has confirmed is not doubted, though the speaker rarely expects it.
         text = draft.plain if draft.plain and work.scale.compares_captions else draft.text
         jobs.append(draft.job(Trial((draft.photo,)), wording.with_full_stop(text)))
-    found = work.likelihoods(jobs)
+    # The speaker often wants to go on with a second sentence, which says nothing of the first.
+    found = work.likelihoods(jobs, with_end=False)
     return [each[draft.photo] < UNSURE_BELOW for draft, each in zip(drafts, found, strict=True)]
