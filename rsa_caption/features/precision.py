@@ -1,9 +1,13 @@
 """Keeping an encoder's float32 convolutions in float32."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
+# The setting is the whole process's. Two threads in the block at once could leave it changed.
+_SETTING = threading.RLock()
 
 
 @contextmanager
@@ -13,9 +17,10 @@ def convolution_precision(exact: bool) -> Iterator[None]:
         yield
         return
     convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before = convolutions.fp32_precision
-    convolutions.fp32_precision = "ieee"
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before
+    with _SETTING:
+        before = convolutions.fp32_precision
+        convolutions.fp32_precision = "ieee"
+        try:
+            yield
+        finally:
+            convolutions.fp32_precision = before
