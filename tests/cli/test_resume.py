@@ -50,7 +50,8 @@ def test_the_real_command_killed_again_and_again(run, model_flags):
             "--output",
             "a.jsonl",
         ]
-        env = os.environ | {"OMP_NUM_THREADS": "1"}
+        # The oldest libraries that we support use a part of torch that the newest torch deprecates.
+        env = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore::FutureWarning"}
         return subprocess.run(command, capture_output=True, text=True, env=env)
 
     run("whole.jsonl", "--cache-dir", "other cache")
