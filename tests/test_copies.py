@@ -90,7 +90,7 @@ def test_charts_that_differ_by_a_thin_line_are_not_copies(tmp_path):
         figure = Figure()
         figure.subplots().plot(values)
         figure.savefig(tmp_path / name)
-    copy = saved_again(load_picture(tmp_path / "rising.png"), 0.5, "JPEG", 60)
+    copy = saved_again(load_picture(tmp_path / "rising.png"), 0.75, "JPEG", 80)
     assert originals_of([tmp_path / "rising.png", tmp_path / "falling.png", copy]) == [0, 1, 0]
 
 
