@@ -101,8 +101,9 @@ def read_csv(path: Path) -> list[dict[str, Any]]:
 def count_labels(report: Report, labels: Path) -> Counter[tuple[str, str]]:
     """By method, how many captions are labelled, true, in review, and false and in review."""
     counts = Counter[tuple[str, str]]()
+    blind_labels = read_blind_labels(labels)
     for row in report.rows:
-        verdicts = read_blind_labels(labels).verdicts(report.targets, row.captions) or []
+        verdicts = blind_labels.verdicts(report.targets, row.captions) or []
         for verdict, in_review in zip(verdicts, row.in_review, strict=False):
             if verdict is not None:
                 holds = {

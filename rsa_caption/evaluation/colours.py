@@ -21,7 +21,6 @@ SHADES = [
     beige cream tan khaki
     """.strip().splitlines()
 ]
-COLOUR_WORDS = frozenset(word for shades in SHADES for word in shades)
 
 
 def words_of(text: str) -> list[str]:

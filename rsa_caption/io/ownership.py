@@ -71,14 +71,6 @@ def save(
             write_atomically(ledger_file, text.encode(), durable=False)
 
 
-def replace_file(path: Path, content: bytes, is_ours: Recogniser, durable: bool = True) -> None:
-    """As `save`, for a caller that keeps its own account of what it wrote."""
-    with replacing(path, content, durable=durable):
-        old = content_of(path)  # read last, so that an edit saved a moment ago is seen
-        if not is_ours(old):
-            keep_unless_within(path, old, content)
-
-
 def keep_unless_within(path: Path, old: bytes, new: bytes) -> None:
     """Keep the old content, with a note, unless the new one only adds to it."""
     if not new.startswith(old):
