@@ -15,12 +15,12 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageOps
 
 from rsa_caption.errors import InputError, check_version
-from rsa_caption.evaluation.colours import words_of
 from rsa_caption.images.pictures import load_picture
 from rsa_caption.io.lists import read_list
 from rsa_caption.io.ownership import save
 from rsa_caption.io.records import as_spreadsheet, as_typed
 from rsa_caption.io.tables import read_table
+from rsa_caption.pipeline.wording import words_of
 
 VERSION = 1
 LABELS = "labels.csv"

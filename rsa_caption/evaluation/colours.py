@@ -1,7 +1,8 @@
 """Colour words: whether a caption names a product's colour, and a listener that hears only them."""
 
-import re
 from collections.abc import Sequence
+
+from rsa_caption.pipeline.wording import words_of
 
 # Words of one line are near shades of each other. A word between two colours is on both lines.
 SHADES = [
@@ -21,11 +22,6 @@ SHADES = [
     beige cream tan khaki
     """.strip().splitlines()
 ]
-
-
-def words_of(text: str) -> list[str]:
-    """In lower case. "Navy-blue" is two words."""
-    return re.findall(r"\w+", text.casefold())
 
 
 def names_value(caption: str, value: str) -> bool:

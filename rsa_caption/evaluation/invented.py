@@ -6,7 +6,7 @@ This measures captions, and shares no rule with the stage that cuts such text ou
 import re
 from collections.abc import Collection, Mapping
 
-from rsa_caption.evaluation.colours import words_of
+from rsa_caption.pipeline.wording import words_of
 
 QUOTATION = re.compile(r"""["“]([^"”]+)["”]?|(?<!\w)['‘]([^'’]+)""")  # noqa: RUF001
 READ_OUT = re.compile(r"\b(?:says|reads|the words?|the letters?|the name) +(\w+)", re.IGNORECASE)
