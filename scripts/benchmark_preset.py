@@ -35,7 +35,7 @@ def main(
     chosen = read_groups(groups)[:count]
     pipeline = make_pipeline(load(preset=preset, device=device))  # with no cache
     speaker: Any = pipeline.speaker
-    family = load_adapter(model_of(preset), choose_device(device), exact=False)
+    adapter = load_adapter(model_of(preset), choose_device(device), exact=False)
 
     def ours() -> None:
         speaker.prefills.clear()
@@ -44,9 +44,9 @@ def main(
     def generate() -> None:
         for group in chosen:
             pictures = [speaker.encoder.shrink(load_picture(each.path)) for each in group.members]
-            inputs = [family.inputs(picture) for picture in pictures]
+            inputs = [adapter.inputs(picture) for picture in pictures]
             batch = {name: torch.cat([each[name] for each in inputs]) for name in inputs[0]}
-            family.model.generate(**batch, max_new_tokens=TOKENS, do_sample=False)
+            adapter.model.generate(**batch, max_new_tokens=TOKENS, do_sample=False)
 
     speaker.encode([load_picture(chosen[0].members[0].path)])  # warms up
     our_cost, their_cost = Stopwatch(choose_device(device), repeats)(ours, generate)

@@ -61,8 +61,8 @@ def bare_encoder(speaker: Any, count: int) -> Work:
     """The encoder's network alone, in its own precision, on pixels that are ready."""
     if isinstance(speaker, LSTMSpeaker):
         return _passes(speaker.encoder.network, speaker.encoder.spec.size, count)
-    inputs = speaker.family.inputs(speaker.encoder.shrink(Image.new("RGB", (1, 1))))
-    return lambda: [speaker.family.encode(inputs) for _ in range(count)]
+    inputs = speaker.adapter.inputs(speaker.encoder.shrink(Image.new("RGB", (1, 1))))
+    return lambda: [speaker.adapter.encode(inputs) for _ in range(count)]
 
 
 def plain_resnet(count: int, device: torch.device) -> Work:
@@ -99,7 +99,7 @@ def _step_weights(speaker: Any) -> list[Tensor]:
     if isinstance(speaker, LSTMSpeaker):
         names = ("lstm.weight_hh_l0", "readout.weight", "embed.weight")
         return [speaker.decoder.get_parameter(name) for name in names]
-    layers = [*speaker.family.decoder.modules(), speaker.head]
+    layers = [*speaker.adapter.decoder.modules(), speaker.head]
     linear = [layer.weight for layer in layers if isinstance(layer, nn.Linear)]
     linear += [layer.unpacked() for layer in layers if isinstance(layer, PackedLinear)]
     # GPT-2's linear layers are of a class that stores its weight transposed.

@@ -88,13 +88,13 @@ def _generate(subject: Subject) -> Work:
     from rsa_caption.images.pictures import load_picture
     from rsa_caption.speakers.pretrained.loading import load_adapter
 
-    family = load_adapter(subject.model, subject.watch.device, exact=False)
+    adapter = load_adapter(subject.model, subject.watch.device, exact=False)
     pictures = [subject.speaker.encoder.shrink(load_picture(path)) for path in subject.photos]
-    each = [family.inputs(picture) for picture in pictures]
+    each = [adapter.inputs(picture) for picture in pictures]
     inputs = {name: torch.cat([one[name] for one in each]) for name in each[0]}
     options = subject.captioner.options
     return partial(
-        family.model.generate,
+        adapter.model.generate,
         **inputs,
         num_beams=options.beam,
         max_new_tokens=options.max_length,

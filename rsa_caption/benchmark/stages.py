@@ -92,7 +92,7 @@ def _weights(subject: Subject) -> list[Tensor]:
     if subject.is_lstm:
         networks = [speaker.decoder, speaker.encoder.network]
     else:
-        networks = [speaker.family.model, speaker.head]
+        networks = [speaker.adapter.model, speaker.head]
     layers = [layer for network in networks for layer in network.modules()]
     packed = [layer.unpacked() for layer in layers if isinstance(layer, PackedLinear)]
     return [*packed, *(weight for network in networks for weight in network.parameters())]

@@ -149,24 +149,14 @@ def backbone_named(name: str) -> Backbone:
     return dinov2.DINOv2() if name == dinov2.NAME else timm_backbone.TimmBackbone(name)
 
 
-def holds_weights_of(spec: EncoderSpec, folder: Path) -> bool:
-    """Whether the folder has the very file that the encoder was made from."""
-    path = _weights_in(folder, backbone_named(spec.name))
-    return path is not None and _sha256(path) == spec.weights_sha256
-
-
-def _weights_in(folder: Path, backbone: Backbone) -> Path | None:
-    paths = (folder / name for name in backbone.weights_files)
-    return next((path for path in paths if path.is_file()), None)
-
-
 def _find_weights(name: str, folder: Path | None) -> Path:
     backbone = backbone_named(name)
     repository = backbone.repository
     file = backbone.weights_files[0]
     if folder is not None:
-        if path := _weights_in(folder, backbone):
-            return path
+        for path in (folder / each for each in backbone.weights_files):
+            if path.is_file():
+                return path
         raise InputError(f"the encoder folder {folder} has no {file}")
     cached = try_to_load_from_cache(repository, file)
     try:

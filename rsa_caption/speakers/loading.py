@@ -10,7 +10,6 @@ from rsa_caption.speakers.checkpoint import load_checkpoint
 from rsa_caption.speakers.hub import require_transformers
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.speakers.names import is_pretrained
-from rsa_caption.speakers.older import for_folder
 from rsa_caption.speakers.protocol import Model
 from rsa_caption.speakers.tokenless import Tokenless
 from rsa_caption.speakers.whole import WholeSpeaker
@@ -44,7 +43,7 @@ def load_model(
         return speaker, default_options(speaker)
     if float16:
         raise InputError("float16 is for pretrained models, such as smolvlm")
-    checkpoint = load_checkpoint(for_folder(name, encoder))
+    checkpoint = load_checkpoint(name)
     if prompt is not None:
         raise InputError("prompt is for chat models, such as smolvlm; this model takes a prefix")
     return LSTMSpeaker(checkpoint, device, encoder, exact, compiled), checkpoint.options

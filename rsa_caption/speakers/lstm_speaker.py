@@ -58,8 +58,6 @@ class LSTMSpeaker:
     def embed(self, features: Tensor) -> Tensor:
         return self.decoder.standardise(features)
 
-    look = embed  # its earlier name, which programs may use
-
     def is_unfamiliar(self, features: Tensor) -> list[bool]:
         if self._familiarity is None:
             return [False] * len(features)

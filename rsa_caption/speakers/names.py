@@ -9,9 +9,8 @@ from rsa_caption.packaged import packaged
 
 Level = Literal["char", "word"]
 
-NEWEST = ("char", "word")
-OLDER_PAIRS = ("dino", "cnn")  # named for their encoders, as in "char-cnn"
-SHIPPED = (*NEWEST, *(f"{level}-{pair}" for pair in OLDER_PAIRS for level in NEWEST))
+SHIPPED = ("char", "word", "char-cnn", "word-cnn")
+RETIRED = ("char-dino", "word-dino")
 ALIASES = {
     "smolvlm": "HuggingFaceTB/SmolVLM-256M-Instruct",
     "siglip": "google/siglip-base-patch16-224",
@@ -37,8 +36,19 @@ def find_checkpoint(model: str | Path) -> Path:
     if path.is_dir():  # the output folder of a training run
         path /= "model.safetensors"
     if not path.is_file():
+        if path.name in RETIRED:
+            raise InputError(f"{path.name} no longer ships: {how_to_give(path.name)}")
         raise InputError(f"model {str(model)!r} is not char, word, smolvlm, a hub id, or a file")
     return path
+
+
+def how_to_give(retired: str) -> str:
+    """Advice for a user who still needs a retired model."""
+    file = f"{retired}.safetensors"
+    return (
+        f"in a clone of the repository, run `git restore --source f20ae98 checkpoints/{file}`, "
+        "and give the path of that file as the model"
+    )
 
 
 def files_of(model: str) -> list[Path]:

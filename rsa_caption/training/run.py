@@ -20,7 +20,7 @@ from rsa_caption.io.storage import load_description
 from rsa_caption.parallel import from_main_process, is_main_process
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from rsa_caption.speakers.familiarity import Familiarity
-from rsa_caption.speakers.older import for_encoder, for_folder
+from rsa_caption.speakers.names import RETIRED, how_to_give
 from rsa_caption.training.batches import Batches
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split, encode_split, gather_examples
@@ -35,6 +35,7 @@ LOG = "log.jsonl"
 LOG_VERSION = 1
 SAMPLES = 4
 FLAT = "data.flat"  # in a run's identity: whether its folders are read as the first release did
+RENAMED = ("char-cnn", "word-cnn", *RETIRED)  # `char` and `word` once stood for these
 
 History = list[dict[str, Any]]  # the log's record of each epoch
 
@@ -63,11 +64,15 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     # A run that the first release began goes on with the data that it was given then.
     flat = begun is not None and bool(begun.get(FLAT, True))
     examples = gather_examples(config.data, config.training.dev_share, flat)
-    base = _base_model(config, begun)
+    base = load_checkpoint(config.model.init) if config.model.init else None
+    if base and begun and begun.get("model.init") in ("char", "word"):
+        _check_shipped_model("init", begun["model.init"], base, begun["encoder"][0])
     spec = base.encoder if base else EncoderSpec.named(**config.encoder.model_dump())
     word_model = None
     if config.model.teacher:
-        word_model = load_checkpoint(for_encoder(config.model.teacher, spec.__eq__))
+        word_model = load_checkpoint(config.model.teacher)
+        if config.model.teacher == "word":
+            _check_shipped_model("teacher", "word", word_model, spec.name)
         _check_teacher(word_model, base.vocabulary.level if base else config.model.level, spec)
     exact = not config.training.mixed_precision
     encoder = TimmEncoder(spec, device, config.encoder.folder, exact=exact)
@@ -98,6 +103,9 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
             "photos": _photos_digest([data, dev]),
             FLAT: flat,
         }
+        if begun and Path(config.model.init or "").stem in RENAMED:
+            # The run may have begun on this model when it had another name.
+            identity["model.init"] = begun.get("model.init")
         _fit(_Run(config, model, teacher, objective, dev, identity, output, device))
         # Decoding defaults play no part in training, so they may change once it is over.
         if is_main_process():
@@ -115,14 +123,14 @@ def _identity_of_begun_run(state: Path) -> dict[str, Any] | None:
     return identity
 
 
-def _base_model(config: Config, begun: dict[str, Any] | None) -> Checkpoint | None:
-    """The checkpoint to start from. A run that was begun on an older shipped model keeps it."""
-    name = config.model.init
-    if name is None:
-        return None
-    if begun:
-        name = for_encoder(name, lambda encoder: encoder.name in begun.get("encoder", ()))
-    return load_checkpoint(for_folder(name, config.encoder.folder))
+def _check_shipped_model(setting: str, level: str, model: Checkpoint, encoder: str) -> None:
+    """`char` and `word` once stood for models of other encoders. Say which one a run needs."""
+    advice = {
+        "resnet50.a1_in1k": f"set it to {level}-cnn",
+        "facebook/dinov2-small": how_to_give(f"{level}-dino"),
+    }
+    if model.encoder.name != encoder and encoder in advice:
+        raise InputError(f"model.{setting} is not for the encoder {encoder}: {advice[encoder]}")
 
 
 def _check_teacher(teacher: Checkpoint, level: str, spec: EncoderSpec) -> None:

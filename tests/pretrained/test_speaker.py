@@ -39,19 +39,19 @@ class Fed(Wrapped):
 
 def assert_greedy_is_generate(name, pictures, length, **settings):
     speaker = Fed(load(name))
-    family = load_adapter(name, CPU, exact=True)
+    adapter = load_adapter(name, CPU, exact=True)
     for picture in map(speaker.encoder.shrink, pictures):
         greedy = Options(method="literal", beam=1, max_length=length)
         decode(speaker, speaker.encode([picture]), options=greedy)
-        generated = family.model.generate(
-            **family.inputs(picture),
+        generated = adapter.model.generate(
+            **adapter.inputs(picture),
             max_new_tokens=length,
             return_dict_in_generate=True,
             output_scores=True,
             **settings,
         )
         expected = generated.sequences[0, -len(generated.scores) :].tolist()
-        assert speaker.symbols[1:] == [n for n in expected if n not in family.stops]
+        assert speaker.symbols[1:] == [n for n in expected if n not in adapter.stops]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -68,18 +68,18 @@ def test_greedy_equals_generate(kind, tiny, monkeypatch):
 @pytest.mark.parametrize("kind", KINDS)
 def test_cached_equals_uncached(kind, tiny):
     speaker = load(tiny(kind))
-    family = load_adapter(tiny(kind), CPU, exact=True)
+    adapter = load_adapter(tiny(kind), CPU, exact=True)
     captions = ["a red ball, a blue flag", "日本"]
     found = log_likelihoods(speaker, speaker.encode(PICTURES), [range(4)] * 2, captions)
     for caption, scores in zip(captions, found, strict=True):
         said = torch.tensor([[*speaker.vocabulary.encode(caption), speaker.vocabulary.end]])
         for picture, score in zip(PICTURES, scores, strict=True):
-            inputs = family.inputs(speaker.encoder.shrink(picture))
-            prompt = inputs.pop("input_ids", torch.tensor([[family.start]]))
+            inputs = adapter.inputs(speaker.encoder.shrink(picture))
+            prompt = inputs.pop("input_ids", torch.tensor([[adapter.start]]))
             for name in {"attention_mask", "mm_token_type_ids"} & inputs.keys():
                 inputs[name] = torch.cat([inputs[name], inputs[name][:, -1:].expand_as(said)], 1)
             key = "decoder_input_ids" if kind == "vit-gpt2" else "input_ids"
-            logits = family.model(**inputs, **{key: torch.cat([prompt, said], 1)}).logits
+            logits = adapter.model(**inputs, **{key: torch.cat([prompt, said], 1)}).logits
             expected = logits[0, -said.size(1) - 1 : -1].log_softmax(-1).gather(1, said.T).sum()
             assert score.item() == pytest.approx(expected.item(), abs=2e-3)
 
@@ -153,7 +153,7 @@ def test_smolvlm_itself_equals_generate():
 def test_exact_turns_tf32_off_while_encoding(tiny, exact, expected):
     speaker = rsa_caption.load(tiny("idefics3"), device="cpu", exact=exact).speaker
     convolutions, used = torch.backends.cudnn.conv, set()
-    for module in speaker.family.model.modules():
+    for module in speaker.adapter.model.modules():
         if isinstance(module, torch.nn.Conv2d):
             module.register_forward_hook(lambda *_: used.add(convolutions.fp32_precision))
     speaker.encode(PICTURES[:1])

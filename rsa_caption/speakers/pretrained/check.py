@@ -49,7 +49,7 @@ def agrees(speaker: PretrainedSpeaker, generated: Generated) -> bool:
     found = _stepped(speaker, generated)
     total_variation = (found.exp() - generated.log_s0.exp()).abs().sum(dim=-1) / 2
     mean_log_error = (found - generated.log_s0).abs().mean(dim=-1)
-    tolerance = MEAN_LOG_ERROR[speaker.family.model.dtype]
+    tolerance = MEAN_LOG_ERROR[speaker.adapter.model.dtype]
     return bool(total_variation.max() <= TOTAL_VARIATION and mean_log_error.max() <= tolerance)
 
 

@@ -57,7 +57,7 @@ def default_options(speaker: PretrainedSpeaker | GeneratingSpeaker) -> Options:
     """The options that suit this kind of model."""
     if not isinstance(speaker, ChatSpeaker):
         return OPTIONS
-    return replace(CHAT_OPTIONS, one_sentence=speaker.family.prompt == ONE_SENTENCE)
+    return replace(CHAT_OPTIONS, one_sentence=speaker.adapter.prompt == ONE_SENTENCE)
 
 
 def load_speaker(

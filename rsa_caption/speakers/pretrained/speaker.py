@@ -66,34 +66,33 @@ class VisionEncoder:
 class PretrainedSpeaker:
     """A transformers model behind the `Speaker` protocol.
 
-    `family` is the adapter of the model's family. The output layer is taken off the model, and
-    runs in blocks of rows.
+    The output layer is taken off the model, and runs in blocks of rows.
     """
 
-    def __init__(self, family: Adapter, exact: bool, english_only: bool) -> None:
-        model = family.model
-        self.family: Adapter = family
+    def __init__(self, adapter: Adapter, exact: bool, english_only: bool) -> None:
+        model = adapter.model
+        self.adapter: Adapter = adapter
         self.english_only = english_only
         self.digest = weights_digest(model, torch.bfloat16)
         self.precision = str(model.dtype).removeprefix("torch.")
-        self.settings = {} if family.prompt is None else {"prompt": family.prompt}
-        preprocessing = family.processor.image_processor.to_json_string()
-        decides_features = repr((self.digest, self.precision, preprocessing, family.side))
+        self.settings = {} if adapter.prompt is None else {"prompt": adapter.prompt}
+        preprocessing = adapter.processor.image_processor.to_json_string()
+        decides_features = repr((self.digest, self.precision, preprocessing, adapter.side))
         signature = hashlib.sha256(decides_features.encode()).hexdigest()[:16]
-        self.encoder = VisionEncoder(family, signature, exact)
-        self.head = family.language_model.get_output_embeddings()
-        tokenizer = family.processor.tokenizer
+        self.encoder = VisionEncoder(adapter, signature, exact)
+        self.head = adapter.language_model.get_output_embeddings()
+        tokenizer = adapter.processor.tokenizer
         self.vocabulary = TokenVocabulary(
-            tokenizer, self.head.out_features, family.start, family.stops, family.lead
+            tokenizer, self.head.out_features, adapter.start, adapter.stops, adapter.lead
         )
         self._max_positions = _max_positions(model.config)
         self._memory = _memory_budget(model.device)
         self.prefills = LRUCache[bytes, Prefill](self._memory, getsizeof=attrgetter("nbytes"))
-        self.output_layer = OutputLayer(family)  # last, so that a failure leaves the model whole
+        self.output_layer = OutputLayer(adapter)  # last, so that a failure leaves the model whole
 
     def speed_up(self) -> None:
         """To be called once the model is known to run by tokens, since it cannot be undone."""
-        self.family.speed_up()
+        self.adapter.speed_up()
         self.output_layer.speed_up()
 
     def batching(self, features: Tensor) -> Batching:
@@ -107,9 +106,7 @@ class PretrainedSpeaker:
         return max(1, self._memory // row_bytes)
 
     def embed(self, features: Tensor) -> Tensor:
-        return self.family.embed(features)
-
-    look = embed  # its earlier name, which programs may use
+        return self.adapter.embed(features)
 
     def encode(self, pictures: Sequence[Image.Image]) -> Tensor:
         return self.encoder(pictures)
@@ -123,7 +120,7 @@ class PretrainedSpeaker:
         prefills = [self._prefill(images) for images in prompts]
         lengths = torch.tensor([prefill.length for prefill in prefills])
         padded_length = int(lengths.max())
-        if isinstance(self.family, DecoderOnly):
+        if isinstance(self.adapter, DecoderOnly):
             # Always pad, because transformers drops a mask that hides nothing. With a mask, its
             # grouped-query attention runs the query heads that share a KV head as one sequence,
             # which is four times as fast on a CPU.
@@ -136,7 +133,7 @@ class PretrainedSpeaker:
         padding = padded_length - lengths
         mask = torch.arange(padded_length) >= padding.unsqueeze(1)
         position = torch.tensor([prefill.position for prefill in prefills], device=device)
-        return TransformerState(self.family.open(layers), mask.to(device), position)
+        return TransformerState(self.adapter.open(layers), mask.to(device), position)
 
     @torch.no_grad()
     def step(
@@ -145,7 +142,7 @@ class PretrainedSpeaker:
         if int(state.position.max()) >= self._max_positions:
             raise InputError(f"this model reads at most {self._max_positions:,} tokens: use fewer")
         mask = pad(state.mask, (0, 1), value=True)
-        hidden = self.family.feed(state.cache, symbols, mask, state.position)
+        hidden = self.adapter.feed(state.cache, symbols, mask, state.position)
         scores = DeferredScores(hidden, self.output_layer.log_s0)
         return scores, TransformerState(state.cache, mask, state.position + 1)
 
@@ -161,7 +158,7 @@ class PretrainedSpeaker:
         key += self.settings.get("prompt", "").encode(errors="replace")
         prefill = self.prefills.get(key)
         if prefill is None:
-            prefill = self.family.prefill(images.to(self.family.model.dtype))
+            prefill = self.adapter.prefill(images.to(self.adapter.model.dtype))
             if len(images) == 1 and prefill.nbytes <= self._memory:
                 self.prefills[key] = prefill
         return prefill
@@ -170,14 +167,14 @@ class PretrainedSpeaker:
 class ChatSpeaker(PretrainedSpeaker):
     """A pretrained model whose prompt can hold several images."""
 
-    family: Chat
+    adapter: Chat
 
     def asked(self, prompt: str) -> "ChatSpeaker":
         """It shares the weights and the cache of prefills."""
         speaker = copy.copy(self)
-        speaker.family = self.family.asked(prompt)
+        speaker.adapter = self.adapter.asked(prompt)
         speaker.settings = {"prompt": prompt}
-        speaker.vocabulary = self.vocabulary.after(speaker.family.start, speaker.family.lead)
+        speaker.vocabulary = self.vocabulary.after(speaker.adapter.start, speaker.adapter.lead)
         return speaker
 
     def with_prompts(self, features: Tensor, prompts: Sequence[Sequence[int]]) -> "OnePrompt":
