@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rsa_caption.errors import InputError
 from rsa_caption.images.paths import SUFFIXES
-from rsa_caption.io.rows import MAX_LINE_LENGTH, Row, check_cells
+from rsa_caption.io.rows import MAX_LINE_LENGTH, RawRow, check_cells
 
 # A line with its end. The bound stops the search early in a line that is too long.
 LINE = re.compile(rf"[^\r\n]{{1,{MAX_LINE_LENGTH + 3}}}(?:\r\n?|\n)?|\r\n?|\n")
@@ -15,7 +15,7 @@ MARKDOWN_FENCE = re.compile(r"```\w*")
 OPEN_QUOTE = "a quote is left open"
 
 
-def delimited_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
+def delimited_rows(text: str, separator: str, path: Path) -> Iterator[RawRow]:
     """The rows that hold something. None follows a row that the csv module cannot read."""
     check_cells(text.count(separator), path)
     lines = _Lines(text, path)
@@ -24,14 +24,14 @@ def delimited_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
     try:
         for cells in reader:
             written = lines.take()
-            row = Row(first_line, [cell.strip() for cell in cells])
+            row = RawRow(first_line, [cell.strip() for cell in cells])
             if lines.ran_out:  # the reader asks past the end only from within quotes
                 yield row._replace(fault=OPEN_QUOTE)
             elif _has_content(row.cells):
                 yield _checked(row, written, separator) if len(written) > 1 else row
             first_line += len(written)
     except csv.Error as error:
-        yield Row(first_line, [], fault=f"{error}; is a quote left open?")
+        yield RawRow(first_line, [], fault=f"{error}; is a quote left open?")
 
 
 class _Lines:
@@ -68,7 +68,7 @@ def _has_content(cells: list[str]) -> bool:
     return bool(text) and not is_rule and not MARKDOWN_FENCE.fullmatch(text)
 
 
-def _checked(row: Row, written: list[str], separator: str) -> Row:
+def _checked(row: RawRow, written: list[str], separator: str) -> RawRow:
     """A row of several lines is a cell with line breaks, or rows that a stray quote swallowed."""
     try:
         next(csv.reader(written, delimiter=separator, skipinitialspace=True, strict=True))

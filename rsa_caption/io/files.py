@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import chardetng_py  # type: ignore[import-untyped]
 
@@ -26,9 +26,17 @@ LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 log = logging.getLogger(__name__)
 
 
+class Encoding(NamedTuple):
+    """How a file stores its text: `(mark + text).encode(codec)` gives its bytes."""
+
+    codec: str = "utf-8"
+    mark: str = ""  # the byte order mark, if the file has one
+
+
 def read_text(path: Path) -> str:
     """The text of a file, as editors and spreadsheets save it."""
-    return decoded(read_bytes(path, MAX_TEXT_BYTES), path)
+    text, _ = decode(read_bytes(path, MAX_TEXT_BYTES), path)
+    return text
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -41,18 +49,25 @@ def read_bytes(path: Path, limit: int) -> bytes:
     raise InputError(f"{path} is larger than the limit of {limit // MEGABYTE:,} MB")
 
 
-def decoded(content: bytes, path: Path) -> str:
-    """Unicode is read as it is. Anything else is read in its likeliest encoding, with a note."""
-    with suppress(UnicodeDecodeError):
-        return content.decode(json.detect_encoding(content))
-    encoding = chardetng_py.detect(content, tld=WESTERN_DOMAIN)
-    log.warning(
-        "note: %s is not valid Unicode, so it is read as %s: if that is wrong, save it as UTF-8",
-        path,
-        encoding,
-    )
-    codec = PYTHON_CODECS.get(encoding, encoding)
-    return content.removeprefix(codecs.BOM_UTF8).decode(codec, errors="replace")
+def decode(content: bytes, path: Path) -> tuple[str, Encoding]:
+    """Turn a user's bytes into text. If they are not Unicode, chardetng names their encoding."""
+    codec = json.detect_encoding(content).removesuffix("-sig")  # chardetng knows no UTF-16 or 32
+    if codec in ("utf-16", "utf-32"):
+        codec += "-le" if content.startswith(codecs.BOM_UTF16_LE) else "-be"
+    try:
+        text = content.decode(codec)
+    except UnicodeDecodeError:
+        name = chardetng_py.detect(content, tld=WESTERN_DOMAIN)
+        log.warning(
+            "note: %s is not valid Unicode, so it is read as %s: "
+            "if that is wrong, save it as UTF-8",
+            path,
+            name,
+        )
+        codec = PYTHON_CODECS.get(name, name)
+        text = content.removeprefix(codecs.BOM_UTF8).decode(codec, errors="replace")
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    return text.removeprefix(mark), Encoding(codec, mark)
 
 
 def parse_json(text: str, where: str) -> Any:

@@ -1,10 +1,10 @@
 """A file that lists things: a text table, a workbook or JSON. Which, is told from its content."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rsa_caption.errors import InputError
-from rsa_caption.io.files import decoded, read_bytes
+from rsa_caption.io.files import Encoding, decode, read_bytes
 from rsa_caption.io.rows import MAX_LIST_BYTES, Sheet, check_lines
 
 ZIP_START = b"PK\x03\x04"
@@ -12,12 +12,12 @@ OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
 JSON_BY_SUFFIX = {".json": True, ".jsonl": True, ".csv": False, ".tsv": False}
 
 
-@dataclass(frozen=True)
-class ListFile:
+class ListFile(NamedTuple):
     """The content of such a file: its text or, for a workbook, its sheets."""
 
     path: Path
     text: str = ""
+    encoding: Encoding = Encoding()
     sheets: list[Sheet] | None = None
 
     @property
@@ -41,7 +41,7 @@ def parse_list(content: bytes, path: Path) -> ListFile:
         from rsa_caption.io.workbooks import read_sheets  # openpyxl is slow to import
 
         return ListFile(path, sheets=read_sheets(content, path))
-    file = ListFile(path, decoded(content, path))
+    file = ListFile(path, *decode(content, path))
     is_one_document = path.suffix.lower() == ".json"  # which may be indented over many lines
     if not is_one_document:
         check_lines(max(file.text.count("\n"), file.text.count("\r")), path)

@@ -13,7 +13,7 @@ MAX_CELLS = 50_000_000
 HEADER_WITHIN = 50  # rows that hold something
 
 
-class Row(NamedTuple):
+class RawRow(NamedTuple):
     """One row as it was read, with its cells trimmed."""
 
     line: int  # where it starts
@@ -26,7 +26,7 @@ class Sheet(NamedTuple):
     """The rows of one sheet of a workbook that hold something."""
 
     name: str
-    rows: list[Row]
+    rows: list[RawRow]
 
 
 def check_lines(count: int, path: Path) -> None:

@@ -5,14 +5,13 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from rsa_caption.errors import InputError
 from rsa_caption.io.delimited import delimited_rows
 from rsa_caption.io.lists import ListFile
 from rsa_caption.io.records import as_typed
-from rsa_caption.io.rows import HEADER_WITHIN, Row, check_cells
+from rsa_caption.io.rows import HEADER_WITHIN, RawRow, check_cells
 
 SEPARATORS = ",;\t|"
 MAX_NORMALISED = 1_000  # characters: normalising a run of accents takes quadratic time
@@ -38,11 +37,11 @@ class TableRow(NamedTuple):
     others: Columns  # of the other columns that have a heading
 
 
-class _Reading(NamedTuple):
-    """One way to take a file: a sheet of a workbook, or a text under one separator."""
+class Reading(NamedTuple):
+    """One way to read a file as a table: a workbook's sheet, or a text under one separator."""
 
-    rows: Iterator[Row]
-    sheet: str | None = None  # its name, if there are several
+    rows: Iterator[RawRow]
+    name: str  # the sheet's name, or the separator
 
 
 def read_table(
@@ -57,7 +56,13 @@ def read_table(
 
 
 def possible_headers(file: ListFile) -> Iterator[tuple[list[str], Body]]:
-    """Each early row of each reading, with the rows that follow if it is the header."""
+    """The cells of each row that may be the header, and the checked rows under it."""
+    for header, reading in header_candidates(file):
+        yield header.cells, _body(reading, header.cells, file)
+
+
+def header_candidates(file: ListFile) -> Iterator[tuple[RawRow, Reading]]:
+    """Each row that may be the header, with a reading whose remaining rows lie under it."""
     readings = _readings(file)
     faults = []  # the first of each reading that has one
     for reading in readings:
@@ -66,7 +71,7 @@ def possible_headers(file: ListFile) -> Iterator[tuple[list[str], Body]]:
             if row.fault:
                 fault = fault or row
             else:
-                yield row.cells, _body(reading, row.cells, file.path)
+                yield row, reading
         if fault:
             faults.append(fault)
     if faults and len(faults) == len(readings):  # a quote in a title has swallowed the header
@@ -96,17 +101,16 @@ def caseless(text: str) -> str:
     return text.casefold()
 
 
-def _readings(file: ListFile) -> list[_Reading]:
+def _readings(file: ListFile) -> list[Reading]:
     if file.sheets is None:
-        return [_Reading(delimited_rows(file.text, each, file.path)) for each in SEPARATORS]
-    if len(file.sheets) == 1:
-        return [_Reading(iter(file.sheets[0].rows))]
-    return [_Reading(iter(sheet.rows), sheet.name) for sheet in file.sheets]
+        return [Reading(delimited_rows(file.text, each, file.path), each) for each in SEPARATORS]
+    return [Reading(iter(sheet.rows), sheet.name) for sheet in file.sheets]
 
 
-def _body(reading: _Reading, header: list[str], path: Path) -> Body:
-    if reading.sheet:
-        log.warning("note: %s has several sheets, and only %r is read", path, reading.sheet)
+def _body(reading: Reading, header: list[str], file: ListFile) -> Body:
+    path = file.path
+    if file.sheets and len(file.sheets) > 1:
+        log.warning("note: %s has several sheets, and only %r is read", path, reading.name)
     headings = _without_empty_end(header)
     is_our_own = OUR_HEADINGS.issubset(header)
     for count, row in enumerate(reading.rows, start=1):

@@ -16,7 +16,14 @@ from openpyxl.cell import WriteOnlyCell
 
 from rsa_caption.errors import InputError
 from rsa_caption.io.files import MEGABYTE, naming
-from rsa_caption.io.rows import HEADER_WITHIN, MAX_LIST_BYTES, Row, Sheet, check_cells, check_lines
+from rsa_caption.io.rows import (
+    HEADER_WITHIN,
+    MAX_LIST_BYTES,
+    RawRow,
+    Sheet,
+    check_cells,
+    check_lines,
+)
 from rsa_caption.io.text import escaped
 
 EXCEL_ROWS = 1_048_576
@@ -104,12 +111,12 @@ def _read(worksheets: Sequence[Any], path: Path) -> list[Sheet]:
             check_cells(cell_count, path)
             texts = [_shown(cell) for cell in cells]
             if any(texts):
-                rows.append(Row(line, texts))
+                rows.append(RawRow(line, texts))
         sheets.append(Sheet(worksheet.title, _with_room_for_all(rows)))
     return sheets
 
 
-def _with_room_for_all(rows: list[Row]) -> list[Row]:
+def _with_room_for_all(rows: list[RawRow]) -> list[RawRow]:
     """A row ends with its last value. Any that may be the header is made as wide as the sheet."""
     width = max((len(row.cells) for row in rows), default=0)
     for row in rows[:HEADER_WITHIN]:

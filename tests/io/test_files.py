@@ -7,7 +7,7 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rsa_caption.io.files import append, read_text, write_atomically
+from rsa_caption.io.files import append, decode, read_text, write_atomically
 from rsa_caption.io.storage import load_tensors, save_tensors
 
 
@@ -43,6 +43,13 @@ def test_a_code_page_is_read_with_a_note(form, words, codec, name, tmp_path, cap
     assert read_text(tmp_path / "t.csv") == form.format(words)
     (note,) = caplog.messages
     assert f"t.csv is not valid Unicode, so it is read as {name}" in note
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_the_encoding_is_told_with_its_byte_order_and_mark(mark, codec):
+    content = f"{mark}image,café".encode(codec)
+    assert decode(content, Path("t.csv")) == ("image,café", (codec, mark))
 
 
 @pytest.mark.parametrize("write", [append, write_atomically])
