@@ -15,6 +15,7 @@ from rsa_caption.collection.output import Output
 from rsa_caption.collection.settings import Command
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.evaluation.old_captions import read_kept_captions
+from rsa_caption.io.journal import Journal as JournalFile
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
@@ -86,25 +87,14 @@ class Silent(Wrapped):
         raise AssertionError("the journal should have had this")
 
 
-def test_a_journal_still_saves_the_work(tmp_path):
-    captioner = rsa_caption.load(FROZEN / "word-v2.safetensors", device="cpu", exact=True)
-    pipeline = Pipeline(speaker=Silent(captioner.speaker), options=captioner.options)
-    journal = Journal(Path(shutil.copy(FROZEN / "output-v1.journal", tmp_path)))
-    images = image_set(3 * torch.eye(6)[:2], keys=["a", "b"])
-    (found,) = pipeline.run(images, [GroupIndices([0, 1], [0, 1])], journal)
-    assert (found[0].text, found[1].literal) == ("bc bc", " ".join(["bc"] * 10))
-
-
-@pytest.mark.parametrize("name", ["separated-v1.journal", "separated-v2.journal"])
-def test_a_journal_with_a_second_search(tmp_path, name):
+def test_a_journal_with_a_second_search(tmp_path):
     speaker = Zoo({}, {}, {}, {})
     options = rsa_caption.Options(length_penalty=0, alpha=3)
     pipeline = Pipeline(speaker=Silent(speaker), options=options, distractors=1)
-    path = Path(shutil.copy(FROZEN / name, tmp_path))
+    path = Path(shutil.copy(FROZEN / "separated-v2.journal", tmp_path))
     for _ in range(2):  # the second time, from what the first one kept
-        journal, group = Journal(path), GroupIndices([0, 1, 2, 3], [0, 2])
+        journal, group = Journal(JournalFile(path)), GroupIndices([0, 1, 2, 3], [0, 2])
         (found,) = pipeline.run(image_set(speaker.features), [group], journal)
-        journal.compact()
         assert [(c.text, c.literal, c.distinct) for c in found.values()] == [
             ("black dog", "dog", True),
             ("white dog", "dog", True),

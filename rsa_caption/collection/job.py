@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,10 +20,10 @@ from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.captions import read_sidecars
 from rsa_caption.datasets.groups import Group
 from rsa_caption.decoding.trials import check_size
+from rsa_caption.io.journal import Journal
 from rsa_caption.io.outputs import is_stream, locked
 from rsa_caption.io.records import Record
 from rsa_caption.parallel import from_main_process, is_main_process
-from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.pipeline import Pipeline
 
 Paths = Mapping[tuple[str, str], Path]  # by group and image
@@ -60,6 +60,7 @@ def run_job(
     """
     largest_group = max(len(group.members) for group in groups)
     check_size(pipeline.options.beam, min(1 + pipeline.distractors, largest_group))
+    pipeline = replace(pipeline, cache_dir=cache_dir)
     command = command or Command()
     templates = templates or Templates(groups)
     settings = {**pipeline.signature.settings, "preset": command.preset, "format": to.format}
@@ -75,17 +76,17 @@ def run_job(
             stack.enter_context(locked(to.output))
             output = Output(to.output, settings, command, listings.columns, to.overwrite, groups)
         has_old_defaults = output is not None and output.has_old_defaults
-        journal = Journal(output.journal, not has_old_defaults) if output else Journal()
+        journal = Journal(output.journal) if output else None
         requests = listings.continue_from(output.rows if output else {}, has_old_defaults)
         on_first = partial(output.append, listings) if output else None
         done = caption_photos(
-            pipeline, groups, from_main_process(requests), cache_dir, journal, on_first
+            pipeline, groups, from_main_process(requests), journal, on_first, to.overwrite
         )
         if not is_main_process():
             return []
         log.info("encoded %d, searched for %d", done.encoded, done.searched)
-        if output and output.finish(listings, done.outcomes) and not to.only_missing:
-            journal.compact()
+        if output:
+            output.finish(listings, done.outcomes)
         final = output.rows if output else listings.final_rows(done.outcomes, {})
         rows = [row for row in final.values() if row.is_shown]
         records = [row.record for row in rows]

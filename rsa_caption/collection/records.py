@@ -1,10 +1,10 @@
 """From groups of files to the fields of their records. A file that fails stops no other."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from rsa_caption.collection.fields import MACHINE
 from rsa_caption.datasets.groups import Group, Member
@@ -30,6 +30,8 @@ class Request(NamedTuple):
     context: Context = NO_CONTEXT
     digest: str | None = None  # of the content that the context's earlier caption was written for
     is_wanted: bool = True  # or else it is only a distractor
+    key: str | None = None  # names it in stored work; by default the SHA-256 of its file
+    result: Mapping[str, Any] = MappingProxyType({})  # its stored fields, if its text is kept
 
 
 class Outcome(NamedTuple):
@@ -45,18 +47,19 @@ class Captioned(NamedTuple):
     outcomes: dict[PhotoKey, Outcome]  # for the groups that had work to do
     encoded: int  # images that the cache did not have
     searched: int  # photos that the journal did not have
+    stale: Sequence[str] = ()  # the keys of free work that the run had no use for
 
 
 def caption_photos(
     pipeline: Pipeline,
     groups: Sequence[Group],
     requests: Mapping[PhotoKey, Request],
-    cache_dir: Path | None = None,
-    journal: Journal | None = None,
+    work: MutableMapping[str, Any] | None = None,
     on_first: Callable[[PhotoKey, Outcome], None] | None = None,
+    ask_again: bool = False,
 ) -> Captioned:
     """Caption the groups. `on_first` gets each caption as it is first found; some change later."""
-    journal = journal or Journal()
+    journal = Journal(work)
 
     def request_for(number: int, member: Member) -> Request:
         return requests.get((number, member.identity), Request())
@@ -70,7 +73,7 @@ def caption_photos(
     ]
     encoder = encoder_of(pipeline.speaker)
     paths = list(dict.fromkeys(member.path for members in working for member in members))
-    encoded = encode_images(encoder, paths, cache_dir, progress=True, fingerprints=True)
+    encoded = encode_images(encoder, paths, pipeline.cache_dir, progress=True, fingerprints=True)
     newly_encoded = len(encoded.fresh)
     errors = {paths[index]: error for index, error in encoded.errors.items()}
     outcomes = {
@@ -90,6 +93,9 @@ def caption_photos(
         {image_of[member.path]: member for member in members if member.path in image_of}
         for members in working
     ]
+    for number, members_by_image in enumerate(by_image):
+        for image, member in members_by_image.items():
+            images.keys[image] = request_for(number, member).key or images.keys[image]
 
     def indices_of(number: int) -> GroupIndices:
         members = by_image[number]
@@ -130,7 +136,7 @@ def caption_photos(
             if outcome.fields.get("distractors") == []:
                 alone.append(member.name)
     _note_lone_images(alone)
-    return Captioned(outcomes, newly_encoded, journal.computed[CAPTIONING])
+    return Captioned(outcomes, newly_encoded, journal.computed[CAPTIONING], journal.stale())
 
 
 def _context(request: Request, digest: str) -> Context:

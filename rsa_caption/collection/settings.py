@@ -16,6 +16,8 @@ from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.io.files import write_atomically
 from rsa_caption.io.ownership import content_of, keep_aside
+from rsa_caption.options import Options
+from rsa_caption.stage_settings import Stages
 
 VERSION = 2
 # No release changes the defaults of these.
@@ -149,9 +151,7 @@ def _parsed(content: bytes, path: Path, settings: Mapping[str, Any], command: Co
 
 def compare(stored: Stored, settings: Mapping[str, Any], command: Command) -> Differences:
     """A setting that the stored run lacks counts at the value that it had in effect."""
-    from rsa_caption.pipeline.pipeline import LATER_SETTINGS  # `review` need not wait for torch
-
-    absent = as_stored(LATER_SETTINGS)
+    absent = as_stored(vars(Options()) | vars(Stages()) | {"search_only": False})
     chosen = {*stored.given, *command.given, *FIXED_DEFAULTS}
     if command.model_alias is None or command.model_alias != stored.model_alias:
         chosen.add("model")

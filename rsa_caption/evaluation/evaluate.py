@@ -23,6 +23,7 @@ from rsa_caption.evaluation.scoring import check_independence, score_systems
 from rsa_caption.evaluation.systems import HUMAN, SpeakerSystems, Sweep, human_system, unused_name
 from rsa_caption.evaluation.testset import KINDS, TestSet, make_test_set, read_test_set
 from rsa_caption.evaluation.truth import Truth
+from rsa_caption.io.journal import Journal as JournalFile
 from rsa_caption.listeners.loading import load_listener
 from rsa_caption.listeners.protocol import Listener
 from rsa_caption.method import ScoreFunction
@@ -147,7 +148,7 @@ def evaluate(
     known = Truth(test, facts, attribute, blind_labels)
 
     kept = folder / "captions" if folder else None
-    journal = Journal(kept / "journal" if kept and is_main_process() else None)
+    journal = Journal(JournalFile(kept / "journal") if kept and is_main_process() else None)
     sweep = Sweep(test, settings, baseline, search_only, journal, kept)
     systems = [
         system

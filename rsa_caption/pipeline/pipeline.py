@@ -42,9 +42,6 @@ from rsa_caption.speakers.protocol import Loaded, Speaker
 from rsa_caption.speakers.tokenless import Tokenless
 from rsa_caption.stage_settings import Stages
 
-# What each setting is in an output that was written before the setting existed.
-LATER_SETTINGS = vars(Options()) | vars(Stages()) | {"search_only": False}
-
 OnFirstCaption = Callable[[int, dict[int, Caption]], None]  # a group, and captions by image
 OnFailure = Callable[[int, int, str], None]  # a group, an image, and why it has no caption
 

@@ -45,9 +45,6 @@ class Task(Generic[Result]):
     uses_distractors: bool = True
 
 
-OldResults = Callable[[str, Job], Any]  # from a task's name and a job to its result, or None
-
-
 class Runner:
     """Runs tasks on the images whose content hashes are `keys`, `chunk` jobs at a time."""
 
@@ -57,14 +54,12 @@ class Runner:
         keys: Sequence[str],
         chunk: int,
         progress: bool,
-        old_results: OldResults | None = None,
     ) -> None:
         self._journal = journal
         self._keys = keys
         self._chunk = from_main_process(chunk)  # it may go by a device's free memory
         self._round = self._chunk * world()[1]  # a chunk for each process
         self._progress = progress and is_main_process()
-        self._old_results = old_results
 
     def run(self, task: Task[Result], jobs: Sequence[Job]) -> list[Result]:
         """Each job's result. Only those that the journal lacks are computed.
@@ -74,13 +69,6 @@ class Runner:
         jobs = [job._replace(trial=self.in_order(job.trial)) for job in jobs]
         keys = [self._key(task, job) for job in jobs]
         adapter = _adapter(cast(Hashable, task.result_type))
-        if self._old_results:
-            old = {
-                key: self._old_results(task.name, job)
-                for key, job in zip(keys, jobs, strict=True)
-                if key not in self._journal
-            }
-            self._journal.add({k: adapter.dump_python(r) for k, r in old.items() if r is not None})
 
         def work(chunks: Sequence[dict[str, Job]]) -> dict[str, Any]:
             (chunk,) = chunks

@@ -25,13 +25,12 @@ from rsa_caption.pipeline.draft import Draft, sharing_a_caption
 from rsa_caption.pipeline.image_set import ImageSet
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.languages import ENGLISH, Language
-from rsa_caption.pipeline.old_journal import OldJournal
 from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.runner import Job, Result, Runner, Task
 from rsa_caption.pipeline.scales import LIKELIHOODS, SIMILARITIES, Scale
 from rsa_caption.pipeline.signature import changed_options
 from rsa_caption.pipeline.wording import words_of
-from rsa_caption.speakers.abilities import embeddings_of, encoder_of, prompt_of
+from rsa_caption.speakers.abilities import embeddings_of, prompt_of
 from rsa_caption.speakers.protocol import Loaded, Speaker, TakesPrompts
 from rsa_caption.speakers.tokenless import Tokenless
 from rsa_caption.stage_settings import Stages
@@ -65,15 +64,11 @@ class Workspace:
         self.language = language
         self._cache_dir = cache_dir
         self._groups = groups
-        old_journal = None
-        if journal.version_1:
-            context = f"{encoder_of(speaker).signature}{digest_of(guide) or ''}"
-            old_journal = OldJournal(journal.version_1, context, images.keys)
         if isinstance(speaker, Tokenless):
             chunk = 10 * speaker.whole.concurrency
         else:
             chunk = 10 * max(1, rows_at_once(speaker, images.features) // ROWS_FOR_TEN_TRIALS)
-        self.runner = Runner(journal, images.keys, chunk, progress, old_journal)
+        self.runner = Runner(journal, images.keys, chunk, progress)
 
     @cached_property
     def embeddings(self) -> Tensor:
