@@ -17,7 +17,7 @@ from rsa_caption import evaluate
 from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.devices import choose_device
-from rsa_caption.evaluation.rows import Row
+from rsa_caption.evaluation.rows import SystemResult
 from rsa_caption.training.config import load_config
 from rsa_caption.training.run import train
 
@@ -34,7 +34,7 @@ GRID = [
 ]
 
 
-def accuracy(row: Row) -> float:
+def accuracy(row: SystemResult) -> float:
     """The mean over the two listeners, so that neither level is tuned to its own."""
     return fmean(score.value for name, score in row.scores.items() if name.startswith("accuracy"))
 

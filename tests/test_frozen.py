@@ -14,7 +14,6 @@ from rsa_caption.collection import writers
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.settings import Command
 from rsa_caption.datasets.groups import read_groups
-from rsa_caption.evaluation.old_captions import read_kept_captions
 from rsa_caption.io.journal import Journal as JournalFile
 from rsa_caption.pipeline.journal import Journal
 from rsa_caption.pipeline.pipeline import Pipeline
@@ -74,7 +73,7 @@ def test_caption_records_are_still_written_with_the_same_cells(tmp_path):
 def test_evaluation_results():
     report = rsa_caption.Report.load(FROZEN / "results-v1.json")
     assert [row.scores["length"].value for row in report.rows] == [1, 1, 3]
-    assert read_kept_captions(FROZEN / "sweep-v1.json") == report.rows[1].captions == ["a"] * 4
+    assert report.rows[1].captions == ["a"] * 4
 
 
 class Silent(Wrapped):

@@ -1,7 +1,6 @@
 """Selections and agents, written for people or for programs."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from rsa_caption.attributes.selection import Selection
@@ -29,7 +28,7 @@ def write_selections(selections: Sequence[Selection], format_: str, output: Path
         content = as_jsonl(records)
     else:
         content = as_spreadsheet(_joined(records, "attributes"), COLUMNS, format_)
-    emit(content, output, "selections", partial(_is_as_jsonl, records))
+    emit(content, output, "selections")
 
 
 def write_predictions(records: Sequence[Record], format_: str, output: Path) -> None:
@@ -38,12 +37,7 @@ def write_predictions(records: Sequence[Record], format_: str, output: Path) -> 
         content = as_jsonl(records)
     else:
         content = as_spreadsheet(_joined(records, "prediction"), ("id", "prediction"), format_)
-    emit(content, output, "predictions", partial(_is_as_jsonl, records))
-
-
-def _is_as_jsonl(records: Sequence[Record], content: bytes) -> bool:
-    """The first release wrote JSON Lines to a file whose name said .tsv or .xlsx."""
-    return content == as_jsonl(records)
+    emit(content, output, "predictions")
 
 
 def _selection_record(selection: Selection) -> Record:

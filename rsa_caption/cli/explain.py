@@ -60,7 +60,6 @@ def explain(
     check_present(members)
 
     from rsa_caption.explanation import explain as explanation
-    from rsa_caption.explanation.old_plots import is_old_plot
     from rsa_caption.explanation.text import as_text
     from rsa_caption.io.ownership import save
     from rsa_caption.pipeline.captioner import encode_image_set, load, make_pipeline
@@ -86,4 +85,4 @@ def explain(
     if plot:
         from rsa_caption.explanation.plot import as_plot  # matplotlib is slow to import
 
-        save(plot, as_plot(found, plot.suffix[1:].lower()), "explanation", is_old_plot)
+        save(plot, as_plot(found, plot.suffix[1:].lower()), "explanation")

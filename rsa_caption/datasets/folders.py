@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rsa_caption.datasets.groups import Group, Member, make_group
 from rsa_caption.errors import InputError
-from rsa_caption.images.paths import Listing, list_folder
+from rsa_caption.images.paths import FolderContents, list_folder
 from rsa_caption.io.text import printable
 
 log = logging.getLogger(__name__)
@@ -34,10 +34,10 @@ def _members(name: str, recursive: bool) -> list[Member]:
         return [Member(name, Path(name))]
     members = []
     unread = Counter[str]()
-    for folder, listing in _listings(name, recursive):
-        members += [Member(_as_typed(folder, path), path) for path in listing.pictures]
-        unread.update(path.suffix.lower() for path in listing.unread)
-        for path, fault in listing.skipped.items():
+    for folder, contents in _walk(name, recursive):
+        members += [Member(_as_typed(folder, path), path) for path in contents.pictures]
+        unread.update(path.suffix.lower() for path in contents.unread)
+        for path, fault in contents.skipped.items():
             _note_skipped(str(path), fault)
 
     counts = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(unread.items()))
@@ -50,7 +50,7 @@ def _members(name: str, recursive: bool) -> list[Member]:
     return members
 
 
-def _listings(top: str, recursive: bool) -> Iterator[tuple[str, Listing]]:
+def _walk(top: str, recursive: bool) -> Iterator[tuple[str, FolderContents]]:
     """The folder and, if `recursive`, those within it. A link's target comes only once."""
     seen: set[str] = set()
     waiting = [top]
@@ -64,10 +64,10 @@ def _listings(top: str, recursive: bool) -> Iterator[tuple[str, Listing]]:
         if folder != top and not os.access(folder, os.R_OK | os.X_OK):
             _note_skipped(folder, "cannot be read")
             continue
-        listing = list_folder(Path(folder))
-        yield folder, listing
+        contents = list_folder(Path(folder))
+        yield folder, contents
         if recursive:
-            waiting += [_as_typed(folder, path) for path in reversed(listing.folders)]
+            waiting += [_as_typed(folder, path) for path in reversed(contents.folders)]
 
 
 def _as_typed(folder: str, path: Path) -> str:

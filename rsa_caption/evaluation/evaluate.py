@@ -147,9 +147,9 @@ def evaluate(
 
     known = Truth(test, facts, attribute, blind_labels)
 
-    kept = folder / "captions" if folder else None
-    journal = Journal(JournalFile(kept / "journal") if kept and is_main_process() else None)
-    sweep = Sweep(test, settings, baseline, search_only, journal, kept)
+    kept = folder / "captions" / "journal" if folder and is_main_process() else None
+    journal = Journal(JournalFile(kept) if kept else None)
+    sweep = Sweep(test, settings, baseline, search_only, journal)
     systems = [
         system
         for name, captioner in captioners.items()

@@ -1,10 +1,8 @@
 """An evaluation's results, and their JSON form."""
 
 import json
-import operator
 import os
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,7 +12,7 @@ from rsa_caption.evaluation import tables
 from rsa_caption.evaluation.rows import Results
 from rsa_caption.evaluation.statistics import Estimate
 from rsa_caption.io.files import parse_json, read_text
-from rsa_caption.io.ownership import content_of, save
+from rsa_caption.io.ownership import save
 
 VERSION = 1
 JSON = "results.json"
@@ -22,7 +20,6 @@ MARKDOWN = "results.md"
 LATEX = "results.tex"
 PLOT = "results.png"
 FILES = (JSON, MARKDOWN, LATEX, PLOT)
-PNG_END = b"IEND\xaeB`\x82"
 
 
 @dataclass(frozen=True)
@@ -48,10 +45,8 @@ class Report(Results):
             from rsa_caption.evaluation.plot import plot_tradeoff  # matplotlib is slow to import
 
             contents[PLOT] = plot_tradeoff(self)
-        earlier = _earlier_files(folder)
         for name, content in contents.items():
-            recognise = partial(operator.eq, earlier.get(name))
-            save(folder / name, content, "evaluation", recognise)
+            save(folder / name, content, "evaluation")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
@@ -78,24 +73,6 @@ def _texts(report: Report) -> dict[str, bytes]:
         LATEX: report.to_latex(),
     }
     return {name: text.encode(errors="replace") for name, text in texts.items()}
-
-
-def _earlier_files(folder: Path) -> dict[str, bytes]:
-    """What the first release, which kept no ledger, wrote in the folder: its JSON tells."""
-    content = content_of(folder / JSON)
-    try:
-        is_as_we_lay_it_out = json.dumps(json.loads(content), indent=1).encode() == content
-        earlier = Report.load(folder)
-        files = _texts(earlier)
-    except (ValueError, KeyError, RecursionError):
-        return {}
-    # An edited figure would disagree with both tables.
-    agrees = any(files[name] == content_of(folder / name) for name in (MARKDOWN, LATEX))
-    files[JSON] = content if is_as_we_lay_it_out and agrees else b""
-    plot = content_of(folder / PLOT)
-    if earlier.listeners and b"Matplotlib" in plot and plot.endswith(PNG_END):
-        files[PLOT] = plot
-    return files
 
 
 def _named(estimates: dict[str, Estimate]) -> dict[str, dict[str, float]]:

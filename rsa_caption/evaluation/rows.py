@@ -7,7 +7,7 @@ from rsa_caption.evaluation.statistics import Estimate
 
 
 @dataclass(frozen=True)
-class Row:
+class SystemResult:
     """One system's results.
 
     Attributes:
@@ -49,5 +49,5 @@ class Results:
     signature: str
     listeners: list[str]
     targets: list[str]
-    rows: list[Row]
+    rows: list[SystemResult]
     baseline: str = "literal"

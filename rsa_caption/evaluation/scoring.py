@@ -10,7 +10,7 @@ from rsa_caption.digests import digest_of
 from rsa_caption.errors import InputError
 from rsa_caption.evaluation.metrics import distinct_words, listener_measures, text_measures
 from rsa_caption.evaluation.report import Report
-from rsa_caption.evaluation.rows import Row
+from rsa_caption.evaluation.rows import SystemResult
 from rsa_caption.evaluation.statistics import Estimate, Measure
 from rsa_caption.evaluation.systems import System
 from rsa_caption.evaluation.testset import TestSet
@@ -69,7 +69,7 @@ def score_systems(
         settings = dict(system.settings)
         if any(_shaped(judge, system) for judge in judges.values()):
             settings["judged_by_guide"] = True
-        row = Row(
+        row = SystemResult(
             model=system.model,
             method=system.method,
             settings=settings,

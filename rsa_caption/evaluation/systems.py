@@ -4,14 +4,11 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from rsa_caption.evaluation.old_captions import old_captions
 from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.method import ScoreFunction
 from rsa_caption.options import METHOD_NAMES, SHARED_WITH_BASELINE, Options
-from rsa_caption.parallel import from_main_process
 from rsa_caption.pipeline.captioner import (
     Captioner,
     encode_image_set,
@@ -62,7 +59,6 @@ class Sweep:
     baseline: str | ScoreFunction  # a method
     search_only: bool
     journal: Journal
-    folder: Path | None  # of the kept captions
 
 
 def human_system(test: TestSet) -> System:
@@ -160,11 +156,6 @@ class SpeakerSystems:
 
     def _captions(self, pipeline: Pipeline) -> list[Written]:
         sweep = self._sweep
-        if pipeline.search_only and sweep.folder and pipeline.options.built_in:
-            features = self._images.features
-            kept = old_captions(sweep.folder, pipeline.signature, sweep.test.digest, features)
-            if kept := from_main_process(kept):
-                return [Written(text) for text in kept]
         groups = [GroupIndices(cluster, cluster) for cluster in sweep.test.cluster_indices]
         found = pipeline.run(self._images, groups, sweep.journal, progress=True)
         return [

@@ -2,7 +2,9 @@
 
 import re
 
-from rsa_caption.evaluation.rows import Results, Row
+from tabulate import tabulate
+
+from rsa_caption.evaluation.rows import Results, SystemResult
 from rsa_caption.evaluation.statistics import Estimate
 from rsa_caption.io.text import printable
 
@@ -25,38 +27,40 @@ TRUTH_METRICS = {  # shown with their intervals
     "false_in_review": "false in review %",
 }
 MARKDOWN_SYNTAX = re.compile(r"([\\|`*<&]|\](?=\())")
-LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-}
+# LaTeX takes a [ or * that starts a row as an argument of the line break before it.
+LATEX_ARGUMENT = re.compile(r"^ (?=[\[*])", re.MULTILINE)
 
 
-def label(row: Row) -> str:
+def label(row: SystemResult) -> str:
     """A row's method, with the settings that were asked for."""
     return " ".join([row.method, *(f"{name}={_short(v)}" for name, v in row.settings.items())])
 
 
 def markdown(report: Results) -> str:
-    """Padded so that it also reads well in a terminal."""
+    """The table is padded, so that it also reads well in a terminal."""
     table = [[MARKDOWN_SYNTAX.sub(r"\\\1", cell) for cell in row] for row in _cells(report)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * width for width in widths])
-    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in table]
     signatures = [f"    {line}" for line in _signatures(report)]
-    return "\n".join([*lines, "", *signatures, ""])
+    return "\n".join([_laid_out(table, "pipe"), "", *signatures, ""])
 
 
 def latex(report: Results) -> str:
-    """For the booktabs package."""
-    table = _cells(report)
-    escapes = str.maketrans(LATEX)
-    lines = [" & ".join(f"{{{cell.translate(escapes)}}}" for cell in row) for row in table]
-    head, *body = (line + r" \\" for line in lines)
-    columns = "l" * TEXT_COLUMNS + "r" * (len(table[0]) - TEXT_COLUMNS)
+    """The table needs the booktabs package."""
+    table = _laid_out(_cells(report), "latex_booktabs")
+    # tabulate escapes the rest of LaTeX's syntax.
+    table = LATEX_ARGUMENT.sub("{}", table).replace("|", r"\textbar{}")
     comments = [f"% {line}" for line in _signatures(report)]
-    top = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule"]
-    return "\n".join([*comments, *top, *body, r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join([*comments, table, ""])
+
+
+def _laid_out(table: list[list[str]], style: str) -> str:
+    return tabulate(
+        table,
+        headers="firstrow",
+        tablefmt=style,
+        disable_numparse=True,
+        colglobalalign="right",
+        colalign=["left"] * TEXT_COLUMNS,
+    )
 
 
 def _cells(report: Results) -> list[list[str]]:

@@ -35,7 +35,7 @@ SYSTEM_FOLDERS = frozenset(
 
 
 @dataclass
-class Listing:
+class FolderContents:
     """What a folder holds directly, by name, without what is hidden or belongs to the system."""
 
     pictures: list[Path] = field(default_factory=list)
@@ -44,18 +44,18 @@ class Listing:
     skipped: dict[Path, str] = field(default_factory=dict)  # each with what is wrong with it
 
 
-def list_folder(folder: Path) -> Listing:
+def list_folder(folder: Path) -> FolderContents:
     """Sort a folder's entries. No file is opened."""
-    listing = Listing()
+    contents = FolderContents()
     with os.scandir(folder) as entries:
         visible = [entry for entry in entries if not entry.name.startswith(".")]
     for entry in sorted(visible, key=lambda entry: os.path.normcase(entry.name)):
         path = folder / entry.name
         try:
-            _add(entry, path, listing)
+            _add(entry, path, contents)
         except OSError as error:  # links that form a loop, for one
-            listing.skipped[path] = f"cannot be followed ({error.strerror})"
-    return listing
+            contents.skipped[path] = f"cannot be followed ({error.strerror})"
+    return contents
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -63,16 +63,16 @@ def list_images(folder: Path) -> list[Path]:
     return list_folder(folder).pictures
 
 
-def _add(entry: os.DirEntry[str], path: Path, listing: Listing) -> None:
+def _add(entry: os.DirEntry[str], path: Path, contents: FolderContents) -> None:
     suffix = path.suffix.lower()
     if entry.is_dir():
         if entry.name.lower() not in SYSTEM_FOLDERS:
-            listing.folders.append(path)
+            contents.folders.append(path)
     elif suffix in UNREAD_SUFFIXES:
-        listing.unread.append(path)
+        contents.unread.append(path)
     elif suffix in SUFFIXES:
         # A link to a file that is gone stays in, so that the missing photo counts as failed.
         if entry.is_file() or not path.exists():
-            listing.pictures.append(path)
+            contents.pictures.append(path)
         else:
-            listing.skipped[path] = "is not a regular file"
+            contents.skipped[path] = "is not a regular file"

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from rich.cells import cell_len
-
 # Control characters, lone surrogates, and the marks that break a line or turn its text around.
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
@@ -26,12 +24,14 @@ def escaped(character: re.Match[str]) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
-    """The first `text_columns` are set flush left, and the rest, for figures, flush right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    """A table whose first `text_columns` are aligned left, and whose other columns right."""
+    from tabulate import tabulate  # slow to import, and most commands print no such table
 
-    def padded(cell: str, column: int) -> str:
-        gap = " " * (widths[column] - cell_len(cell))
-        return cell + gap if column < text_columns else gap + cell
-
-    return "\n".join("  ".join(map(padded, row, range(len(row)))).rstrip() for row in cells)
+    return tabulate(
+        [[printable(cell) for cell in row] for row in rows],
+        tablefmt="plain",
+        disable_numparse=True,
+        preserve_whitespace=True,
+        colglobalalign="right",
+        colalign=["left"] * text_columns,
+    )

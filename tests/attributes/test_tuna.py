@@ -10,7 +10,14 @@ from rsa_caption import InputError
 from rsa_caption.attributes import Trial
 from rsa_caption.attributes.tuna import baselines, metrics, presets, report, workers
 from rsa_caption.attributes.tuna.corpus import list_files, read_corpus
-from rsa_caption.attributes.tuna.folds import Fold, Outcome, System, gather, partitions, start_folds
+from rsa_caption.attributes.tuna.folds import (
+    Fold,
+    Predictions,
+    System,
+    gather,
+    partitions,
+    start_folds,
+)
 from tests.attributes import plain
 from tests.attributes.toy_corpus import as_xml, records, write_jsonl
 
@@ -78,7 +85,7 @@ def test_each_trial_is_held_out_once_and_unseen(items, split, unit, folds):
             (None, "b"),
         }
         seen.extend(item.id for item in fold.test)
-        return Outcome([[(item.id,) for item in fold.test]], "setting")
+        return Predictions([[(item.id,) for item in fold.test]], "setting")
 
     system = System(("row",), run)
     predictions, chosen = gather(system, start_folds(system, items, split))

@@ -69,19 +69,13 @@ def test_a_strangers_file_and_an_edit_are_kept_and_nothing_else(name, commands, 
     assert Path(name).stat().st_mode == mode
 
 
-@pytest.mark.parametrize("name", ["index.html", "why.svg", "why.png", "model", "results.md"])
+@pytest.mark.parametrize("name", ["index.html", "model"])
 def test_files_from_before_the_ledger_are_recognised(name, commands, cli):
     command, other_flags = commands[name]
     cli(*command)
     Path(".rsa-caption.json").unlink(missing_ok=True)
     assert cli(*command, *other_flags).status == 0
     assert kept() == []
-
-
-def test_selections_that_were_json_lines_under_a_tables_name(commands, cli):
-    shutil.copy(FROZEN / "selections-v1.jsonl", "s.xlsx")
-    cli(*commands["s.xlsx"][0])
-    assert (Path("s.xlsx").read_bytes()[:2], kept()) == (b"PK", [])
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
@@ -100,7 +94,7 @@ def test_an_edited_table_from_before_the_ledger_is_kept(commands, cli):
     edited = Path("results.md").read_bytes().replace(b"literal", b"plain")
     Path("results.md").write_bytes(edited)
     cli(*command, *other_flags)
-    assert kept() == [edited]
+    assert Path("results.md.old").read_bytes() == edited
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])

@@ -16,7 +16,7 @@ from rsa_caption.attributes.learned import LearnedRSA, with_weights
 from rsa_caption.attributes.messages import messages_over
 from rsa_caption.attributes.trials import Message, Referent, Trial, type_of
 from rsa_caption.attributes.tuna.corpus import ANY_SIZE
-from rsa_caption.attributes.tuna.folds import Fold, Outcome, Unavailable
+from rsa_caption.attributes.tuna.folds import Fold, Predictions, Unavailable
 
 COSTS = {"0": 0.0, "|m|": 1.0, "-|m|": -1.0}
 SETTINGS = list(itertools.product(COSTS, (0.1, 0.5, 1.0)))  # with λ
@@ -24,7 +24,7 @@ PERCEPTRON_RATE = 0.01
 PERCEPTRON_L2 = 0.01
 
 
-def most_common(fold: Fold) -> Outcome:
+def most_common(fold: Fold) -> Predictions:
     """The scene's commonest description, or for a new scene the commonest choice of types."""
     by_scene: dict[str, Counter[frozenset[str]]] = defaultdict(Counter)
     for item in fold.train:
@@ -34,10 +34,10 @@ def most_common(fold: Fold) -> Outcome:
     for item in fold.test:  # by types, since a target's position differs between speakers
         ((types, _),) = by_scene.get(item.scene, anywhere).most_common(1)
         messages.append(tuple(word for word in item.trial.words if type_of(word) in types))
-    return Outcome([messages])
+    return Predictions([messages])
 
 
-def tabular_speaker(fold: Fold, depth: int) -> Outcome:
+def tabular_speaker(fold: Fold, depth: int) -> Predictions:
     """s0 or s1, with the cost and λ that are most accurate in training. Ties break at random."""
     if depth and not all(item.trial.distractors for item in fold.train + fold.test):
         raise Unavailable("the trials have no distractors")
@@ -61,7 +61,7 @@ def tabular_speaker(fold: Fold, depth: int) -> Outcome:
         words = item.trial.words
         messages.append(messages_over(words, 0, ANY_SIZE).spell(chosen, words))
     cost, rationality = SETTINGS[setting]
-    return Outcome([messages], f"C={cost} λ={rationality}")
+    return Predictions([messages], f"C={cost} λ={rationality}")
 
 
 @lru_cache(maxsize=2048)

@@ -26,7 +26,7 @@ class Fold(NamedTuple):
     split: str
 
 
-class Outcome(NamedTuple):
+class Predictions(NamedTuple):
     """A system's messages for each of its rows, and any setting that it chose in training."""
 
     rows: list[list[Message]]
@@ -38,7 +38,7 @@ class System:
     """One way to train, which may give several rows of the table."""
 
     names: tuple[str, ...]
-    run: Callable[[Fold], Outcome]
+    run: Callable[[Fold], Predictions]
     pooled: bool = False  # one model for all domains, where the paper has one for each
 
 
@@ -80,7 +80,7 @@ def _divide(items: Sequence[Item], held: list[bool]) -> tuple[list[Item], list[I
 
 def start_folds(
     system: System, items: Sequence[Item], split: str, workers: Executor | None = None
-) -> Iterator[tuple[Fold, Outcome]]:
+) -> Iterator[tuple[Fold, Predictions]]:
     """Each fold with its outcome. Workers start on all of them at once."""
     folds = [
         Fold(train, [_blind(item) for item in test], split)
@@ -91,7 +91,7 @@ def start_folds(
 
 
 def gather(
-    system: System, started: Iterator[tuple[Fold, Outcome]]
+    system: System, started: Iterator[tuple[Fold, Predictions]]
 ) -> tuple[dict[str, dict[str, Message]], list[str]]:
     """Each row's held-out message for each trial's id, and the settings that each fold chose."""
     predictions: dict[str, dict[str, Message]] = defaultdict(dict)

@@ -10,7 +10,7 @@ from rsa_caption.attributes.optimisers import among_targets
 from rsa_caption.attributes.trials import Trial
 from rsa_caption.attributes.tuna import baselines
 from rsa_caption.attributes.tuna.corpus import Item
-from rsa_caption.attributes.tuna.folds import Fold, Outcome, System, Unavailable, partitions
+from rsa_caption.attributes.tuna.folds import Fold, Predictions, System, Unavailable, partitions
 
 BOTH = ("basic", "generation")
 FEATURE_SETS = {"basic": ("basic",), "generation": ("generation",), "both": BOTH}
@@ -26,34 +26,34 @@ def trials_of(items: list[Item]) -> list[Trial]:
     return [item.trial for item in items]
 
 
-def authors_s0(fold: Fold, features: str) -> Outcome:
+def authors_s0(fold: Fold, features: str) -> Predictions:
     """The perceptron."""
     train = trials_of(fold.train)
     model = baselines.perceptron(train, FEATURE_SETS[features], PERCEPTRON_EPOCHS[features])
-    return Outcome([model.predict([Trial(item.trial.target) for item in fold.test])])
+    return Predictions([model.predict([Trial(item.trial.target) for item in fold.test])])
 
 
-def authors_s1(fold: Fold, features: str) -> Outcome:
+def authors_s1(fold: Fold, features: str) -> Predictions:
     """Per-example AdaGrad. Training targets stand in for the distractors, in testing too."""
     train = trials_of(fold.train)
     model = LearnedRSA(FEATURE_SETS[features]).fit(train, optimiser="adagrad", resample=SAMPLED)
     rng = random.Random(0)
     test = [among_targets(trial, train, SAMPLED, rng) for trial in trials_of(fold.test)]
-    return Outcome([model.predict(test)])
+    return Predictions([model.predict(test)])
 
 
-def batched_s1(fold: Fold) -> Outcome:
+def batched_s1(fold: Fold) -> Predictions:
     """The paper's features and penalty, with L-BFGS and the real distractors."""
-    return Outcome([LearnedRSA(BOTH).fit(trials_of(fold.train)).predict(trials_of(fold.test))])
+    return Predictions([LearnedRSA(BOTH).fit(trials_of(fold.train)).predict(trials_of(fold.test))])
 
 
-def tuned_s1(fold: Fold, features: tuple[str, ...]) -> Outcome:
+def tuned_s1(fold: Fold, features: tuple[str, ...]) -> Predictions:
     """With learned costs and a tuned penalty. Each way to choose a message gives a row."""
     penalty = choose_penalty(fold.train, fold.split, features)
     test = trials_of(fold.test)
     model = LearnedRSA(features, learn_costs=True)
     model.fit(trials_of(fold.train), l2=penalty / len(fold.train))
-    return Outcome(predict_for_each(model, test, list(AIMS)), f"penalty {penalty:g}")
+    return Predictions(predict_for_each(model, test, list(AIMS)), f"penalty {penalty:g}")
 
 
 def choose_penalty(items: list[Item], split: str, features: tuple[str, ...]) -> float:

@@ -13,7 +13,7 @@ from rsa_caption.attributes.trials import Message, type_of
 from rsa_caption.attributes.tuna.corpus import Item
 from rsa_caption.attributes.tuna.folds import (
     Fold,
-    Outcome,
+    Predictions,
     System,
     Unavailable,
     gather,
@@ -58,7 +58,7 @@ class Results:
 class _Job(NamedTuple):
     system: System
     about: str
-    started: Iterator[tuple[Fold, Outcome]]
+    started: Iterator[tuple[Fold, Predictions]]
 
 
 def run(
