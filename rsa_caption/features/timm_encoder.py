@@ -169,8 +169,11 @@ def _find_weights(name: str, folder: Path | None) -> Path:
 
 
 def _sha256(path: Path) -> str:
-    """The hub's cache names a large file by this hash, which saves reading all of it."""
-    stored = path.resolve()
+    """The file's hash. The hub's cache links to a large file by this name, which saves reading it.
+
+    Only the first link is followed. A second may lead to a file that is named by another hash.
+    """
+    stored = path.readlink() if path.is_symlink() else path
     if stored.parent.name == "blobs" and SHA256.fullmatch(stored.name):
         return stored.name
     with path.open("rb") as file:

@@ -4,55 +4,61 @@ A *snapshot* is the cache's folder for one commit of a model, and is named after
 """
 
 import json
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from huggingface_hub import HfApi, get_cached_repo_tree, snapshot_download, try_to_load_from_cache
-from huggingface_hub.errors import CachedRepoTreeNotFoundError, GatedRepoError
+from huggingface_hub.errors import (
+    CachedRepoTreeNotFoundError,
+    GatedRepoError,
+    LocalEntryNotFoundError,
+)
 
 from rsa_caption.errors import InputError
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"  # names the shards of a large model
-SMALL_SUFFIXES = {".json", ".jinja", ".txt", ".model", ".spm", ".codes", ".tiktoken"}
+SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken"]
+OTHER_FORMATS = "*[!r]/*"  # folders such as onnx/, but not a second tokenizer's
 CONVERTER = "SFconvertbot"  # Hugging Face's own account
 PATIENCE = 5  # seconds to wait for the hub, where the cache may do without it
 
 
 def fetch_small_files(repository: str) -> Path:
-    """The snapshot with the model's config, tokenizer and processor. A whole one is not fetched."""
+    """The snapshot with the model's config, tokenizer and processor.
+
+    A snapshot that has its weights is kept, since a newer commit would change the results.
+    """
     snapshot = _snapshot_with_weights(repository)
-    if snapshot and _is_whole(repository, snapshot):
-        return snapshot
-    if snapshot:
-        # An earlier release fetched it, and may or may not have taken all that is needed.
-        with suppress(Exception):  # offline, it must do as it is
+    if snapshot is None:
+        with _explaining_errors(repository):
+            return _latest_with_safetensors(repository)
+    if not _is_complete(repository, snapshot):  # as when transformers fetched it
+        with suppress(Exception):  # offline, the snapshot must do as it is
             HfApi().model_info(repository, timeout=PATIENCE)
-            # Its commit is kept, since newer weights would change the results.
-            _fetch_small_files(repository, _listed_commit(repository, snapshot.name))
-        return snapshot
-    try:
-        return _fetch_small_files(repository, _commit_with_safetensors(repository))
-    except InputError:
-        raise
-    except Exception as error:  # the hub client passes on its HTTP library's errors
-        raise _download_error(repository, error) from error
+            _small_files(repository, snapshot.name)
+    return snapshot
 
 
 def fetch_weights(repository: str, snapshot: Path) -> None:
     """Add the weights to a snapshot that `fetch_small_files` gave."""
-    if _has_weights(snapshot):
-        return
-    try:
-        snapshot_download(repository, revision=snapshot.name, allow_patterns=_weights(snapshot))
-    except Exception as error:
-        raise _download_error(repository, error) from error
+    if not _has_weights(snapshot):
+        with _explaining_errors(repository):
+            snapshot_download(repository, revision=snapshot.name, allow_patterns=_weights(snapshot))
 
 
-def _fetch_small_files(repository: str, commit: str) -> Path:
-    wanted = _small_files(repository, commit)
-    return Path(snapshot_download(repository, revision=commit, allow_patterns=wanted))
+def _small_files(repository: str, revision: str, offline: bool = False) -> Path:
+    """Fetch the small files. This also puts the commit's list of files in the cache."""
+    folder = snapshot_download(
+        repository,
+        revision=revision,
+        allow_patterns=SMALL_FILES,
+        ignore_patterns=OTHER_FORMATS,
+        local_files_only=offline,
+    )
+    return Path(folder)
 
 
 def _snapshot_with_weights(repository: str) -> Path | None:
@@ -68,11 +74,13 @@ def _snapshot_with_weights(repository: str) -> Path | None:
     return next(filter(_has_weights, snapshots), None)
 
 
-def _commit_with_safetensors(repository: str) -> str:
+def _latest_with_safetensors(repository: str) -> Path:
     """The latest commit or, if that has only pickled weights, its conversion to safetensors."""
-    commit = _listed_commit(repository, "main")
-    if not _lacks_safetensors(repository, commit):
-        return commit
+    main = _small_files(repository, "main")
+    if not (main / CONFIG).is_file():
+        raise InputError(f"{repository!r} is not a transformers model: it has no {CONFIG}")
+    if not _lacks_safetensors(repository, main.name):
+        return main
     # Many older models have their safetensors only in a pull request that was never merged.
     hub = HfApi()
     for request in hub.get_repo_discussions(
@@ -80,47 +88,27 @@ def _commit_with_safetensors(repository: str) -> str:
     ):
         reference = f"refs/pr/{request.num}"
         _, parent, *_ = hub.list_repo_commits(repository, revision=reference)
-        if request.author == CONVERTER and parent.commit_id == commit:
-            return _listed_commit(repository, reference)
+        if request.author == CONVERTER and parent.commit_id == main.name:
+            return _small_files(repository, reference)
     raise InputError(f"the model {repository!r} has no safetensors, and pickles are never read")
-
-
-def _listed_commit(repository: str, revision: str) -> str:
-    """The revision's commit. Fetching its config also puts its list of files in the cache."""
-    snapshot = Path(snapshot_download(repository, revision=revision, allow_patterns=CONFIG))
-    if not (snapshot / CONFIG).is_file():
-        raise InputError(f"{repository!r} is not a transformers model: it has no {CONFIG}")
-    return snapshot.name
 
 
 def _lacks_safetensors(repository: str, commit: str) -> bool:
     try:
-        return {WEIGHTS, INDEX}.isdisjoint(_listed_files(repository, commit))
+        files = get_cached_repo_tree(repository, revision=commit)
     except CachedRepoTreeNotFoundError:
         return False
+    return {WEIGHTS, INDEX}.isdisjoint(file.path for file in files)
 
 
-def _is_whole(repository: str, snapshot: Path) -> bool:
-    """Whether the snapshot is known to have all the small files of its commit."""
+def _is_complete(repository: str, snapshot: Path) -> bool:
+    """Whether the cache lists the commit's files, and holds all the small ones."""
     try:
-        return all((snapshot / name).is_file() for name in _small_files(repository, snapshot.name))
-    except CachedRepoTreeNotFoundError:
+        get_cached_repo_tree(repository, revision=snapshot.name)
+        _small_files(repository, snapshot.name, offline=True)
+    except (CachedRepoTreeNotFoundError, LocalEntryNotFoundError):
         return False
-
-
-def _listed_files(repository: str, commit: str) -> list[str]:
-    return [file.path for file in get_cached_repo_tree(repository, revision=commit)]
-
-
-def _small_files(repository: str, commit: str) -> list[str]:
-    """Settings and vocabularies. Folders hold other formats, unless they are a second tokenizer."""
-    paths = map(PurePosixPath, _listed_files(repository, commit))
-    return [
-        str(path)
-        for path in paths
-        if path.suffix in SMALL_SUFFIXES
-        and (len(path.parts) == 1 or path.parent.name.endswith("tokenizer"))
-    ]
+    return True
 
 
 def _weights(snapshot: Path) -> list[str]:
@@ -137,12 +125,18 @@ def _has_weights(snapshot: Path) -> bool:
     return all((snapshot / name).is_file() for name in _weights(snapshot))
 
 
-def _download_error(repository: str, error: Exception) -> InputError:
-    if isinstance(error, GatedRepoError):
-        advice = "accept its terms on its page of the hub, and run hf auth login"
-    else:
+@contextmanager
+def _explaining_errors(repository: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # the hub client passes on its HTTP library's errors
         advice = "check its id and the connection, and run this again"
-    return InputError(f"cannot download {repository!r}: {advice} ({first_line(error)})")
+        if isinstance(error, GatedRepoError):
+            advice = "accept its terms on its page of the hub, and run hf auth login"
+        reason = first_line(error)
+        raise InputError(f"cannot download {repository!r}: {advice} ({reason})") from error
 
 
 def first_line(error: BaseException) -> str:

@@ -161,3 +161,20 @@ def test_tf32_comes_back_after_an_error(encoder_folder):
     with pytest.raises(InputError):
         named(TINY_ENCODER, 9, encoder_folder)(PICTURES)
     assert torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_the_hubs_name_for_the_weights_saves_hashing_them(tmp_path, is_shared):
+    """The hub client links a snapshot to blobs/SHA256, which may link on to a shared store."""
+    blob = tmp_path / "model/blobs" / ("a" * 64)
+    shared = tmp_path / "blobs/bb" / ("b" * 64)
+    snapshot = tmp_path / "model/snapshots/commit"
+    for folder in (blob.parent, shared.parent, snapshot):
+        folder.mkdir(parents=True)
+    shared.write_bytes(b"weights")
+    if is_shared:
+        blob.symlink_to(shared)
+    else:
+        shared.rename(blob)
+    (snapshot / "model.safetensors").symlink_to(f"../../blobs/{blob.name}")
+    assert named(TINY_ENCODER, 1, snapshot).spec.weights_sha256 == "a" * 64

@@ -120,6 +120,12 @@ def test_only_the_missing_shard_is_fetched_again(hub, tiny, tmp_path):
     assert hub.downloaded() == [first.name]
 
 
+def test_a_second_tokenizers_folder_is_fetched(hub, tiny):
+    hub.publish(files_of(tiny("blip")) | UNWANTED | {"qformer_tokenizer/vocab.txt": b"a"})
+    snapshot = downloads.fetch_small_files(REPOSITORY)
+    assert [path.parent.name for path in snapshot.glob("*/*")] == ["qformer_tokenizer"]
+
+
 def test_offline_with_nothing_cached_makes_no_request(hub, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match="cannot download"):
