@@ -15,11 +15,14 @@ def local_path(name: str, folder: Path) -> Path:
     """The file that a list in `folder` means by `name`, whether or not it exists.
 
     A file of exactly that name wins. Otherwise the name may have Windows' separators, the
-    apostrophe that guards a cell of our own CSV, or its accents in the other Unicode form.
+    apostrophe that guards a cell of our own CSV, no-break spaces for plain ones, or its accents in
+    the other Unicode form.
     """
     exact = folder / name
     with_slashes = name.replace("\\", "/")
-    spellings = dict.fromkeys([with_slashes, as_typed(with_slashes)])
+    spellings = dict.fromkeys(
+        [with_slashes, as_typed(with_slashes), with_slashes.replace("\xa0", " ")]
+    )
     has_one_spelling = name.isascii() and list(spellings) == [name]
     if has_one_spelling or len(name) > MAX_NAME or _exists(exact):
         return exact

@@ -1,3 +1,4 @@
+import json
 import logging
 import random
 from collections import Counter
@@ -155,3 +156,10 @@ def test_wilcoxon_on_right_and_wrong_is_a_sign_test():
     first, second = [1] * 12 + [0] * 4 + [1] * 9, [0] * 12 + [1] * 4 + [1] * 9
     assert metrics.signed_rank_p(first, second) == pytest.approx(2 * norm.sf((12 - 4) / 16**0.5))
     assert metrics.signed_rank_p(first, first) == 1
+
+
+def test_spellings_of_a_domain_are_one_domain(tmp_path):
+    trial = {"target": ["a:b"], "description": ["a:b"]}
+    trials = [trial | {"id": each, "domain": each} for each in ("Toys", "toys.", " TOYS")]
+    (tmp_path / "t.json").write_text(json.dumps(trials))
+    assert {item.domain for item in read_corpus([tmp_path / "t.json"])} == {"toys"}

@@ -110,7 +110,7 @@ def _item(fields: _Fields, spell: Spellings) -> Item:
         speaker = speaker or parts["speaker"]
         scene = scene or parts["scene"]
     person = any(attribute.casefold() == "type:person" for attribute in target)
-    domain = (fields.domain or ("people" if person else "furniture")).strip().lower()
+    domain = spell(fields.domain or ("people" if person else "furniture")).lower()
     # A scene is laid out anew for each speaker, so positions do not identify it.
     scene = scene or " ".join(sorted(a for a in target if "dimension" not in a.casefold()))
     trial = Trial(list(target), distractors, said, spell(speaker) if speaker else None)
