@@ -11,7 +11,6 @@ import typer
 
 from rsa_caption import load
 from rsa_caption.benchmark.timing import Stopwatch
-from rsa_caption.cli import run_script
 from rsa_caption.cli.common import Device
 from rsa_caption.collection.records import caption_photos
 from rsa_caption.datasets.groups import read_groups
@@ -57,4 +56,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from rsa_caption.cli import run_script
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.errors import InputError
 from rsa_caption.io.text import aligned
@@ -89,4 +88,6 @@ def main(size: int = 15_000) -> None:
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

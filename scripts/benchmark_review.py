@@ -18,7 +18,6 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 
-from rsa_caption.cli import run_script
 from rsa_caption.collection.review.server import ReviewServer
 from rsa_caption.errors import InputError
 from rsa_caption.io.records import as_jsonl
@@ -123,4 +122,6 @@ def main(small: int = 200, large: int = 20_000, repeats: int = 5) -> None:
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -21,7 +21,6 @@ from PIL import Image
 from torch import Tensor
 
 from rsa_caption import load
-from rsa_caption.cli import run_script
 from rsa_caption.collection.job import Destinations, run_job
 from rsa_caption.datasets.folders import group_of_inputs
 from rsa_caption.pipeline.captioner import make_pipeline
@@ -113,4 +112,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

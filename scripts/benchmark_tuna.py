@@ -10,7 +10,6 @@ from statistics import fmean
 from rsa_caption.attributes.tuna import corpus, presets, report
 from rsa_caption.attributes.tuna.folds import System
 from rsa_caption.attributes.tuna.metrics import dice, exact
-from rsa_caption.cli import run_script
 
 
 def measure(system: System, items: list[corpus.Item]) -> float:
@@ -35,4 +34,6 @@ def main(inputs: list[Path]) -> None:
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -12,7 +12,6 @@ import typer
 from torch import Tensor
 
 from rsa_caption import Captioner, decode, load
-from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.datasets.references import load_references
 from rsa_caption.devices import choose_device
@@ -106,4 +105,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -13,7 +13,6 @@ from typing import Annotated
 import torch
 import typer
 
-from rsa_caption.cli import run_script
 from rsa_caption.images.copies import find_originals
 from rsa_caption.images.fingerprints import fingerprint
 from rsa_caption.images.paths import list_images
@@ -110,4 +109,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -11,7 +11,6 @@ import typer
 from PIL import Image
 
 from rsa_caption import Caption, Captioner, load
-from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Model
 from rsa_caption.datasets.references import load_references
 from rsa_caption.evaluation import clusters
@@ -88,4 +87,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -17,7 +17,6 @@ import torch
 import typer
 from PIL import ExifTags, Image
 
-from rsa_caption.cli import run_script
 from rsa_caption.features.encode import GPU_READERS
 from rsa_caption.features.reader import Reader
 from rsa_caption.images.copies import find_originals
@@ -89,4 +88,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -14,7 +14,6 @@ from torch.nn.functional import normalize
 
 from rsa_caption import Captioner, load
 from rsa_caption.benchmark.timing import Cost, Stopwatch
-from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Model
 from rsa_caption.collection.job import Destinations, run_job
 from rsa_caption.datasets.folders import group_of_inputs
@@ -67,4 +66,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

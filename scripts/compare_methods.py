@@ -11,7 +11,6 @@ from typing import Annotated, Any
 import typer
 
 from rsa_caption import evaluate
-from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 
 COMMON = {"beam": 5, "alpha": 2, "cutoff": 0.1}
@@ -59,4 +58,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

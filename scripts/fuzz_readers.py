@@ -16,7 +16,6 @@ import atheris  # type: ignore[import-not-found, import-untyped, unused-ignore]
 from PIL import Image
 
 with atheris.instrument_imports(include=["rsa_caption"]):
-    from rsa_caption.cli import run_script
     from rsa_caption.datasets.groups import read_groups
     from rsa_caption.errors import InputError, check_choice
     from rsa_caption.images.regions import crop, identity, image_exists, split_region
@@ -94,4 +93,6 @@ def main(reader: str, seconds: int = 200, seed: int = 1, longest: int = 6_000) -
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -12,7 +12,6 @@ import typer
 from measure_truth import SEEN_GROUPS, count_labels, share, shop
 
 from rsa_caption import evaluate, load
-from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Concurrency, Device
 from rsa_caption.evaluation.clusters import save_clusters
 from rsa_caption.speakers.whole import Answer, Question
@@ -89,4 +88,6 @@ def record_answers(speaker: Any) -> list[tuple[Question, Answer]]:
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -17,7 +17,6 @@ import typer
 from scipy.stats import binomtest
 
 from rsa_caption import Captioner, Report, evaluate, load
-from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.errors import check_choice
 from rsa_caption.evaluation.blind import read_blind_labels
@@ -192,4 +191,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

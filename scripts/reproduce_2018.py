@@ -14,7 +14,6 @@ from typing import Annotated, Any
 import typer
 
 from rsa_caption import evaluate
-from rsa_caption.cli import run_script
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.devices import choose_device
 from rsa_caption.evaluation.rows import SystemResult
@@ -77,4 +76,6 @@ def main(
 
 
 if __name__ == "__main__":
+    from command import run_script
+
     run_script(main)

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import timm
 import torch
 
-from rsa_caption.benchmark import floors
 from rsa_caption.benchmark.subject import GROUP, SEARCHED, Subject, in_groups
 from rsa_caption.benchmark.timing import Comparison, Work
 from rsa_caption.decoding.decode import decode_trials
 
 GROUP_SIZES = (2, 10, 30, 100)
 BEAMS = (1, 3, 10, 50)
+BATCH = 8  # pictures
 
 
 def jobs(subject: Subject) -> Iterator[Comparison]:
@@ -41,7 +42,7 @@ def _lstm_jobs(subject: Subject) -> Iterator[Comparison]:
     whole, whole_exact, resnet = watch(
         partial(subject.caption, captioner),
         partial(subject.caption, exact),
-        floors.plain_resnet(count, watch.device),
+        forward_passes(timm.create_model("resnet50").to(watch.device).eval(), 224, count),
     )
     yield Comparison(f"{count} photos, disk to captions", "a float32 ResNet-50", whole, resnet)
     yield Comparison("the same, exact", "a float32 ResNet-50", whole_exact, resnet)
@@ -74,6 +75,17 @@ def growth(subject: Subject) -> Iterator[Comparison]:
         fewer = replace(subject, photos=subject.photos[: photos // 10])
         whole, tenth = watch(partial(subject.caption, captioner), partial(fewer.caption, captioner))
         yield Comparison(f"{photos} photos, disk to captions", "a tenth of them", whole, tenth)
+
+
+def forward_passes(network: torch.nn.Module, side: int, count: int) -> Work:
+    """The network alone, over `count` random pictures of `side` pixels square."""
+    pixels = next(network.parameters()).new_empty(BATCH, 3, side, side).normal_()
+
+    def run() -> None:
+        for first in range(0, count, BATCH):
+            network(pixels[: count - first])
+
+    return run
 
 
 def _from_photos(subject: Subject) -> None:

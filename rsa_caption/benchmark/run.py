@@ -2,13 +2,12 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import torch
 
 from rsa_caption.benchmark.jobs import growth, jobs
-from rsa_caption.benchmark.stages import goals, stages
 from rsa_caption.benchmark.stand_ins import random_photos, with_random_weights
 from rsa_caption.benchmark.start import start
 from rsa_caption.benchmark.subject import GROUP, Subject
@@ -18,7 +17,9 @@ from rsa_caption.errors import InputError
 from rsa_caption.images.paths import list_images
 from rsa_caption.speakers.names import is_pretrained
 
-PARTS = {"jobs": jobs, "start": start, "growth": growth, "stages": stages, "goals": goals}
+Part = Callable[[Subject], Iterator[Comparison]]
+
+PARTS: dict[str, Part] = {"jobs": jobs, "start": start, "growth": growth}
 HEADING = "| work | s | against | s | ratio | peak MB |\n" + "| --- " * 6 + "|"
 
 
@@ -26,13 +27,13 @@ def report(
     models: Sequence[str],
     photos: Path | None,
     count: int,
-    parts: Sequence[str],
+    parts: Sequence[Part],
     random: bool,
     repeats: int,
     device: str,
     compiled: bool,
 ) -> Iterator[str]:
-    """Lines, each as soon as it is measured."""
+    """The report's lines, each as soon as it is measured."""
     watch = Stopwatch(choose_device(device), repeats)
     logging.getLogger("rsa_caption").setLevel(logging.ERROR)
     torch.manual_seed(0)
@@ -53,7 +54,7 @@ def report(
             note = ", random weights" if random else ""
             yield f"\n## {name} ({subject.speaker.precision}{note})\n\n{HEADING}"
             for part in parts:
-                yield from map(_table_row, PARTS[part](subject))
+                yield from map(_table_row, part(subject))
 
 
 def _table_row(comparison: Comparison) -> str:

@@ -53,7 +53,7 @@ class Subject:
 
     @cached_property
     def speaker(self) -> Any:
-        """The benchmark reaches into each kind of speaker, for the floors."""
+        """The benchmark reaches into each kind of speaker, so its type is open."""
         return self.captioner.speaker
 
     @property

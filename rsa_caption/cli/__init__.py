@@ -6,7 +6,7 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout
 
 import typer
@@ -61,15 +61,6 @@ def main(args: Sequence[str] | None = None) -> None:
         _collect_less_garbage()
     has_arguments = sys.argv[1:] if args is None else args
     run(app, args if has_arguments else ["--help"], "rsa-caption")
-
-
-def run_script(function: Callable[..., None]) -> None:
-    """Run a script's main function as a command."""
-    script = typer.Typer(
-        add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-    )
-    script.command()(function)
-    run(script, None, sys.argv[0])
 
 
 def run(program: typer.Typer, args: Sequence[str] | None, name: str) -> None:

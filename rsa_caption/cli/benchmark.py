@@ -9,8 +9,7 @@ from rsa_caption.cli.common import Compile, Device
 from rsa_caption.errors import check_choice, check_range
 from rsa_caption.io.outputs import show
 
-DEFAULT_PARTS = ("jobs", "start", "growth")
-PARTS = (*DEFAULT_PARTS, "stages", "goals")
+PARTS = ("jobs", "start", "growth")
 
 
 def benchmark(
@@ -22,8 +21,7 @@ def benchmark(
     ] = None,
     count: Annotated[int, Option(help="Photos to caption; a pretrained model takes ten.")] = 300,
     part: Annotated[
-        list[str] | None,
-        Option(help="jobs, start, growth, stages or goals. [default: the first three]"),
+        list[str] | None, Option(help="jobs, start or growth. [default: all three]")
     ] = None,
     random: Annotated[
         bool, Option("--random", help="Use random weights for all that would be downloaded.")
@@ -33,15 +31,16 @@ def benchmark(
     compile_: Compile = False,
 ) -> None:
     """Time captioning beside plain alternatives. Run it on an otherwise idle machine."""
-    parts = [name.lower() for name in part or DEFAULT_PARTS]
-    for name in parts:
+    names = [name.lower() for name in part or PARTS]
+    for name in names:
         check_choice("--part", name, PARTS)
     check_range("--count", count, 10, 100_000, whole=True)
     check_range("--repeats", repeats, 1, 1_000, whole=True)
 
-    from rsa_caption.benchmark.run import report
+    from rsa_caption.benchmark import run
 
-    for text in report(
+    parts = [run.PARTS[name] for name in names]
+    for text in run.report(
         model or ["char", "word"], photos, count, parts, random, repeats, device, compile_
     ):
         show(text)

@@ -12,6 +12,7 @@ from rsa_caption.benchmark import jobs, timing
 from rsa_caption.benchmark.timing import Stopwatch
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.speakers.pretrained.speaker import PretrainedSpeaker
+from scripts import benchmark_floors
 from tests.tiny_models import save_tiny_model
 
 
@@ -60,7 +61,7 @@ def counted_time(monkeypatch):
 @pytest.mark.usefixtures("counted_time")
 def test_a_checkpoint_with_no_photos_and_no_download(cli, trained, monkeypatch):
     monkeypatch.setattr(jobs, "SEARCHED", 10)
-    flags = ["--part", "stages", "--part", "goals", "--part", "growth", "--repeats", 1]
+    flags = ["--part", "jobs", "--part", "growth", "--repeats", 1]
     result = cli("benchmark", "--model", trained["word"], "--random", "--count", 10, *flags)
     assert (result.status, result.err) == (0, "")
     lines = table(result.out)
@@ -70,9 +71,8 @@ def test_a_checkpoint_with_no_photos_and_no_download(cli, trained, monkeypatch):
     def against(name):
         return [line for line in lines if line.against == name]
 
-    assert [line.work for line in lines[:5] if line.ours > 1] == ["search"]
-    for floor in ("bare products, unshared", "a float32 ResNet-50"):
-        assert [(line.ours > 10, line.theirs) for line in against(floor)] == [(True, 1)] * 2
+    whole_jobs = against("a float32 ResNet-50")
+    assert [(line.ours > 10, line.theirs) for line in whole_jobs] == [(True, 1)] * 2
     for rival in ("the literal search", "a tenth of them"):
         (line,) = against(rival)
         assert line.ours > line.theirs > 1
@@ -83,13 +83,22 @@ def test_a_checkpoint_with_no_photos_and_no_download(cli, trained, monkeypatch):
 
 
 @pytest.mark.usefixtures("counted_time")
+def test_the_floors_of_a_checkpoint(trained, capsys):
+    benchmark_floors.main(str(trained["word"]), count=10, random=True, repeats=1)
+    lines = table(capsys.readouterr().out)
+    assert [line.work for line in lines if line.ours > 10] == ["search", "search, exact"]
+    assert [line.theirs for line in lines] == [1] * 5
+
+
+@pytest.mark.usefixtures("counted_time")
 @pytest.mark.parametrize("kind", ["idefics3", "vit-gpt2"])
-def test_a_pretrained_model(cli, tmp_path, world, kind):
+def test_a_pretrained_model(cli, tmp_path, world, kind, capsys):
     model = save_tiny_model(kind, tmp_path / "tiny")
-    flags = ["--part", "stages", "--part", "goals", "--repeats", 1]
-    lines = table(cli("benchmark", "--model", model, "--photos", world, *flags).out)
-    after_loading = lines[1:5]  # which may step the model, to check it
+    benchmark_floors.main(str(model), world, repeats=1)
+    _, *after_loading = table(capsys.readouterr().out)  # which may step the model, to check it
     assert [line.work for line in after_loading if line.ours > 1] == ["search"]
+    flags = ["--part", "jobs", "--repeats", 1]
+    lines = table(cli("benchmark", "--model", model, "--photos", world, *flags).out)
     search, whole = (line for line in lines if line.against == "literal generate")
     assert whole.ours > search.ours > search.theirs == 1  # judging steps the speaker too
 
