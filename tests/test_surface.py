@@ -1,6 +1,7 @@
-"""A program written against a release keeps working."""
+"""A program that follows a release's user docs keeps working."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,12 @@ import pytest
 from tests.surface import public_surface
 
 RELEASES = sorted((Path(__file__).parent / "frozen").glob("surface-*.json"))
+# The default model is the best one that ships, so it may change. CHANGELOG.md says when it does.
+DEFAULT_MODEL = re.compile(r"(--model|--listener|model|\*models)=(None|'[\w-]+'|\('[\w-]+',\))")
+
+
+def with_any_model(arguments):
+    return [DEFAULT_MODEL.sub(r"\1=any", argument) for argument in arguments]
 
 
 def still_takes(old, new):
@@ -44,7 +51,10 @@ def test_nothing_that_was_released_is_gone(release):
     now = public_surface()
     for name, arguments in json.loads(release.read_text()).items():
         assert name in now
+        if arguments is None:
+            continue
+        old, new = with_any_model(arguments), with_any_model(now[name])
         if name.startswith("rsa-caption "):
-            assert set(arguments) <= set(now[name]), name
+            assert set(old) - set(new) == set(), name
         else:
-            assert still_takes(arguments, now[name]), name
+            assert still_takes(old, new), name
