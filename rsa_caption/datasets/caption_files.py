@@ -1,4 +1,4 @@
-"""The files that list images with their captions. The form is told from the content."""
+"""Readers for files that list images with their captions. The content decides the format."""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def read_entries(path: Path) -> list[Entry]:
 
 
 def split_named(name: str, where: str) -> str | None:
-    """Train, dev or test, by any of their usual names."""
+    """Turn any usual name of a split into "train", "dev" or "test", or None if it is blank."""
     if heading_of(name) not in SPLITS:
         raise InputError(f"{where}: the split {name!r} is not train, dev, val or test")
     return SPLITS[heading_of(name)]
@@ -107,7 +107,7 @@ def _json(file: ListFile) -> list[Entry]:
 
 
 def _records(file: ListFile) -> Iterator[Entry]:
-    """Records whose keys are a table's headings, as in a metadata.jsonl and in our own results."""
+    """Read JSON records whose keys are a table's headings, as in metadata.jsonl or our results."""
     for where, record in json_records(file.text, file.path):
         values = list(record.values())
         columns = find_columns(list(record), REQUIRED | OPTIONAL)

@@ -66,7 +66,7 @@ def _from_file(path: Path, images: Path | None) -> list[Example]:
 
 
 def _image_folder(path: Path, names: list[str]) -> Path:
-    """The usual place beside the captions file that holds most of a sample of its images."""
+    """Of the usual folders near a captions file, choose the one that has most of its images."""
     sample = names[:: len(names) // 100 + 1]
 
     def images_in(folder: Path) -> int:
@@ -77,7 +77,7 @@ def _image_folder(path: Path, names: list[str]) -> Path:
 
 
 def _from_folder(root: Path) -> list[Example]:
-    """A picture's own text file wins over a line in a metadata file."""
+    """Read a folder's captions. A picture's own text file overrides a metadata file's line."""
     pictures = [member.path for member in group_of_inputs([str(root)], recursive=True).members]
     beside = list(read_sidecars(pictures, SIDECAR_SUFFIXES))
     listed = [each for path in _metadata_files(root, pictures) for each in _from_file(path, None)]
@@ -90,7 +90,7 @@ def _from_folder(root: Path) -> list[Example]:
 
 
 def _with_other_sidecars(examples: list[Example]) -> list[Example]:
-    """Pictures with no text take that in the commonest other kind of text file beside them."""
+    """Fill in missing captions from the commonest other kind of text file beside the pictures."""
     bare = [example.image for example in examples if not example.caption.strip()]
     stems = {picture.parent / name for picture in bare for name in (picture.name, picture.stem)}
     files = (file for folder in {each.parent for each in bare} for file in folder.iterdir())
@@ -112,7 +112,7 @@ def _is_prose(file: Path) -> bool:
 
 
 def _metadata_files(root: Path, pictures: list[Path]) -> Iterator[Path]:
-    """Those in the folders from the root down to each picture, one to a folder."""
+    """Find the metadata files between the root and each picture, at most one in a folder."""
     folders = {root}
     for folder in {picture.parent for picture in pictures}:
         folders.update(each for each in (folder, *folder.parents) if each.is_relative_to(root))
@@ -122,7 +122,7 @@ def _metadata_files(root: Path, pictures: list[Path]) -> Iterator[Path]:
 
 
 def _split_of(image: Path, root: Path) -> str | None:
-    """A subfolder of the root that is named as a split, such as train/ or val/, holds that one."""
+    """The split that the image's top subfolder names, such as train/ or val/, if it names one."""
     if not image.parent.is_relative_to(root) or image.parent == root:
         return None
     return SPLITS.get(heading_of(image.relative_to(root).parts[0]))

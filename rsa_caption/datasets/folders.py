@@ -29,7 +29,7 @@ def groups_of_folders(inputs: Sequence[str]) -> list[Group]:
 
 
 def _members(name: str, recursive: bool) -> list[Member]:
-    """The file of that name, or the folder's pictures, with a note on what was left out."""
+    """List one input: a file, or a folder's pictures. A note names anything that is skipped."""
     if not os.path.isdir(name):  # noqa: PTH112, Path.is_dir raises for a name that is too long
         return [Member(name, Path(name))]
     members = []
@@ -51,7 +51,7 @@ def _members(name: str, recursive: bool) -> list[Member]:
 
 
 def _walk(top: str, recursive: bool) -> Iterator[tuple[str, FolderContents]]:
-    """The folder and, if `recursive`, those within it. A link's target comes only once."""
+    """List the folder and, if `recursive`, its subfolders. No folder is listed twice."""
     seen: set[str] = set()
     waiting = [top]
     while waiting:

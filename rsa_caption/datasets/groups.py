@@ -32,12 +32,12 @@ class Member:
 
     @cached_property
     def identity(self) -> str:
-        """Equal for two ways of writing one file's path."""
+        """A key that is the same for every way of writing this image's path."""
         return identity(self.path)
 
     @property
     def listings(self) -> tuple["Member", ...]:
-        """The image as each of its rows lists it. Each gets a record."""
+        """One member for each row that lists this image. Each of them gets its own record."""
         return (self, *self.repeats)
 
 
@@ -58,7 +58,7 @@ def read_groups(path: Path) -> list[Group]:
 
 
 def groups_of(source: TableSource) -> list[Group]:
-    """As `read_groups`, for a table with columns of its own."""
+    """Read the groups of a file, using the columns and filters that `source` names."""
     file = read_list(source.path)
     entries = _from_json(file, source) if file.holds_json else _from_table(file, source)
     members: dict[str | int, list[Member]] = defaultdict(list)

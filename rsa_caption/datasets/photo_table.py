@@ -83,7 +83,7 @@ class _Condition(NamedTuple):
 
 
 def split_photos(cell: str) -> list[str]:
-    """The photos of a cell. A comma, semicolon, bar or line break after a suffix parts them."""
+    """Split a cell into photos, at each comma, semicolon, bar or line break after a suffix."""
     ends = [match.end() for match in END_OF_PHOTO.finditer(cell)]
     parts = (cell[start:end] for start, end in zip([0, *ends], [*ends, len(cell)], strict=True))
     names = (part.strip(SEPARATORS) for part in parts)
@@ -119,7 +119,7 @@ def read_photo_rows(file: ListFile, source: TableSource) -> Iterator[PhotoRow]:
 
 
 def column_number(header: Sequence[str], *names: str) -> int | None:
-    """The place of the first of these columns that there is. An exact spelling wins."""
+    """The index of the first of `names` that the header has. An exact spelling is preferred."""
     headings = [heading_of(cell) for cell in header]
     for name in names:
         if name in header:
@@ -130,7 +130,7 @@ def column_number(header: Sequence[str], *names: str) -> int | None:
 
 
 class _Layout:
-    """The places of a source's columns in a header."""
+    """Where the columns that a `TableSource` names are in the header."""
 
     def __init__(self, header: list[str], source: TableSource) -> None:
         self._header = header
@@ -153,7 +153,7 @@ class _Layout:
         self.others = [n for n in self.headed if n != self.group and n not in self._images]
 
     def keeps(self, cells: list[str]) -> bool:
-        """A row must match one of each column's patterns, and none that is negated."""
+        """Whether a row passes --where: it matches a pattern of each column, and no negated one."""
         matched: dict[int, bool] = {}
         for number, condition in self._conditions:
             matches = fnmatchcase(caseless(cells[number]), condition.pattern)
@@ -164,7 +164,7 @@ class _Layout:
         return all(matched.values())
 
     def check_filled(self, cells: list[str], where: str) -> None:
-        """An export has gaps. In a table that was made for us, a gap is a slip."""
+        """Refuse an empty group or image cell, unless the user named a shop export's columns."""
         if self._source.image_columns or self._source.group_column:
             return
         for name, number in [("group", self.group), ("image", self._images[0])]:
@@ -179,7 +179,7 @@ class _Layout:
                 yield Photo(name, photo_path(name, self._source), self._header[number], has_text)
 
     def _names_in(self, cell: str) -> list[str]:
-        """A file that has the whole cell as its name wins."""
+        """The photos in a cell. The cell is not split if a file has the whole of it as its name."""
         names = split_photos(cell)
         if names in ([cell], []):
             return names
@@ -202,7 +202,7 @@ class _Layout:
 
 
 class _GroupNames:
-    """Tables are typed by people, so "Buses" and "buses" are one group, with a note."""
+    """Merges spellings of a group's name, such as "Buses" and "buses", and logs a note."""
 
     def __init__(self) -> None:
         self._first: dict[str, str] = {}
@@ -222,7 +222,7 @@ def _usual_number(header: Sequence[str], headings: Sequence[str]) -> int | None:
 
 
 def _find_header(file: ListFile, source: TableSource) -> tuple[list[str], Body]:
-    """The first row with all the columns. One that has only some gives the error that it causes."""
+    """Find the first row that has all the wanted columns, or say which column is missing."""
     wanted: list[Sequence[str]] = [[name] for name in source.image_columns] or [IMAGE_HEADINGS]
     if source.group_column:
         wanted.append([source.group_column])

@@ -12,7 +12,7 @@ LARGE = 16_000_000  # pixels
 
 
 class PixelBudget:
-    """Small pictures are read side by side. One that is larger than the budget is read alone."""
+    """A limit on pixels in memory. A picture that is larger than the limit is read alone."""
 
     def __init__(self, pixels: int) -> None:
         self._total = pixels

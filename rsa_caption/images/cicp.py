@@ -103,7 +103,7 @@ def _header_of(picture: Image.Image) -> bytes:
 
 
 def _light(picture: Image.Image, points: CodePoints) -> Light:
-    """The light that the pixels stand for, in sRGB's primaries."""
+    """Convert the pixels to linear light, in sRGB's primaries."""
     light = _light_by_level(points.transfer)[np.asarray(picture.convert("RGB"))]
     to_xyz = _to_xyz(points.primaries)
     if points.transfer == HLG:  # from the scene's light to the display's (ITU-R BT.2100)
@@ -116,7 +116,7 @@ def _light(picture: Image.Image, points: CodePoints) -> Light:
 
 @cache
 def _light_by_level(transfer: int) -> Light:
-    """For each of the 256 levels, by the formulas of ITU-R BT.2100 and of sRGB."""
+    """The linear light of each of the 256 levels, by the formulas of ITU-R BT.2100 and sRGB."""
     signal = np.linspace(0, 1, 256)
     if transfer == PQ:
         root = signal ** (1 / 78.84375)
@@ -143,7 +143,7 @@ def _to_xyz(primaries: int) -> NDArray[np.float32]:
 
 
 def _tone_mapped(light: Light, peak: float) -> Light:
-    """Highlights compressed by Reinhard's curve, so that `peak` becomes white. Hues are kept."""
+    """Compress highlights by Reinhard's curve, so that `peak` becomes white and hues stay."""
     if peak <= 1:
         return light
     brightest = np.maximum(light.max(axis=-1, keepdims=True), KNEE)

@@ -1,4 +1,4 @@
-"""From a picture's own numbers to the 8-bit sRGB that a viewer shows."""
+"""Converting a picture's stored pixels to the 8-bit sRGB that a viewer shows."""
 
 import io
 import itertools
@@ -20,7 +20,7 @@ SRGB_TOLERANCE = 1  # levels, on average: the many sRGB profiles differ by their
 
 
 def in_srgb(picture: Image.Image) -> Image.Image:
-    """The picture in 8-bit sRGB with no transparency. One that is so already is not copied."""
+    """Convert to 8-bit sRGB with no transparency. A picture that needs no change is not copied."""
     if picture.mode == "F":
         raise InputError("the scale of floating-point pixels is unclear: convert them to 8 bits")
     to_8_bits = _depth_conversion(picture)
@@ -47,14 +47,14 @@ def in_srgb(picture: Image.Image) -> Image.Image:
 
 
 def _depth_conversion(picture: Image.Image) -> Conversion | None:
-    """For grey pictures of 16 or 32 bits. Pillow reduces deep colour itself."""
+    """The conversion of a 16-bit or 32-bit grey picture to 8 bits. Pillow does it for colour."""
     if not picture.mode.startswith("I"):
         return None
     return partial(_to_8_bits, bits=_bits_in_use(picture))
 
 
 def _bits_in_use(picture: Image.Image) -> int:
-    """Pillow's 32-bit mode holds data of any depth, so its values must tell which."""
+    """Guess a grey picture's bit depth from its values: Pillow's 32-bit mode holds any depth."""
     if picture.mode != "I" or picture.format == "PPM":
         return 16
     lowest, highest = np.array(picture.getextrema())
@@ -77,7 +77,7 @@ def _to_8_bits(part: Image.Image, bits: int) -> Image.Image:
 
 
 def _colour_conversion(picture: Image.Image) -> Conversion | None:
-    """None if the picture's numbers are sRGB already."""
+    """The conversion of the picture's colours to sRGB, or None if they are sRGB already."""
     profile = picture.info.get("icc_profile")
     points = cicp.code_points_of(picture) if isinstance(profile, bytes | None) else None
     if points and not points.is_srgb and (points.is_hdr or not profile):
@@ -100,7 +100,7 @@ def _profile_mode(picture: Image.Image) -> str:
 
 @lru_cache(maxsize=8)
 def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None if the profile is sRGB under any name, or is broken, which viewers ignore too."""
+    """The profile's transform, or None if it equals sRGB or is broken, as viewers ignore it."""
     srgb = ImageCms.createProfile("sRGB")
     try:
         transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB")

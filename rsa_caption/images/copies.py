@@ -30,7 +30,7 @@ KEPT_PICTURES = 8  # between close looks
 def find_originals(
     fingerprints: Tensor, keys: Sequence[str], sources: Sequence[ImageLike]
 ) -> list[int]:
-    """For each image, the largest of its copies, or itself. The order given plays no part."""
+    """For each image, the index of its largest copy, which may be itself. Order is ignored."""
     headers = headers_of(fingerprints)
     pictures = _Pictures(sources, [(header.width, header.height) for header in headers])
     largest_first = sorted(
@@ -57,7 +57,7 @@ def find_originals(
 
 
 def _earlier_neighbours(fingerprints: Tensor, images: list[int]) -> Iterator[tuple[int, list[int]]]:
-    """Each image that is near some earlier ones of the list, with the nearest of those."""
+    """Yield each image that resembles earlier ones in the list, with the nearest of those."""
     starts = range(0, len(images), BLOCK)
     vectors = torch.cat([coarse_vectors(fingerprints[images[n : n + BLOCK]]) for n in starts])
     farthest = COARSE_TOLERANCE * math.sqrt(vectors.size(1))
@@ -74,14 +74,14 @@ def _earlier_neighbours(fingerprints: Tensor, images: list[int]) -> Iterator[tup
 
 
 def _likeliest(fingerprints: Tensor, candidates: list[int], image: int) -> list[int]:
-    """The candidates that deserve a close look, the nearest first."""
+    """The candidates that are worth comparing pixel by pixel, the nearest first."""
     distances = grid_distances(fingerprints[candidates], fingerprints[image]).tolist()
     ranked = sorted(zip(distances, candidates, strict=True), key=lambda pair: pair[0])
     return [candidate for distance, candidate in ranked[:CLOSE_LOOKS] if distance < math.inf]
 
 
 class _Pictures:
-    """The images, read again as they are needed."""
+    """Reads the images again on demand, to compare their pixels."""
 
     def __init__(self, sources: Sequence[ImageLike], sizes: list[tuple[int, int]]) -> None:
         self._sources = sources
@@ -89,7 +89,7 @@ class _Pictures:
         self._at_size = lru_cache(KEPT_PICTURES)(self._read)
 
     def is_copy(self, original: int, copy: int) -> bool:
-        """Whether the two agree in detail. They do not if one can no longer be read."""
+        """Whether the two images agree in detail. False if either can no longer be read."""
         size = detail.common_size(self.sizes[original], self.sizes[copy])
         try:
             pair = self._at_size(original, size), self._at_size(copy, size)

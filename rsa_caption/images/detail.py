@@ -21,7 +21,7 @@ LEAST_DAMAGE = 0.25  # the share of the poor JPEG's damage that any pair is allo
 
 
 class Check(NamedTuple):
-    """Some channels, averaged over square cells, and how far any one cell may differ."""
+    """One comparison: channels are averaged over square cells, and each cell has a tolerance."""
 
     channels: tuple[str, ...]
     cell: int  # pixels a side
@@ -41,7 +41,7 @@ CHECKS = (
 
 
 def common_size(first: tuple[int, int], second: tuple[int, int]) -> tuple[int, int]:
-    """The size at which two pictures are compared: as much as both have, within a limit."""
+    """The size at which two pictures are compared: the smaller of each side, up to a limit."""
     width = min(first[0], second[0], LONGEST_SIDE)
     height = min(first[1], second[1], LONGEST_SIDE)
     scale = min(1, math.sqrt(MOST_PIXELS / (width * height)))

@@ -92,7 +92,7 @@ def _load_first_frame(picture: Image.Image) -> None:
 
 
 def _opened(source: Path | io.BytesIO) -> Image.Image:
-    """The picture with only its header read."""
+    """Open the picture, reading only its header."""
     try:
         return Image.open(source, formats=FORMATS)
     except Image.DecompressionBombError:
@@ -102,7 +102,7 @@ def _opened(source: Path | io.BytesIO) -> Image.Image:
 
 
 def _large_jpeg(source: Path | io.BytesIO) -> Image.Image:
-    """Opened past Pillow's check, whose limit belongs to the whole process."""
+    """Open a JPEG that exceeds Pillow's pixel limit, without raising that global limit."""
     if isinstance(source, io.BytesIO):
         source.seek(0)
     picture = JpegImagePlugin.JpegImageFile(source)

@@ -1,4 +1,4 @@
-"""A kilobyte that says enough of a picture to find those that may be its copies."""
+"""Fingerprints: a kilobyte for each picture, enough to find those that may be its copies."""
 
 import struct
 from typing import NamedTuple
@@ -50,7 +50,7 @@ def headers_of(fingerprints: Tensor) -> list[Header]:
 
 
 def coarse_vectors(fingerprints: Tensor) -> Tensor:
-    """[image, 96]: the grids made coarser still, for a quick search among many images."""
+    """Downsample the grids to vectors [image, 96], for a quick search among many images."""
     luma, chroma = _grids(fingerprints)
     coarse_luma = avg_pool2d(luma.reshape(-1, 1, LUMA, LUMA), 4)
     coarse_chroma = avg_pool2d(chroma.reshape(-1, 2, CHROMA, CHROMA), 2)
@@ -59,7 +59,7 @@ def coarse_vectors(fingerprints: Tensor) -> Tensor:
 
 
 def grid_distances(originals: Tensor, copy: Tensor) -> Tensor:
-    """How far each fingerprint is from `copy`. Infinite if saving again cannot explain that."""
+    """Each fingerprint's distance from `copy`. It is infinite if resaving cannot explain it."""
     luma, chroma = _grids(originals)
     copy_luma, copy_chroma = _grids(copy)
     luma_change = (luma - copy_luma).abs()

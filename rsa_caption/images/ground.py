@@ -1,4 +1,4 @@
-"""What a transparent picture is laid on."""
+"""Choosing the background colour for a transparent picture."""
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -15,7 +15,7 @@ PALE_SHARE_OF_AREA = 0.1
 
 
 def ground_for(colours: Image.Image, opacity: Image.Image | None) -> tuple[int, int, int]:
-    """White, unless much of the artwork would melt into it."""
+    """The background is white, or grey if much of the artwork would be invisible on white."""
     if opacity is None:
         return WHITE
     is_drawn = np.asarray(opacity) >= CLEAR

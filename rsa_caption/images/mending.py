@@ -29,7 +29,7 @@ AVIF_EXIF_ITEM = re.compile(rb"(infe.{8})Exif", re.DOTALL)
 
 
 def mended(path: Path) -> bytes | None:
-    """The file's content without the faults that we know to be harmless, if it can have any."""
+    """The file's bytes with known harmless faults repaired, or None if no repair applies."""
     with path.open("rb") as file:
         start = file.read(12)
     if start.startswith(JPEG_SIGNATURE):
@@ -43,7 +43,7 @@ def mended(path: Path) -> bytes | None:
 
 
 def _jpeg_with_end_marker(content: bytes) -> bytes | None:
-    """A JPEG is whole if its pixels do not depend on what is put after it."""
+    """Add a missing end marker. None if the JPEG is truncated, so that padding alters pixels."""
     content = content.removesuffix(b"\xff")  # half of the marker
     ended = content + JPEG_END
     header = JpegImagePlugin.JpegImageFile(io.BytesIO(ended))

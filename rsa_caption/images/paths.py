@@ -36,7 +36,7 @@ SYSTEM_FOLDERS = frozenset(
 
 @dataclass
 class FolderContents:
-    """What a folder holds directly, by name, without what is hidden or belongs to the system."""
+    """A folder's direct entries, sorted by name, without hidden files and system folders."""
 
     pictures: list[Path] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
@@ -45,7 +45,7 @@ class FolderContents:
 
 
 def list_folder(folder: Path) -> FolderContents:
-    """Sort a folder's entries. No file is opened."""
+    """Classify a folder's entries by their names. No file is opened."""
     contents = FolderContents()
     with os.scandir(folder) as entries:
         visible = [entry for entry in entries if not entry.name.startswith(".")]

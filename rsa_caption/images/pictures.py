@@ -53,7 +53,7 @@ def load_picture(image: ImageLike, least: int | None = None) -> Image.Image:
 
 @contextmanager
 def reading(image: ImageLike, least: int | None = None) -> Iterator[Shown]:
-    """As `load_picture`, for threads: others wait to read large files until the block ends.
+    """Load a picture as `load_picture` does, and hold its share of the pixel budget.
 
     Shrink the picture within the block, and read no second picture there.
     """
@@ -136,7 +136,7 @@ def _from_array(array: "NDArray[Any] | torch.Tensor") -> Image.Image:
 
 
 def _turn_of(picture: Image.Image) -> Image.Transpose | None:
-    """What makes a loaded picture upright. Loading has already turned a TIFF, and cleared its tag.
+    """The turn that makes a loaded picture upright. Pillow has already turned a TIFF.
 
     Not `ImageOps.exif_transpose`, which writes all tags back and fails on a camera's faulty one.
     """

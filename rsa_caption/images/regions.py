@@ -15,7 +15,7 @@ EMPTY_REGION = "?"  # stands for `#xywh=` with nothing after it, which `crop` re
 
 
 def split_region(name: str | os.PathLike[str]) -> tuple[Path, str]:
-    """The file, and what follows `xywh=`, if anything. A file that has the whole name wins."""
+    """Split a path into its file and the text after `xywh=`, unless a file has the whole name."""
     file, _, fragment = os.fspath(name).rpartition("#")
     is_in_a_folders_name = "/" in fragment or "\\" in fragment
     region = _region_in(fragment) if file and not is_in_a_folders_name else ""
@@ -35,20 +35,20 @@ def _region_in(fragment: str) -> str:
 
 
 def identity(name: str | os.PathLike[str]) -> str:
-    """Equal for two ways of writing one file, or one region of it."""
+    """A key that is the same for every way of writing one file, or one region of it."""
     path, region = split_region(name)
     real_path = os.path.realpath(path)
     return f"{real_path}#xywh={region}" if region else real_path
 
 
 def image_exists(name: str | os.PathLike[str]) -> bool:
-    """Whether there is such a file, or a file for such a region."""
+    """Whether the image's file exists. For a region, that is the file it is cut from."""
     path, _ = split_region(name)
     return os.path.isfile(path)  # noqa: PTH113, Path.is_file raises for a name that is too long
 
 
 def crop(picture: Image, region: str, full_size: tuple[int, int] | None = None) -> Image:
-    """That part of the upright picture. A box that reaches past the edge is clipped.
+    """Cut the region out of the upright picture. A box that reaches past the edge is clipped.
 
     If the picture was read at a reduced size, the region counts the pixels of `full_size`.
     """

@@ -7,5 +7,5 @@ from torch import Tensor
 
 
 def pixels_of(picture: Image) -> Tensor:
-    """Bytes [channel, line, column], of a picture with three channels."""
+    """A three-channel picture's bytes, as a tensor [channel, line, column]."""
     return torch.from_numpy(np.array(picture)).permute(2, 0, 1)

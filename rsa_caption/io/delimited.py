@@ -16,7 +16,7 @@ OPEN_QUOTE = "a quote is left open"
 
 
 def delimited_rows(text: str, separator: str, path: Path) -> Iterator[RawRow]:
-    """The rows that hold something. None follows a row that the csv module cannot read."""
+    """Yield the rows that are not blank, stopping at one that the csv module cannot read."""
     check_cells(text.count(separator), path)
     lines = _Lines(text, path)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -35,7 +35,7 @@ def delimited_rows(text: str, separator: str, path: Path) -> Iterator[RawRow]:
 
 
 class _Lines:
-    """The lines of a text, which remember those that were read."""
+    """Iterates over a text's lines, and remembers the ones that the csv reader has consumed."""
 
     def __init__(self, text: str, path: Path) -> None:
         self._matches = enumerate(LINE.finditer(text), start=1)
@@ -55,7 +55,7 @@ class _Lines:
         self.ran_out = True
 
     def take(self) -> list[str]:
-        """Those that were read since the last call."""
+        """The lines that were read since the last call."""
         taken = self._read
         self._read = []
         return taken
@@ -69,7 +69,7 @@ def _has_content(cells: list[str]) -> bool:
 
 
 def _checked(row: RawRow, written: list[str], separator: str) -> RawRow:
-    """A row of several lines is a cell with line breaks, or rows that a stray quote swallowed."""
+    """Tell whether a row of several lines has a cell with line breaks, or a stray quote."""
     try:
         next(csv.reader(written, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:  # the quote that ended the cell stands in the middle of another

@@ -111,7 +111,7 @@ def _json_values(text: str, path: Path) -> Iterator[tuple[str, Any]]:
 
 @contextmanager
 def naming(path: Path | str) -> Iterator[None]:
-    """Make the system's errors name this file. That of a full disk names none by itself."""
+    """Make any OSError name this file. The error for a full disk names none by itself."""
     try:
         yield
     except OSError as error:
@@ -165,7 +165,7 @@ def append(path: Path, content: bytes, *, durable: bool = True) -> None:
 
 
 def _copy_permissions(source: Path, target: Path) -> None:
-    """As far as the user's rights and the file system allow."""
+    """Copy the owner and mode, as far as the user's rights and the file system allow."""
     try:
         status = source.stat()
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""A file that lists things: a text table, a workbook or JSON. Which, is told from its content."""
+"""Reading a list file: a text table, a workbook or JSON. The content decides which it is."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ JSON_BY_SUFFIX = {".json": True, ".jsonl": True, ".csv": False, ".tsv": False}
 
 
 class ListFile(NamedTuple):
-    """The content of such a file: its text or, for a workbook, its sheets."""
+    """The content of a list file: its text and encoding or, for a workbook, its sheets."""
 
     path: Path
     text: str = ""
@@ -34,7 +34,7 @@ def read_list(path: Path) -> ListFile:
 
 
 def parse_list(content: bytes, path: Path) -> ListFile:
-    """As `read_list`, for content that is already in memory."""
+    """Parse a list file whose bytes are already in memory."""
     if content.startswith(OLD_OFFICE_START):
         raise InputError(f"{path} is an .xls file, or has a password: save it as .xlsx or as CSV")
     if content.startswith(ZIP_START):

@@ -1,4 +1,4 @@
-"""From a name in a list file to the file that it means."""
+"""Finding the file that a name in a list file refers to."""
 
 import os
 import unicodedata
@@ -46,17 +46,17 @@ def check_file_name(name: str, where: str) -> None:
 
 
 def composed(name: str) -> str:
-    """Equal for two names that differ only in how their accents are stored."""
+    """The name in composed Unicode form, so that the way its accents are stored is ignored."""
     return unicodedata.normalize("NFC", name) if len(name) <= MAX_NAME else name
 
 
 def folded_name(name: str) -> str:
-    """Equal for two names that Windows or macOS would take for one."""
+    """A key that is the same for two names that Windows or macOS would treat as one."""
     return composed(name).casefold()
 
 
 def _with_accents_as_on_disk(name: str, folder: Path) -> Path:
-    """Each part of a path has a form of its own: macOS decomposes, and most programs compose."""
+    """Spell each part of the path as it is on disk: macOS decomposes accents, and others do not."""
     path = folder
     for part in Path(name).parts:
         forms = (part, unicodedata.normalize("NFC", part), unicodedata.normalize("NFD", part))

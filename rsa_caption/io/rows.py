@@ -1,4 +1,4 @@
-"""A row of a table, and the limits on a table's size. They lie well above real use."""
+"""A table's rows and sheets, and the limits on its size, which lie well above real use."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class RawRow(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    """The rows of one sheet of a workbook that hold something."""
+    """One sheet of a workbook, without its blank rows."""
 
     name: str
     rows: list[RawRow]

@@ -36,7 +36,7 @@ def load_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Tensor],
 
 
 def load_description(path: Path, kind: str, newest: int) -> dict[str, Any]:
-    """As `load_tensors`, without the tensors."""
+    """Read only the description that `save_tensors` wrote."""
     with _opened(path, kind) as file:
         return _description(file, path, kind, newest)
 

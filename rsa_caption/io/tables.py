@@ -95,7 +95,7 @@ def heading_of(cell: str) -> str:
 
 
 def caseless(text: str) -> str:
-    """Equal for texts that differ only in letter case or in Unicode form."""
+    """A key that is the same for texts that differ only in letter case or Unicode form."""
     if len(text) <= MAX_NORMALISED:
         text = unicodedata.normalize("NFKC", text)
     return text.casefold()

@@ -8,18 +8,18 @@ UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\
 
 
 def printable(text: str) -> str:
-    """One line, in which each character that would command a terminal is shown as its escape."""
+    """The text on one line, with each control character shown as its escape."""
     return UNPRINTABLE.sub(escaped, text)
 
 
 def printable_lines(text: str) -> str:
-    """As `printable`, for text whose tabs and line ends are its layout."""
+    """Escape control characters as `printable` does, but keep tabs and line ends."""
     lines = text.replace("\r\n", "\n")
     return UNPRINTABLE.sub(lambda match: match[0] if match[0] in "\t\n" else escaped(match), lines)
 
 
 def escaped(character: re.Match[str]) -> str:
-    """As Python writes it, such as \\x1b."""
+    """The matched character's escape as Python writes it, such as \\x1b."""
     return ascii(character[0])[1:-1]
 
 

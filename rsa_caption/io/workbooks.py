@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 def read_sheets(content: bytes, path: Path) -> list[Sheet]:
-    """The visible sheets that hold something. A formula gives the value that it last showed."""
+    """Read the visible sheets that are not blank. A formula gives the value that it last showed."""
     try:
         _check_unpacked_size(content, path)
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
@@ -64,7 +64,7 @@ def has_more_than_values(content: bytes) -> bool:
 
 
 def as_workbook(rows: Sequence[Sequence[str | float | None]]) -> bytes:
-    """One sheet. Text is stored as text, whatever it looks like."""
+    """The rows as a workbook of one sheet. Text is stored as text, whatever it looks like."""
     if len(rows) > EXCEL_ROWS:
         raise InputError(f"a workbook holds at most {EXCEL_ROWS:,} rows: write CSV instead")
     content = io.BytesIO()
@@ -117,7 +117,7 @@ def _read(worksheets: Sequence[Any], path: Path) -> list[Sheet]:
 
 
 def _with_room_for_all(rows: list[RawRow]) -> list[RawRow]:
-    """A row ends with its last value. Any that may be the header is made as wide as the sheet."""
+    """Pad each row that may be the header to the sheet's width, since rows end at a last value."""
     width = max((len(row.cells) for row in rows), default=0)
     for row in rows[:HEADER_WITHIN]:
         row.cells.extend([""] * (width - len(row.cells)))
