@@ -16,7 +16,6 @@ from rsa_caption.collection.records import caption_photos
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.devices import choose_device
 from rsa_caption.images.pictures import load_picture
-from rsa_caption.pipeline.captioner import make_pipeline
 from rsa_caption.presets import model_of
 from rsa_caption.speakers.pretrained.loading import load_adapter
 
@@ -32,7 +31,7 @@ def main(
 ) -> None:
     """Print the seconds that each takes for a photo, and their ratio."""
     chosen = read_groups(groups)[:count]
-    pipeline = make_pipeline(load(preset=preset, device=device))  # with no cache
+    pipeline = load(preset=preset, device=device).configured()  # with no cache
     speaker: Any = pipeline.speaker
     adapter = load_adapter(model_of(preset), choose_device(device), exact=False)
 

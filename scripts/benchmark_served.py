@@ -23,7 +23,6 @@ from torch import Tensor
 from rsa_caption import load
 from rsa_caption.collection.job import Destinations, run_job
 from rsa_caption.datasets.folders import group_of_inputs
-from rsa_caption.pipeline.captioner import make_pipeline
 from rsa_caption.pipeline.wording import words_of
 
 WORDS = ["red", "blue", "green", "striped", "dotted", "round", "flat", "small", "shiny", "soft"]
@@ -97,7 +96,7 @@ def main(
             output = folder / f"{label}.jsonl"
             captioner = load("slow", server=url, concurrency=at_once, cache_dir=cache, device="cpu")
             stages = replace(captioner.stages, checker=RandomListener())
-            pipeline = make_pipeline(replace(captioner, stages=stages))
+            pipeline = replace(captioner, stages=stages).configured()
             start = time.perf_counter()
             run_job(pipeline, [group], cache, Destinations("jsonl", output))
             return time.perf_counter() - start, output.read_bytes()

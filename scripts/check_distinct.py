@@ -13,10 +13,11 @@ from PIL import Image
 from rsa_caption import Caption, Captioner, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Model
 from rsa_caption.datasets.references import load_references
+from rsa_caption.devices import choose_device
 from rsa_caption.evaluation import clusters
 from rsa_caption.images.pictures import load_picture
 from rsa_caption.listeners.loading import load_listener
-from rsa_caption.speakers.abilities import embeddings_of, encoder_of
+from rsa_caption.speakers.abilities import embeddings_of
 
 BINS = (0, 0.5, 0.7, 0.9, 1.01)  # edges, for the caption's own probability
 
@@ -53,7 +54,7 @@ def copies(captioner: Captioner, groups: Sequence[Sequence[Path]]) -> None:
 
 def look_alikes(captioner: Captioner, groups: Sequence[Sequence[Path]], cache_dir: Path) -> None:
     """How often SigLIP picks the right photo, by what the model said of its own caption."""
-    siglip = load_listener("siglip", encoder_of(captioner.speaker).device, None, cache_dir)
+    siglip = load_listener("siglip", choose_device(None), None, cache_dir)
     heard = []
     for group in groups:
         captions = captioner.caption(group)

@@ -20,14 +20,13 @@ from rsa_caption.datasets.folders import group_of_inputs
 from rsa_caption.features.neighbours import nearest
 from rsa_caption.images.paths import list_images
 from rsa_caption.options import DEFAULT_DISTRACTORS
-from rsa_caption.pipeline.captioner import make_pipeline
 from rsa_caption.speakers.abilities import embeddings_of
 
 QUERIES = 10_000  # of the random vectors; every one costs the same
 
 
 def caption(captioner: Captioner, photos: list[Path], output: Path) -> None:
-    pipeline = make_pipeline(captioner)
+    pipeline = captioner.configured()
     group = group_of_inputs(list(map(str, photos)))
     run_job(pipeline, [group], captioner.cache_dir, Destinations("jsonl", output))
 

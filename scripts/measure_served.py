@@ -14,7 +14,6 @@ from measure_truth import SEEN_GROUPS, count_labels, share, shop
 from rsa_caption import evaluate, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Concurrency, Device
 from rsa_caption.evaluation.clusters import save_clusters
-from rsa_caption.speakers.whole import Answer, Question
 
 JUDGE = "siglip"
 
@@ -43,7 +42,7 @@ def main(
     captioner = load(
         model, server=server, concurrency=concurrency, cache_dir=cache_dir, device=device
     )
-    answers = record_answers(captioner.speaker)
+    speaker: Any = captioner.speaker
     # Before `evaluate` asks for all greedy captions, so that the server's prompt cache serves.
     for cluster in clusters:
         captioner.caption(cluster)
@@ -62,29 +61,12 @@ def main(
     )
     print(report.to_markdown())
 
-    requests = sum(answer.requests for _, answer in answers)
-    with_a_rival = [question for question, _ in answers if len(question.pictures) > 1]
-    asked_again = sum(question.seed is None for question in with_a_rival)
-    print(f"{requests / photos:.2f} requests a photo; {asked_again} of {photos} asked again")
+    print(f"{speaker.spent['requests'] / photos:.2f} requests a photo")
     counts = count_labels(report, labels) if labels else Counter()
     for row in report.rows:
         errors = photos * (1 - row.scores[f"accuracy/{JUDGE}"].value / 100)
         true = share(counts[row.method, "true"], counts[row.method, "labelled"])
         print(f"{row.method}: {errors:.1f} errors of {JUDGE} in {photos}; true {true}")
-
-
-def record_answers(speaker: Any) -> list[tuple[Question, Answer]]:
-    """A list that each of the server's answers is added to from now on."""
-    answers = []
-    ask = speaker.whole.answer
-
-    def ask_and_record(question: Question) -> Answer:
-        answer: Answer = ask(question)
-        answers.append((question, answer))
-        return answer
-
-    speaker.whole.answer = ask_and_record
-    return answers
 
 
 if __name__ == "__main__":

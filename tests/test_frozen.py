@@ -14,9 +14,7 @@ from rsa_caption.collection import writers
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.settings import Command
 from rsa_caption.datasets.groups import read_groups
-from rsa_caption.io.journal import Journal as JournalFile
-from rsa_caption.pipeline.journal import Journal
-from rsa_caption.pipeline.pipeline import Pipeline
+from rsa_caption.io.journal import Journal
 from rsa_caption.pipeline.plan import GroupIndices
 from tests.helpers import Wrapped, image_set
 from tests.toys import Zoo
@@ -89,10 +87,10 @@ class Silent(Wrapped):
 def test_a_journal_with_a_second_search(tmp_path):
     speaker = Zoo({}, {}, {}, {})
     options = rsa_caption.Options(length_penalty=0, alpha=3)
-    pipeline = Pipeline(speaker=Silent(speaker), options=options, distractors=1)
+    pipeline = rsa_caption.Captioner(speaker=Silent(speaker), options=options, distractors=1)
     path = Path(shutil.copy(FROZEN / "separated-v2.journal", tmp_path))
     for _ in range(2):  # the second time, from what the first one kept
-        journal, group = Journal(JournalFile(path)), GroupIndices([0, 1, 2, 3], [0, 2])
+        journal, group = Journal(path), GroupIndices([0, 1, 2, 3], [0, 2])
         (found,) = pipeline.run(image_set(speaker.features), [group], journal)
         assert [(c.text, c.literal, c.distinct) for c in found.values()] == [
             ("black dog", "dog", True),

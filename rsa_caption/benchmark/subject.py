@@ -17,8 +17,9 @@ from rsa_caption.decoding.decode import decode_trials
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.io.records import Record
 from rsa_caption.options import Options
-from rsa_caption.pipeline.captioner import Captioner, encode_image_set, load, make_pipeline
+from rsa_caption.pipeline.captioner import Captioner, load
 from rsa_caption.pipeline.image_set import ImageSet
+from rsa_caption.speakers.abilities import by_tokens
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 
 GROUP = 10
@@ -44,6 +45,7 @@ class Subject:
             exact=exact,
             compile=self.compiled,
         )
+        by_tokens(captioner.speaker, "benchmark")
         captioner.encode(self.photos[:1])
         return captioner
 
@@ -68,7 +70,7 @@ class Subject:
 
     @cached_property
     def images(self) -> ImageSet:
-        images = encode_image_set(self.captioner, self.photos)
+        images = self.captioner.read(self.photos)
         if self.encoder and self.is_lstm:
             # A random encoder's features are replaced by some like those that it learnt from.
             decoder = self.speaker.decoder
@@ -85,13 +87,14 @@ class Subject:
         image_count = max(count, size)  # a whole group, even for a single target
         features = self.features(image_count)
         trials = in_groups(image_count, size)[:count]
-        return lambda: decode_trials(captioner.speaker, features, trials, options)
+        speaker = by_tokens(captioner.speaker, "benchmark")
+        return lambda: decode_trials(speaker, features, trials, options)
 
     def caption(self, captioner: Captioner) -> list[Record]:
         """All that the command does once it has loaded, with an empty cache."""
         if not self.is_lstm:
             self.speaker.prefills.clear()
-        pipeline = make_pipeline(captioner)
+        pipeline = captioner.configured()
         group = group_of_inputs(list(map(str, self.photos)))
         with tempfile.TemporaryDirectory() as folder:
             destinations = Destinations("jsonl", Path(folder, "out"))

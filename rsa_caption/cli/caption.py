@@ -182,7 +182,7 @@ def caption(
         raise Exit(_summarise(records))
 
     from rsa_caption.collection.job import Destinations, run_job
-    from rsa_caption.pipeline.captioner import load, make_pipeline
+    from rsa_caption.pipeline.captioner import load
 
     captioner = load(
         model or DEFAULT_MODEL,
@@ -198,7 +198,7 @@ def caption(
         concurrency=concurrency,
         timeout=timeout,
     )
-    pipeline = make_pipeline(captioner, distractors, **decoding, n_best=n_best)
+    pipeline = captioner.configured(distractors=distractors, **decoding, n_best=n_best)
     destinations = Destinations(
         format=format_,
         output=output,

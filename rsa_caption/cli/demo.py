@@ -34,7 +34,7 @@ def demo(
     from rsa_caption.collection.job import Destinations, run_job
     from rsa_caption.collection.settings import Command
     from rsa_caption.datasets.groups import read_groups
-    from rsa_caption.pipeline.captioner import load, make_pipeline
+    from rsa_caption.pipeline.captioner import load
 
     # Approximations differ between processors, and would tip a near tie in the README's captions.
     exact = not (model or preset)
@@ -42,7 +42,7 @@ def demo(
         model or DEFAULT_MODEL, preset=preset, device=device, encoder=encoder, exact=exact
     )
     records = run_job(
-        make_pipeline(captioner),
+        captioner.configured(),
         read_groups(PHOTOS / "groups.csv"),
         cache_dir=None,
         to=Destinations("table", report=report),

@@ -62,8 +62,8 @@ def explain(
     from rsa_caption.explanation import explain as explanation
     from rsa_caption.explanation.text import as_text
     from rsa_caption.io.ownership import save
-    from rsa_caption.pipeline.captioner import encode_image_set, load, make_pipeline
-    from rsa_caption.speakers.tokenless import Tokenless
+    from rsa_caption.pipeline.captioner import load
+    from rsa_caption.speakers.abilities import by_tokens
 
     explanation.check_traceable(options)
     captioner = load(
@@ -76,11 +76,10 @@ def explain(
         prompt=prompt,
         float16=float16,
     )
-    if isinstance(captioner.speaker, Tokenless):
-        captioner.speaker.refuse("explain")
-    pipeline = make_pipeline(captioner, distractors, **decoding)
-    images = encode_image_set(captioner, [member.path for member in members], progress=True)
-    found = explanation.explain(pipeline, members, images)
+    by_tokens(captioner.speaker, "explain")
+    captioner = captioner.configured(distractors=distractors, **decoding)
+    images = captioner.read([member.path for member in members], progress=True)
+    found = explanation.explain(captioner, members, images)
     show(as_text(found), end="")
     if plot:
         from rsa_caption.explanation.plot import as_plot  # matplotlib is slow to import

@@ -24,7 +24,7 @@ from rsa_caption.io.journal import Journal
 from rsa_caption.io.outputs import is_stream, locked
 from rsa_caption.io.records import Record
 from rsa_caption.parallel import from_main_process, is_main_process
-from rsa_caption.pipeline.pipeline import Pipeline
+from rsa_caption.pipeline.captioner import Captioner
 
 Paths = Mapping[tuple[str, str], Path]  # by group and image
 
@@ -47,7 +47,7 @@ class Destinations:
 
 
 def run_job(
-    pipeline: Pipeline,
+    pipeline: Captioner,
     groups: Sequence[Group],
     cache_dir: Path | None,
     to: Destinations,

@@ -150,7 +150,7 @@ class Listings:
         for old in olds:
             fits = old.earlier and (room is None or len(old.earlier) <= room)
             if fits and olds[0].prompt == context.prompt:
-                return Request(replace(context, earlier=old.earlier), digest=old.digest)
+                return Request(replace(context, earlier=old.earlier), old.digest, result=old.fields)
         return Request(context)
 
     def _is_final(self, row: Row) -> bool:

@@ -1,25 +1,30 @@
 """From groups of files to the fields of their records. A file that fails stops no other."""
 
 import logging
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from rsa_caption.collection.fields import MACHINE
 from rsa_caption.datasets.groups import Group, Member
-from rsa_caption.features.encode import encode_images
 from rsa_caption.io.records import Record
+from rsa_caption.pipeline.cache import Stored
 from rsa_caption.pipeline.caption import Caption
+from rsa_caption.pipeline.captioner import Captioner
 from rsa_caption.pipeline.context import NO_CONTEXT, Context
-from rsa_caption.pipeline.image_set import ImageSet
-from rsa_caption.pipeline.journal import Journal
-from rsa_caption.pipeline.pipeline import Pipeline
+from rsa_caption.pipeline.draft import Draft
+from rsa_caption.pipeline.image_set import read_images
 from rsa_caption.pipeline.plan import GroupIndices
-from rsa_caption.pipeline.stages.propose import CAPTIONING
-from rsa_caption.speakers.abilities import encoder_of
+from rsa_caption.pipeline.run import Run
+from rsa_caption.pipeline.runner import CAPTIONING
+from rsa_caption.pipeline.sequence import caption_drafts
+from rsa_caption.pipeline.stages.doubt import DOUBTS
+from rsa_caption.pipeline.stages.judge import COPY, SAME_CAPTION
 
 PhotoKey = tuple[int, str]  # a group's number, and a member's identity
+
+OF_THE_VERDICT = ("distractors", "distinct", "reason", "probability", "rival")  # fields
 
 log = logging.getLogger(__name__)
 
@@ -31,35 +36,36 @@ class Request(NamedTuple):
     digest: str | None = None  # of the content that the context's earlier caption was written for
     is_wanted: bool = True  # or else it is only a distractor
     key: str | None = None  # names it in stored work; by default the SHA-256 of its file
-    result: Mapping[str, Any] = MappingProxyType({})  # its stored fields, if its text is kept
+    result: Mapping[str, Any] = MappingProxyType(
+        {}
+    )  # its stored fields, for a kept machine caption
 
 
 class Outcome(NamedTuple):
     """What came of a photo."""
 
     fields: Record  # with a caption, before any template, or an error; none for a distractor
-    digest: str | None = None
+    digest: str | None = None  # the key that named it
 
 
 class Captioned(NamedTuple):
     """What a run gave, and what it cost."""
 
     outcomes: dict[PhotoKey, Outcome]  # for the groups that had work to do
-    encoded: int  # images that the cache did not have
-    searched: int  # photos that the journal did not have
+    encoded: int  # images whose features the cache did not have
+    searched: int  # photos whose captions it did not have
     stale: Sequence[str] = ()  # the keys of free work that the run had no use for
 
 
 def caption_photos(
-    pipeline: Pipeline,
+    captioner: Captioner,
     groups: Sequence[Group],
     requests: Mapping[PhotoKey, Request],
-    work: MutableMapping[str, Any] | None = None,
+    work: Stored | None = None,
     on_first: Callable[[PhotoKey, Outcome], None] | None = None,
     ask_again: bool = False,
 ) -> Captioned:
     """Caption the groups. `on_first` gets each caption as it is first found; some change later."""
-    journal = Journal(work)
 
     def request_for(number: int, member: Member) -> Request:
         return requests.get((number, member.identity), Request())
@@ -71,76 +77,63 @@ def caption_photos(
         group.members if any(is_wanted(number, each) for each in group.members) else []
         for number, group in enumerate(groups)
     ]
-    encoder = encoder_of(pipeline.speaker)
     paths = list(dict.fromkeys(member.path for members in working for member in members))
-    encoded = encode_images(encoder, paths, pipeline.cache_dir, progress=True, fingerprints=True)
-    newly_encoded = len(encoded.fresh)
-    errors = {paths[index]: error for index, error in encoded.errors.items()}
-    outcomes = {
-        (number, member.identity): Outcome({"error": errors[member.path]})
-        for number, members in enumerate(working)
-        for member in members
-        if member.path in errors
-    }
-    readable = [path for path in paths if path not in errors]
-    if not readable:
-        return Captioned(outcomes, newly_encoded, 0)
+    images, errors, encoded = read_images(captioner.speaker, paths, captioner.cache_dir, True)
+    error_of = {paths[position]: error for position, error in errors.items()}
+    image_of = {path: n for n, path in enumerate(path for path in paths if path not in error_of)}
 
-    images = ImageSet.of_readable(paths, encoded, encoder.device)
-    del encoded  # `images` holds a copy of its features
-    image_of = {path: image for image, path in enumerate(readable)}
-    by_image = [
-        {image_of[member.path]: member for member in members if member.path in image_of}
-        for members in working
-    ]
-    for number, members_by_image in enumerate(by_image):
-        for image, member in members_by_image.items():
-            images.keys[image] = request_for(number, member).key or images.keys[image]
+    outcomes: dict[PhotoKey, Outcome] = {}
+    by_image: list[dict[int, Member]] = []
+    indices = []
+    for number, members in enumerate(working):
+        by_image.append({})
+        contexts = {}
+        for member in members:
+            if member.path in error_of:
+                outcomes[number, member.identity] = Outcome({"error": error_of[member.path]})
+                continue
+            image, request = image_of[member.path], request_for(number, member)
+            images.keys[image] = request.key or images.keys[image]
+            outcomes[number, member.identity] = Outcome({}, images.keys[image])
+            by_image[number][image] = member
+            contexts[image] = _context(request, images.keys[image])
+        targets = [image for image, each in by_image[number].items() if is_wanted(number, each)]
+        indices.append(GroupIndices(list(contexts), targets, contexts))
+    if not image_of:
+        return Captioned(outcomes, encoded, 0)
+    run = Run(captioner, images, indices, work, progress=True)
 
-    def indices_of(number: int) -> GroupIndices:
-        members = by_image[number]
-        targets = [image for image, member in members.items() if is_wanted(number, member)]
-        contexts = {
-            image: _context(request_for(number, member), images.keys[image])
-            for image, member in members.items()
-        }
-        return GroupIndices(list(members), targets, contexts)
+    def outcomes_of(draft: Draft) -> Iterator[tuple[PhotoKey, Outcome]]:
+        members = by_image[draft.group]
+        for image, caption in draft.captions().items():
+            fields = _caption_fields(caption, members, captioner.options.n_best)
+            stored = request_for(draft.group, members[image]).result
+            if stored and draft.is_kept and not draft.context.is_final:
+                fields = _renewed(stored, fields, _has_a_new_distractor(draft, run))
+            yield (draft.group, members[image].identity), Outcome(fields, images.keys[image])
 
-    failures: dict[tuple[int, int], str] = {}  # by group and image
+    def on_draft(draft: Draft) -> None:
+        if draft.error is not None:
+            for image in draft.recipients:
+                photo = draft.group, by_image[draft.group][image].identity
+                outcomes[photo] = Outcome({"error": draft.error})
+        elif on_first:
+            for photo, outcome in outcomes_of(draft):
+                on_first(photo, outcome)
 
-    def note_failure(number: int, image: int, message: str) -> None:
-        failures[number, image] = message
-
-    def outcome_of(number: int, image: int, caption: Caption | None) -> Outcome:
-        if (number, image) in failures:
-            return Outcome({"error": failures[number, image]})
-        n_best = pipeline.options.n_best
-        fields = _caption_fields(caption, by_image[number], n_best) if caption else {}
-        return Outcome(fields, images.keys[image])
-
-    def announce(number: int, captions: dict[int, Caption]) -> None:
-        for image, caption in captions.items():
-            if on_first:
-                photo = (number, by_image[number][image].identity)
-                on_first(photo, outcome_of(number, image, caption))
-
-    indices = [indices_of(number) for number in range(len(groups))]
-    captions = pipeline.run(
-        images, indices, journal, progress=True, on_first_caption=announce, on_failure=note_failure
-    )
     alone = []
-    for number, members in enumerate(by_image):
-        for image, member in members.items():
-            outcome = outcome_of(number, image, captions[number].get(image))
-            outcomes[number, member.identity] = outcome
-            if outcome.fields.get("distractors") == []:
-                alone.append(member.name)
-    _note_lone_images(alone)
-    return Captioned(outcomes, newly_encoded, journal.computed[CAPTIONING], journal.stale())
+    for draft in caption_drafts(run, on_draft):
+        outcomes.update(outcomes_of(draft))
+        if not (draft.trial.distractors or draft.is_kept):
+            alone += [by_image[draft.group][image].name for image in draft.recipients]
+    if alone:
+        more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
+        log.warning("note: nothing to contrast with, so a literal caption: %s%s", alone[0], more)
+    return Captioned(outcomes, encoded, run.runner.computed[CAPTIONING], run.cache.stale())
 
 
 def _context(request: Request, digest: str) -> Context:
-    """A replaced photo has no earlier caption."""
+    """A replaced photo loses its machine caption."""
     if request.digest in (None, digest):
         return request.context
     return replace(request.context, earlier=None)
@@ -164,7 +157,21 @@ def _caption_fields(caption: Caption, members: dict[int, Member], n_best: int) -
     return fields
 
 
-def _note_lone_images(alone: Sequence[str]) -> None:
-    if alone:
-        more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
-        log.warning("note: nothing to contrast with, so a literal caption: %s%s", alone[0], more)
+def _has_a_new_distractor(draft: Draft, run: Run) -> bool:
+    return any(run.context(draft.group, n).earlier is None for n in draft.trial.distractors)
+
+
+def _renewed(stored: Mapping[str, Any], judged: Record, has_a_new_distractor: bool) -> Record:
+    """A kept machine caption's fields. What its search found carries over from the stored ones.
+
+    So does its verdict, if nothing around it has changed. That verdict was on the caption before
+    it was punctuated, and judging it again could tip a near tie.
+    """
+    fields = {name: stored.get(name, value) for name, value in judged.items()}
+    fields |= {"caption": judged["caption"], "status": MACHINE}
+    is_shared = not {stored.get("reason"), judged["reason"]}.isdisjoint([COPY, SAME_CAPTION])
+    if has_a_new_distractor or is_shared or stored.get("distractors") != judged["distractors"]:
+        fields |= {name: judged[name] for name in OF_THE_VERDICT}
+        doubts = [reason for reason in fields["review"] if reason in DOUBTS]
+        fields["review"] = [reason for reason in judged["review"] if reason not in DOUBTS] + doubts
+    return fields

@@ -27,7 +27,7 @@ from rsa_caption.devices import needing_memory
 from rsa_caption.errors import InputError
 from rsa_caption.options import ONE_PROMPT, RERANKING, Options
 from rsa_caption.rsa import literal_listener
-from rsa_caption.speakers.abilities import batching_of
+from rsa_caption.speakers.abilities import AnySpeaker, batching_of, by_tokens
 from rsa_caption.speakers.protocol import Speaker, TakesSeveralImages
 
 # A listener's `score` method, with the features of the images already given to it.
@@ -38,7 +38,7 @@ IMPOSSIBLE = -1e4  # stands for log 0 in reranking, where alpha may be 0
 
 @torch.no_grad()
 def decode(
-    speaker: Speaker[Any],
+    speaker: AnySpeaker,
     features: Tensor,
     trials: Sequence[Sequence[int | Sequence[int]]] | None = None,
     options: Options | None = None,
@@ -68,7 +68,7 @@ def decode(
         parsed = [Trial((n,), (*images[:n], *images[n + 1 :])) for n in images]
     else:
         parsed = [Trial((n,)) for n in images]
-    return decode_trials(speaker, features, parsed, options, guide)
+    return decode_trials(by_tokens(speaker, "decode"), features, parsed, options, guide)
 
 
 @torch.no_grad()

@@ -23,15 +23,14 @@ from rsa_caption.evaluation.scoring import check_independence, score_systems
 from rsa_caption.evaluation.systems import HUMAN, SpeakerSystems, Sweep, human_system, unused_name
 from rsa_caption.evaluation.testset import KINDS, TestSet, make_test_set, read_test_set
 from rsa_caption.evaluation.truth import Truth
-from rsa_caption.io.journal import Journal as JournalFile
+from rsa_caption.io.journal import Journal
 from rsa_caption.listeners.loading import load_listener
 from rsa_caption.listeners.protocol import Listener
 from rsa_caption.method import ScoreFunction
 from rsa_caption.parallel import is_main_process
 from rsa_caption.pipeline.captioner import Captioner, ListenerLike, load
-from rsa_caption.pipeline.journal import Journal
 from rsa_caption.speakers.abilities import embeddings_of
-from rsa_caption.speakers.tokenless import Tokenless
+from rsa_caption.speakers.whole import WholeSpeaker
 
 StrPath = str | os.PathLike[str]
 Given = TypeVar("Given")
@@ -148,7 +147,7 @@ def evaluate(
     known = Truth(test, facts, attribute, blind_labels)
 
     kept = folder / "captions" / "journal" if folder and is_main_process() else None
-    journal = Journal(JournalFile(kept) if kept else None)
+    journal = Journal(kept) if kept else {}
     sweep = Sweep(test, settings, baseline, search_only, journal)
     systems = [
         system
@@ -194,7 +193,7 @@ def _by_name(models: Iterable[Given]) -> dict[str, Given]:
         else:
             own = model.speaker if isinstance(model, Captioner) else model
             name = unused_name(
-                own.name if isinstance(own, Tokenless) else type(own).__name__, named
+                own.name if isinstance(own, WholeSpeaker) else type(own).__name__, named
             )
         named[name] = model
     return named

@@ -9,17 +9,12 @@ from typing import Any, NamedTuple
 from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.method import ScoreFunction
 from rsa_caption.options import METHOD_NAMES, SHARED_WITH_BASELINE, Options
-from rsa_caption.pipeline.captioner import (
-    Captioner,
-    encode_image_set,
-    make_pipeline,
-)
+from rsa_caption.pipeline.cache import Stored
+from rsa_caption.pipeline.captioner import Captioner
 from rsa_caption.pipeline.image_set import ImageSet
-from rsa_caption.pipeline.journal import Journal
-from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.signature import option_settings
-from rsa_caption.stage_settings import Stages
+from rsa_caption.speakers.whole import WholeSpeaker
 
 Settings = Mapping[str, Any]  # keyword arguments of `Captioner.caption`
 
@@ -58,7 +53,7 @@ class Sweep:
     settings: Sequence[Settings]
     baseline: str | ScoreFunction  # a method
     search_only: bool
-    journal: Journal
+    journal: Stored
 
 
 def human_system(test: TestSet) -> System:
@@ -85,48 +80,47 @@ class SpeakerSystems:
     def __iter__(self) -> Iterator[System]:
         """A system for each of the settings, each after its baseline."""
         for asked in self._sweep.settings:
-            pipeline = self._pipeline(asked)
-            if pipeline.options.is_literal:  # the listener's options play no part
-                pipeline = replace(pipeline, options=pipeline.options.baseline())
-            system = self._system(pipeline, asked)
-            baseline = self._baseline(pipeline, asked)
+            captioner = self._configured(asked)
+            if captioner.options.is_literal:  # the listener's options play no part
+                captioner = replace(captioner, options=captioner.options.baseline())
+            system = self._system(captioner, asked)
+            baseline = self._baseline(captioner, asked)
             yield baseline
             if system.signature != baseline.signature:
                 yield replace(system, baseline=baseline.signature)
 
-    def _baseline(self, pipeline: Pipeline, asked: Settings) -> System:
+    def _baseline(self, captioner: Captioner, asked: Settings) -> System:
         """The baseline's method, under those of the asked settings that apply to it."""
         if self._sweep.baseline == "literal":
             shared = {name: value for name, value in asked.items() if name in SHARED_WITH_BASELINE}
-            stages = Stages(merge_copies=pipeline.stages.merge_copies)
-            literal = replace(
-                pipeline, options=pipeline.options.baseline(), stages=stages, guide=None
-            )
+            plain = captioner.without_stages(captioner.stages.merge_copies)
+            literal = replace(plain, options=captioner.options.baseline(), guide=None)
             return self._system(literal, shared)
         inherited = {key: value for key, value in asked.items() if key not in NOT_FOR_A_BASELINE}
         inherited["method"] = self._sweep.baseline
-        return self._system(self._pipeline(inherited), inherited)
+        return self._system(self._configured(inherited), inherited)
 
-    def _pipeline(self, asked: Settings) -> Pipeline:
+    def _configured(self, asked: Settings) -> Captioner:
         changes = {**asked, "guide": asked.get("guide") or None}
         distractors = max(map(len, self._sweep.test.clusters)) - 1
-        pipeline = make_pipeline(self._captioner, distractors, **changes)
+        captioner = self._captioner.configured(distractors=distractors, **changes)
         if self._sweep.search_only:
-            pipeline = replace(pipeline, stages=Stages(), search_only=True)
-        return replace(pipeline, one_for_each=True)
+            captioner = replace(captioner.without_stages(merge_copies=False), search_only=True)
+        return replace(captioner, one_for_each=True)
 
-    def _system(self, pipeline: Pipeline, asked: Settings) -> System:
-        signature = pipeline.signature
+    def _system(self, captioner: Captioner, asked: Settings) -> System:
+        signature = captioner.signature
+        speaker = captioner.speaker
         label = {name: value for name, value in asked.items() if name != "method"}
         label |= label.pop("parameters", {})
-        if pipeline.search_only:
+        if captioner.search_only:
             label["search_only"] = True
 
         # Different objects may share a name, and each needs a row of its own.
-        names = {"method": self._method_name(pipeline.options)}
+        names = {"method": self._method_name(captioner.options)}
         if not signature.is_complete:
             names["speaker"] = self._name
-        for role, listener in [("guide", pipeline.guide), ("checker", pipeline.stages.checker)]:
+        for role, listener in [("guide", captioner.guide), ("checker", captioner.stages.checker)]:
             if listener and listener is asked.get(role):
                 names[role] = label[role] = self._name_for(listener, signature.settings[role])
         return System(
@@ -134,10 +128,10 @@ class SpeakerSystems:
             method=names["method"],
             settings=label,
             signature=str(replace(signature, settings={**signature.settings, **names})),
-            captions=partial(self._captions, pipeline),
-            shaped_by=[pipeline.speaker, *pipeline.listeners],
-            checker=pipeline.stages.checker,
-            words=pipeline.speaker.vocabulary.words,
+            captions=partial(self._captions, captioner),
+            shaped_by=[speaker, *captioner.listeners],
+            checker=captioner.stages.checker,
+            words=() if isinstance(speaker, WholeSpeaker) else speaker.vocabulary.words,
         )
 
     def _method_name(self, options: Options) -> str:
@@ -152,12 +146,12 @@ class SpeakerSystems:
 
     @cached_property
     def _images(self) -> ImageSet:
-        return encode_image_set(self._captioner, self._sweep.test.images, progress=True)
+        return self._captioner.read(self._sweep.test.images, progress=True)
 
-    def _captions(self, pipeline: Pipeline) -> list[Written]:
+    def _captions(self, captioner: Captioner) -> list[Written]:
         sweep = self._sweep
         groups = [GroupIndices(cluster, cluster) for cluster in sweep.test.cluster_indices]
-        found = pipeline.run(self._images, groups, sweep.journal, progress=True)
+        found = captioner.run(self._images, groups, sweep.journal, progress=True)
         return [
             Written(captions[target].text, in_review=bool(captions[target].review))
             for group, captions in zip(groups, found, strict=True)

@@ -9,9 +9,12 @@ from rsa_caption.decoding.trials import Trial
 from rsa_caption.errors import InputError
 from rsa_caption.options import ONE_PROMPT, Options
 from rsa_caption.pipeline.caption import Caption
+from rsa_caption.pipeline.captioner import Captioner
 from rsa_caption.pipeline.image_set import ImageSet
-from rsa_caption.pipeline.pipeline import Pipeline
 from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.run import Run
+from rsa_caption.pipeline.sequence import caption_drafts
+from rsa_caption.speakers.abilities import by_tokens
 
 END = "<end>"
 
@@ -32,23 +35,26 @@ def check_traceable(options: Options) -> None:
         raise InputError(f"explain cannot follow the method {options.method} symbol by symbol")
 
 
-def explain(pipeline: Pipeline, members: Sequence[Member], images: ImageSet) -> Explanation:
+def explain(captioner: Captioner, members: Sequence[Member], images: ImageSet) -> Explanation:
     """Explain the first member's caption.
 
     Every member is captioned, since a caption changes if another photo gets the same one.
     """
+    speaker = by_tokens(captioner.speaker, "explain")
     everyone = list(range(len(members)))
-    drafts = pipeline.drafts(images, [GroupIndices(everyone, everyone)], progress=True)
+    drafts = caption_drafts(
+        Run(captioner, images, [GroupIndices(everyone, everyone)], progress=True)
+    )
     draft = next(draft for draft in drafts if 0 in draft.recipients)
     distractors = (draft.searched or draft.trial).distractors
     trial = Trial((draft.photo,), distractors)
-    options = pipeline.options
-    if pipeline.stages.tidy or pipeline.stages.cautious:  # they may take it past the cutoff
+    options = captioner.options
+    if captioner.stages.tidy or captioner.stages.cautious:  # they may take it past the cutoff
         options = replace(options, cutoff=0)
-    found = trace(pipeline.speaker, images.features, trial, draft.spoken or draft.text, options)
+    found = trace(speaker, images.features, trial, draft.spoken or draft.text, options)
 
     pieces = found.symbols[:-1]
-    if pipeline.speaker.vocabulary.level == "word":
+    if speaker.vocabulary.level == "word":
         pieces = [f" {word}" for word in pieces]
     words = [*_words_of(pieces), END]
     return Explanation(

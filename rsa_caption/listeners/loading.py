@@ -9,6 +9,7 @@ from rsa_caption.listeners.speaker import SpeakerListener
 from rsa_caption.speakers.hub import ModelFiles
 from rsa_caption.speakers.loading import load_model
 from rsa_caption.speakers.names import is_pretrained
+from rsa_caption.speakers.whole import WholeSpeaker
 
 
 def load_listener(
@@ -28,4 +29,6 @@ def load_listener(
         if not writes_captions(config):
             return ContrastiveListener(name, device, cache_dir, exact)
     speaker, _ = load_model(name, device, encoder, exact)
+    if isinstance(speaker, WholeSpeaker):
+        speaker.refuse("listening")
     return SpeakerListener(speaker, cache_dir)

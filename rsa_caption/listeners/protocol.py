@@ -12,9 +12,8 @@ from rsa_caption.images.pictures import ImageLike
 class Listener(Protocol):
     """A model that scores finished captions against images.
 
-    A guide, a checker, and the judges of `evaluate` and `listen` are listeners.
-    Give yours a `digest`, a text
-    that changes whenever its scores may, and results that depend on it can be stored and reused.
+    A guide, a checker, and the judges of `evaluate` and `listen` are listeners. Give yours a
+    `digest`, a text that changes whenever its scores may, and its results can be stored and reused.
     """
 
     def encode(self, images: Sequence[ImageLike], /) -> Tensor:
@@ -31,7 +30,7 @@ class Listener(Protocol):
 
 @runtime_checkable
 class HasPrecision(Protocol):
-    """A listener whose number types depend on the device."""
+    """A model whose number types depend on the device."""
 
     @property
     def precision(self) -> str:

@@ -1,31 +1,35 @@
-"""The Python interface: load a model, and caption a group of images."""
+"""The Python interface: `Captioner` holds the models and the settings, and `load` makes one."""
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from rsa_caption.decoding.decode import check_guide
+from rsa_caption.decoding.decode import check_guide, check_options
 from rsa_caption.devices import choose_device
+from rsa_caption.digests import digest_of
 from rsa_caption.errors import InputError, check_range
-from rsa_caption.features.encode import encode_all, encode_images
+from rsa_caption.features.encode import encode_all
 from rsa_caption.features.timm_encoder import TimmEncoder
 from rsa_caption.images.pictures import ImageLike
 from rsa_caption.images.regions import identity
 from rsa_caption.listeners.loading import load_listener
-from rsa_caption.listeners.protocol import Listener
+from rsa_caption.listeners.protocol import HasPrecision, Listener
 from rsa_caption.listeners.speaker import SpeakerListener
-from rsa_caption.options import DEFAULT_DISTRACTORS, MAX_LENGTH, Options
+from rsa_caption.options import DEFAULT_DISTRACTORS, MAX_DISTRACTORS, MAX_LENGTH, Options
+from rsa_caption.pipeline.cache import Stored
 from rsa_caption.pipeline.caption import Caption
-from rsa_caption.pipeline.image_set import ImageSet
-from rsa_caption.pipeline.languages import Language, language_named
-from rsa_caption.pipeline.pipeline import Pipeline, check_speaker
+from rsa_caption.pipeline.image_set import ImageSet, read_images
+from rsa_caption.pipeline.languages import ENGLISH, Language, language_named
 from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.run import Run
+from rsa_caption.pipeline.sequence import caption_drafts
+from rsa_caption.pipeline.signature import Signature, option_settings
 from rsa_caption.presets import (
     CHAT_STAGES,
     CHECKER,
@@ -38,11 +42,17 @@ from rsa_caption.presets import (
     preset_name,
 )
 from rsa_caption.prompts import ONE_SENTENCE
-from rsa_caption.speakers.abilities import encoder_of, prompt_of, writes_only_english
+from rsa_caption.speakers.abilities import (
+    AnySpeaker,
+    asked,
+    encoder_of,
+    prompt_of,
+    settings_of,
+    writes_only_english,
+)
 from rsa_caption.speakers.hub import require_transformers
 from rsa_caption.speakers.loading import load_model, load_served
-from rsa_caption.speakers.protocol import Speaker, TakesPrompts
-from rsa_caption.speakers.tokenless import Tokenless
+from rsa_caption.speakers.whole import WholeSpeaker
 from rsa_caption.stage_settings import Stages
 
 ListenerLike = str | os.PathLike[str] | Listener
@@ -52,7 +62,7 @@ LONGER_THAN_ENGLISH = 2  # how many times the tokens that a caption in another l
 
 @dataclass(frozen=True, kw_only=True)
 class Captioner:
-    """A speaker and the options that suit it. `load` gives one, or make one for your own speaker.
+    """A speaker with all of its settings. `load` gives one, or make one for your own speaker.
 
     Attributes:
         speaker: S0.
@@ -60,13 +70,23 @@ class Captioner:
         cache_dir: A folder in which a loaded model keeps image files' features.
         exact: Whether listeners that are given by name are loaded with their approximations off.
         stages: Which stages `caption` runs by default.
+        distractors: How many of its most similar images each target is told from.
+        guide: The listener that reranks, if it is not the speaker itself.
+        language: Of the captions. The speaker's prompt asks for it already.
+        search_only: Give what the search finds, and do not separate twins.
+        one_for_each: Give each target its own caption, even if the method can describe a set.
     """
 
-    speaker: Speaker[Any]
+    speaker: AnySpeaker
     options: Options = field(default_factory=Options)
     cache_dir: Path | None = None
     exact: bool = False
     stages: Stages = field(default_factory=Stages)
+    distractors: int = DEFAULT_DISTRACTORS
+    guide: Listener | None = None
+    language: Language = ENGLISH
+    search_only: bool = False
+    one_for_each: bool = False
     _listeners: dict[str, Listener] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -91,7 +111,7 @@ class Captioner:
             options: Fields of `Options` to change; `cautious`, `tidy`, `checker` and
                 `merge_copies`, which set the stages; and `language`, a tag such as "de".
         """
-        pipeline = make_pipeline(self, distractors, guide=guide, **options)
+        captioner = self.configured(distractors=distractors, guide=guide, **options)
         images = _as_list(images)
         if targets is None:
             targets = range(len(images))
@@ -102,7 +122,7 @@ class Captioner:
             images=sorted(set(first_listed)),
             targets=sorted({first_listed[target] for target in targets}),
         )
-        (captions,) = pipeline.run(encode_image_set(self, images), [group])
+        (captions,) = captioner.run(self.read(images), [group])
         return [captions[first_listed[target]] for target in targets]
 
     def encode(self, images: Iterable[ImageLike]) -> Tensor:
@@ -110,18 +130,140 @@ class Captioner:
 
         For a speaker of whole captions they are the checker's.
         """
-        if isinstance(self.speaker, Tokenless):
-            return _listener(self, self.stages.checker or CHECKER).encode(_as_list(images))
+        if isinstance(self.speaker, WholeSpeaker):
+            return self._listener(self.stages.checker or CHECKER).encode(_as_list(images))
         return encode_all(encoder_of(self.speaker), _as_list(images), self.cache_dir)
 
     def options_with(self, **changes: Any) -> Options:
         """The model's options with some fields changed, checked against what it can do."""
-        names = [field.name for field in fields(Options)]
+        names = list(vars(self.options))
         if unknown := changes.keys() - names:
             raise InputError(f"{min(unknown)} is not an option; they are {', '.join(names)}")
         options = replace(self.options, **changes)
-        check_speaker(self.speaker, options)
+        if isinstance(self.speaker, WholeSpeaker):
+            self.speaker.check_options(options)
+        else:
+            check_options(self.speaker, options)
         return options
+
+    def configured(
+        self,
+        *,
+        distractors: int = DEFAULT_DISTRACTORS,
+        guide: ListenerLike | None = None,
+        language: str | None = None,
+        **changes: Any,
+    ) -> "Captioner":
+        """A copy that is ready to `run`: its settings are checked, and its listeners loaded.
+
+        The arguments are those of `caption`.
+        """
+        check_range("distractors", distractors, 0, MAX_DISTRACTORS, whole=True)
+        wanted = language_named(language)
+        if not wanted.is_english:
+            longer = min(LONGER_THAN_ENGLISH * self.options.max_length, MAX_LENGTH)
+            changes.setdefault("max_length", longer)
+        speaker = _in_language(self.speaker, wanted)
+        stage_changes = {name: changes.pop(name) for name in vars(self.stages) if name in changes}
+        options = self.options_with(**changes)
+        check_guide(options, guide is not None)  # before the guide is loaded
+
+        # The literal method is the fair baseline, so it has only the stages that are asked for.
+        stages = replace(Stages() if options.is_literal else self.stages, **stage_changes)
+        return replace(
+            self,
+            speaker=speaker,
+            options=options,
+            stages=replace(stages, checker=self._checker(stages.checker, wanted)),
+            distractors=distractors,
+            guide=None if guide is None else self._listener(guide),
+            language=wanted,
+        )
+
+    def without_stages(self, merge_copies: bool) -> "Captioner":
+        """A configured captioner with its stages off. Whole captions still need their checker."""
+        checker = self.stages.checker if isinstance(self.speaker, WholeSpeaker) else None
+        return replace(self, stages=Stages(checker=checker, merge_copies=merge_copies))
+
+    def read(self, images: Sequence[ImageLike], progress: bool = False) -> ImageSet:
+        """All of the images, ready for `run`. An unreadable one is an error."""
+        image_set, errors, _ = read_images(self.speaker, images, self.cache_dir, progress)
+        if errors:
+            raise InputError(errors[min(errors)])
+        return image_set
+
+    def run(
+        self,
+        images: ImageSet,
+        groups: Sequence[GroupIndices],
+        stored: Stored | None = None,
+        progress: bool = False,
+    ) -> list[dict[int, Caption]]:
+        """For each group, its targets' captions by image. The arguments are those of `Run`."""
+        captions: list[dict[int, Caption]] = [{} for _ in groups]
+        for draft in caption_drafts(Run(self, images, groups, stored, progress)):
+            captions[draft.group] |= draft.captions()
+        return captions
+
+    @property
+    def describes_sets(self) -> bool:
+        """Whether a group's targets share one caption."""
+        options = self.options
+        return options.describes_sets and options.listens_while_searching and not self.one_for_each
+
+    @property
+    def listeners(self) -> list[Listener]:
+        """The models beside the speaker that shape the captions."""
+        return [listener for listener in (self.guide, self.stages.checker) if listener]
+
+    @property
+    def signature(self) -> Signature:
+        """All that decides the captions. Every field of `Options` and of `Stages` is among it."""
+        settings = {
+            "model": _name_of(self.speaker),
+            "exact": self.exact,
+            **settings_of(self.speaker),
+            "distractors": self.distractors,
+            "guide": self.guide and _name_of(self.guide),
+            **option_settings(self.options),
+            **vars(self.stages),
+            "checker": self.stages.checker and _name_of(self.stages.checker),
+            "search_only": self.search_only,
+        }
+        if not self.language.is_english:
+            settings["language"] = self.language.tag
+        has_digests = all(digest_of(model) for model in (self.speaker, *self.listeners))
+        return Signature(
+            settings,
+            self.speaker.precision if isinstance(self.speaker, HasPrecision) else "unknown",
+            is_complete=has_digests and isinstance(self.options.method, str),
+        )
+
+    def _checker(self, wanted: ListenerLike | None, language: Language) -> Listener | None:
+        """A speaker of whole captions cannot listen to itself, so it always has a checker."""
+        is_declined = isinstance(wanted, str) and wanted.lower() == "none"
+        if isinstance(self.speaker, WholeSpeaker):
+            if is_declined:
+                self.speaker.refuse("checker none")
+            wanted = wanted or self.stages.checker or CHECKER
+        checker = self._listener(wanted) if wanted and not is_declined else None
+        is_english = isinstance(checker, SpeakerListener) and writes_only_english(checker.speaker)
+        if is_english and not language.is_english:
+            raise InputError(f"the checker cannot read {language.name}: use one such as {CHECKER}")
+        return checker
+
+    def _listener(self, listener: ListenerLike) -> Listener:
+        """The listener itself, or the one of that name, loaded once and as the speaker was."""
+        if not isinstance(listener, str | os.PathLike):
+            return listener
+        name = os.fspath(listener)
+        if name not in self._listeners:
+            speaker = self.speaker
+            placed = speaker if isinstance(speaker, WholeSpeaker) else encoder_of(speaker)
+            folder = placed.folder if isinstance(placed, TimmEncoder) else None
+            loaded = load_listener(name, placed.device, folder, self.cache_dir, self.exact)
+            self._listeners[name] = loaded
+        return self._listeners[name]
 
 
 def load(
@@ -160,7 +302,7 @@ def load(
         timeout: Seconds to wait for each.
     """
     chosen = None if preset is None else PRESETS[preset_name(preset)]
-    speaker: Speaker[Any]
+    speaker: AnySpeaker
     if server is not None:
         if model is DEFAULT_MODEL or not str(model).strip():
             raise InputError("a server needs a model: give the name that it serves it under")
@@ -181,7 +323,7 @@ def load(
             name, choose_device(device), encoder_folder, exact, prompt, compile, float16
         )
     if chosen and prompt is None and prompt_of(speaker) is not None:
-        speaker = _asked(speaker, chosen.prompt)
+        speaker = asked(speaker, chosen.prompt)
         options = replace(options, one_sentence=chosen.prompt == ONE_SENTENCE)
     stages = _default_stages(speaker)
     if prompt is not None:  # which may ask for the very text that `tidy` would cut
@@ -195,64 +337,21 @@ def load(
     return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact, stages=stages)
 
 
-def make_pipeline(
-    captioner: Captioner, distractors: int = DEFAULT_DISTRACTORS, **changes: Any
-) -> Pipeline:
-    """`changes` are `guide`, `language`, and fields of `Options` and of `Stages`."""
-    guide = changes.pop("guide", None)
-    language = language_named(changes.pop("language", None))
-    if not language.is_english:
-        longer = min(LONGER_THAN_ENGLISH * captioner.options.max_length, MAX_LENGTH)
-        changes.setdefault("max_length", longer)
-    speaker = _in_language(captioner.speaker, language)
-    stage_changes = {name: changes.pop(name) for name in vars(Stages()) if name in changes}
-    options = captioner.options_with(**changes)
-    check_guide(options, guide is not None)  # before the guide is loaded
-
-    # The literal method is the fair baseline, so it has only the stages that are asked for.
-    stages = replace(Stages() if options.is_literal else captioner.stages, **stage_changes)
-    checker = _checker(captioner, stages.checker)
-    checking_speaker = checker.speaker if isinstance(checker, SpeakerListener) else None
-    if checking_speaker and writes_only_english(checking_speaker) and not language.is_english:
-        raise InputError(f"the checker cannot read {language.name}: use one such as {CHECKER}")
-    return Pipeline(
-        speaker=speaker,
-        options=options,
-        stages=replace(stages, checker=checker),
-        distractors=distractors,
-        guide=None if guide is None else _listener(captioner, guide),
-        exact=captioner.exact,
-        language=language,
-        own_listener=checker if isinstance(speaker, Tokenless) else None,
-        cache_dir=captioner.cache_dir,
-    )
-
-
-def _checker(captioner: Captioner, wanted: ListenerLike | None) -> Listener | None:
-    """A speaker of whole captions cannot listen to itself, so it always has one."""
-    is_declined = isinstance(wanted, str) and wanted.lower() == "none"
-    if isinstance(captioner.speaker, Tokenless):
-        if is_declined:
-            captioner.speaker.refuse("checker none")
-        wanted = wanted or captioner.stages.checker or CHECKER
-    return _listener(captioner, wanted) if wanted and not is_declined else None
-
-
-def _default_stages(speaker: Speaker[Any]) -> Stages:
-    if isinstance(speaker, Tokenless):
+def _default_stages(speaker: AnySpeaker) -> Stages:
+    if isinstance(speaker, WholeSpeaker):
         return WHOLE_STAGES
     return Stages() if prompt_of(speaker) is None else CHAT_STAGES
 
 
-def _options_of(preset: Preset, speaker: Speaker[Any]) -> dict[str, Any]:
+def _options_of(preset: Preset, speaker: AnySpeaker) -> dict[str, Any]:
     """For whole captions, only the preset's limits: its other options steer the search."""
-    if not isinstance(speaker, Tokenless):
+    if not isinstance(speaker, WholeSpeaker):
         return dict(preset.options)
     limits = ("max_length", "max_characters")
     return {name: value for name, value in preset.options.items() if name in limits}
 
 
-def _in_language(speaker: Speaker[Any], language: Language) -> Speaker[Any]:
+def _in_language(speaker: AnySpeaker, language: Language) -> AnySpeaker:
     if language.is_english:
         return speaker
     if writes_only_english(speaker):
@@ -260,34 +359,11 @@ def _in_language(speaker: Speaker[Any], language: Language) -> Speaker[Any]:
             f"this model writes only English, or what it was trained on: for {language.name}, "
             "use a chat model that knows it, such as Qwen3-VL or Gemma 3"
         )
-    return _asked(speaker, language.asking(str(prompt_of(speaker))))
+    return asked(speaker, language.asking(str(prompt_of(speaker))))
 
 
-def _asked(speaker: Speaker[Any], prompt: str) -> Speaker[Any]:
-    return cast(TakesPrompts, speaker).asked(prompt)
-
-
-def _listener(captioner: Captioner, listener: ListenerLike) -> Listener:
-    """The listener itself, or the one of that name, loaded once and as the speaker was."""
-    if not isinstance(listener, str | os.PathLike):
-        return listener
-    name = os.fspath(listener)
-    if name not in captioner._listeners:
-        encoder = encoder_of(captioner.speaker)
-        folder = encoder.folder if isinstance(encoder, TimmEncoder) else None
-        captioner._listeners[name] = load_listener(
-            name, encoder.device, folder, captioner.cache_dir, captioner.exact
-        )
-    return captioner._listeners[name]
-
-
-def encode_image_set(
-    captioner: Captioner, images: Sequence[ImageLike], progress: bool = False
-) -> ImageSet:
-    """All of the images, ready for the pipeline. An unreadable one is an error."""
-    encoder = encoder_of(captioner.speaker)
-    encoded = encode_images(encoder, images, captioner.cache_dir, progress, fingerprints=True)
-    return ImageSet.of_readable(images, encoded.check(), encoder.device)
+def _name_of(model: object) -> str:
+    return digest_of(model) or type(model).__name__
 
 
 def _first_listed(images: Sequence[ImageLike]) -> list[int]:

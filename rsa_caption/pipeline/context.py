@@ -13,15 +13,15 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    """An image's, within one group. The pipeline's captions never include the frame.
+    """What is known of an image within one group. A caption never includes its frame.
 
     Attributes:
         frames: One for each of its rows. The caption leaves room for the longest, and the image
             has as rivals only those that share one, since any other's whole text differs.
         prompt: What a chat model is asked about it, if that is not the speaker's own prompt.
         supplied: What its rows say. A caption may repeat those names and numbers.
-        earlier: Its caption from the last run, without the frame. It is kept, unless an image
-            that has no earlier caption makes it ambiguous.
+        earlier: Its kept text, without the frame. No other is written for it, unless an image
+            that has no kept text makes it ambiguous.
         is_final: A person wrote or approved `earlier`, so it is kept whatever happens.
     """
 

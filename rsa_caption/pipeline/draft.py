@@ -1,7 +1,6 @@
 """A caption in the making, as it passes from stage to stage."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -31,7 +30,8 @@ class Draft:
     Attributes:
         group: The index of the photo's group.
         trial: The photo and its distractors, most similar first.
-        recipients: The images that get this caption: the photo, its copies, or both.
+        recipients: The images that get this caption: the photo, its copies, or both. There are
+            none if a kept text is there only for other photos to be told from.
         copies: Images of the group that show the same photo, if there are several.
         context: What the user's table says of the photo.
         set_apart: Distractors that its template's text tells it from.
@@ -43,7 +43,7 @@ class Draft:
         scores: How well `text` fits each image of `compared`. Empty until it is scored.
         verdicts: One for each recipient.
         doubts: Reasons to look at the caption, beside its not being distinct.
-        is_kept: Whether the caption is an earlier run's.
+        is_kept: Whether the caption is a person's or an earlier run's, and so is not written anew.
         spoken: The caption before `punctuate`, if that stage has run.
         error: Why the speaker gave the photo no caption. No later stage gets such a draft.
     """
@@ -120,11 +120,3 @@ class Draft:
             )
             for image, verdict in self.verdicts.items()
         }
-
-
-def sharing_a_caption(drafts: Sequence[Draft]) -> list[list[int]]:
-    """The positions of each set of drafts that are of one group and have one caption."""
-    positions = defaultdict(list)
-    for position, draft in enumerate(drafts):
-        positions[draft.caption_key].append(position)
-    return [each for each in positions.values() if len(each) > 1]

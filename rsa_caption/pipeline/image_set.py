@@ -3,13 +3,18 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
+from PIL.Image import Image
 from torch import Tensor
 
-from rsa_caption.features.encode import Encoded, stacked_on
+from rsa_caption.features.encode import Encoded, encode_images, stacked_on
+from rsa_caption.features.protocol import Encoder
 from rsa_caption.images.pictures import ImageLike
 from rsa_caption.listeners.protocol import Listener
+from rsa_caption.speakers.abilities import AnySpeaker, encoder_of
+from rsa_caption.speakers.whole import LONGEST_SIDE, WholeSpeaker, reduced
 
 
 @dataclass(frozen=True)
@@ -17,23 +22,10 @@ class ImageSet:
     """Each field has one entry for each image."""
 
     sources: Sequence[ImageLike]  # as they were given: paths, PIL images or arrays
-    features: Tensor  # the speaker's, on its device
+    features: Tensor  # the speaker's, on its device; empty for a speaker of whole captions
     fingerprints: Tensor  # for finding copies
-    keys: list[str]  # hashes, equal for equal content
+    keys: list[str]  # name the images in the cache: by default, hashes of their content
     _listener_features: list[tuple[Listener, Tensor]] = field(default_factory=list, repr=False)
-
-    @classmethod
-    def of_readable(
-        cls, sources: Sequence[ImageLike], encoded: Encoded, device: torch.device
-    ) -> "ImageSet":
-        """Those of `sources` that could be encoded, in their order."""
-        readable = sorted(encoded.features)
-        return cls(
-            sources=[sources[n] for n in readable],
-            features=stacked_on(device, [encoded.features[n] for n in readable]),
-            fingerprints=torch.stack([encoded.fingerprints[n] for n in readable]),
-            keys=[encoded.digests[n] or _key_in_memory(encoded, n) for n in readable],
-        )
 
     def features_of(self, listener: Listener) -> Tensor:
         """The listener's own features of all the images, which are computed once."""
@@ -43,6 +35,41 @@ class ImageSet:
         features = listener.encode(self.sources)
         self._listener_features.append((listener, features))
         return features
+
+
+def read_images(
+    speaker: AnySpeaker,
+    sources: Sequence[ImageLike],
+    cache_dir: Path | None,
+    progress: bool = False,
+) -> tuple[ImageSet, dict[int, str], int]:
+    """The readable images in their order, the others' errors by position, and how many were new."""
+    encoder: Encoder = _PixelHashes() if isinstance(speaker, WholeSpeaker) else encoder_of(speaker)
+    encoded = encode_images(encoder, sources, cache_dir, progress, fingerprints=True)
+    readable = sorted(encoded.features)
+    features = fingerprints = torch.empty(len(readable), 0)
+    if readable:
+        fingerprints = torch.stack([encoded.fingerprints[n] for n in readable])
+    if readable and not isinstance(speaker, WholeSpeaker):
+        features = stacked_on(encoder.device, [encoded.features[n] for n in readable])
+    keys = [encoded.digests[n] or _key_in_memory(encoded, n) for n in readable]
+    images = ImageSet([sources[n] for n in readable], features, fingerprints, keys)
+    return images, encoded.errors, len(encoded.fresh)
+
+
+class _PixelHashes:
+    """A speaker of whole captions has no encoder, so its pictures are only read and hashed."""
+
+    device = torch.device("cpu")
+    read_size: int | None = LONGEST_SIDE
+    signature = "pixel-hashes"
+
+    def shrink(self, picture: Image) -> Image:
+        return reduced(picture)
+
+    def __call__(self, pictures: Sequence[Image]) -> Tensor:
+        hashes = [hashlib.sha256(repr(each.size).encode() + each.tobytes()) for each in pictures]
+        return torch.tensor([list(each.digest()) for each in hashes], dtype=torch.uint8)
 
 
 def _key_in_memory(encoded: Encoded, index: int) -> str:

@@ -1,6 +1,6 @@
-"""From groups to empty drafts: which photos to caption, and against which look-alikes.
+"""From groups to drafts: which photos to caption, and against which look-alikes.
 
-A photo and its copies count as one image.
+A photo and its copies count as one image. A draft starts empty, or with a kept text.
 """
 
 from collections import defaultdict
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial, check_size
 from rsa_caption.errors import InputError
 from rsa_caption.features.neighbours import nearest, nearest_to_any
@@ -67,8 +68,8 @@ class Planner:
                 recipients=tuple(recipients),
                 copies=tuple(copies) if len(copies) > 1 else (),
             )
-            drafts.append(self._with_context(draft))
-        return drafts
+            drafts += self._by_kept_text(draft)
+        return drafts + self._bystanders()
 
     def one_for_all(self, distractors: int) -> list[Draft]:
         """One draft that all of the targets share, against the photos nearest to any of them."""
@@ -86,12 +87,35 @@ class Planner:
             recipients=tuple(targets),
             copies=tuple(sorted(showing_a_target.difference(targets))),
         )
-        return [self._with_context(draft)]
+        return self._by_kept_text(draft) + self._bystanders()
+
+    def _by_kept_text(self, draft: Draft) -> list[Draft]:
+        """A draft for each kept text among the recipients, and one for those that have none."""
+        if not self._group.contexts:
+            return [draft]
+        sharing = defaultdict(list)
+        for image in draft.recipients:
+            context = self._context_of(image)
+            sharing[context.earlier, context.is_final].append(image)
+        return [
+            self._with_context(replace(draft, recipients=tuple(images)))
+            for images in sharing.values()
+        ]
+
+    def _bystanders(self) -> list[Draft]:
+        """Drafts for the kept texts of images that are no targets, which no target may repeat."""
+        targets = set(self._group.targets)
+        drafts = []
+        for photo, copies in self._copies.items():
+            for image in copies:
+                context = self._context_of(image)
+                if context.earlier and image not in targets:
+                    draft = Draft(group=self._number, trial=Trial((photo,)), recipients=())
+                    drafts.append(_filled(draft, replace(context, is_final=True)))
+        return drafts
 
     def _with_context(self, draft: Draft) -> Draft:
         """One caption serves all the recipients, so it has all of their frames and rows."""
-        if not self._group.contexts:
-            return draft
         contexts = [self._context_of(image) for image in draft.recipients]
         frames = frozenset(frame for context in contexts for frame in context.frames)
         supplied = " ".join(context.supplied for context in contexts)
@@ -100,11 +124,19 @@ class Planner:
             for photo in draft.trial.distractors
             if all(frames.isdisjoint(self._context_of(n).frames) for n in self._copies[photo])
         ]
-        context = Context(frames=frames, prompt=contexts[0].prompt, supplied=supplied)
-        return replace(draft, context=context, set_apart=frozenset(set_apart))
+        context = replace(contexts[0], frames=frames, supplied=supplied)
+        return _filled(replace(draft, set_apart=frozenset(set_apart)), context)
 
     def _context_of(self, image: int) -> Context:
         return self._group.contexts.get(image, NO_CONTEXT)
+
+
+def _filled(draft: Draft, context: Context) -> Draft:
+    """The draft with this context, and with its kept text if it has one."""
+    if context.earlier is None:
+        return replace(draft, context=context)
+    kept = Hypothesis(context.earlier, score=0.0, truncated=False)
+    return replace(draft, context=context, hypotheses=(kept,), is_kept=True)
 
 
 def _originals(group: GroupIndices, images: ImageSet) -> dict[int, int]:

@@ -7,6 +7,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from rsa_caption.errors import InputError
 from rsa_caption.features.protocol import Encoder
 from rsa_caption.speakers.protocol import (
     Batching,
@@ -18,6 +19,16 @@ from rsa_caption.speakers.protocol import (
     Speaker,
     TakesPrompts,
 )
+from rsa_caption.speakers.whole import WholeSpeaker
+
+AnySpeaker = Speaker[Any] | WholeSpeaker
+
+
+def by_tokens(speaker: AnySpeaker, purpose: str) -> Speaker[Any]:
+    """The speaker itself, if it runs a token at a time. Otherwise `purpose` is refused."""
+    if isinstance(speaker, WholeSpeaker):
+        speaker.refuse(purpose)
+    return speaker
 
 
 def batching_of(speaker: Speaker[Any], features: Tensor) -> Batching:
@@ -27,14 +38,14 @@ def batching_of(speaker: Speaker[Any], features: Tensor) -> Batching:
     return Batching()
 
 
-def embeddings_of(speaker: Speaker[Any], features: Tensor) -> Tensor:
+def embeddings_of(speaker: AnySpeaker, features: Tensor) -> Tensor:
     """Vectors [image, feature] for finding look-alikes. By default, the flattened features."""
     if isinstance(speaker, Embeds):
         return speaker.embed(features)
     return features.reshape(len(features), -1).float()
 
 
-def unfamiliar_of(speaker: Speaker[Any], features: Tensor) -> list[bool]:
+def unfamiliar_of(speaker: AnySpeaker, features: Tensor) -> list[bool]:
     """Whether each image is unlike the speaker's training images. By default none is."""
     if isinstance(speaker, KnowsItsLimits):
         return speaker.is_unfamiliar(features)
@@ -46,14 +57,24 @@ def encoder_of(speaker: Speaker[Any]) -> Encoder:
     return speaker.encoder if isinstance(speaker, Loaded) else _EncodeMethod(speaker)
 
 
-def prompt_of(speaker: Speaker[Any]) -> str | None:
+def settings_of(speaker: AnySpeaker) -> dict[str, str]:
+    """What shapes its captions, beside its weights and the decoding options. By default nothing."""
+    return speaker.settings if isinstance(speaker, WholeSpeaker | Loaded) else {}
+
+
+def prompt_of(speaker: AnySpeaker) -> str | None:
     """What a chat model is asked, unless a photo has a prompt of its own. None for any other."""
-    if isinstance(speaker, TakesPrompts) and isinstance(speaker, Loaded):
-        return speaker.settings.get("prompt")
-    return None
+    return settings_of(speaker).get("prompt") if isinstance(speaker, TakesPrompts) else None
 
 
-def writes_only_english(speaker: Speaker[Any]) -> bool:
+def asked(speaker: AnySpeaker, prompt: str) -> AnySpeaker:
+    """A chat model under another prompt."""
+    if not isinstance(speaker, WholeSpeaker | TakesPrompts):
+        raise InputError("prompt is for chat models, such as smolvlm")
+    return speaker.asked(prompt)
+
+
+def writes_only_english(speaker: AnySpeaker) -> bool:
     """Whether it is known to. By default, only a chat model may be asked for another language."""
     is_known_to = isinstance(speaker, KnowsItsLanguages) and speaker.english_only
     return is_known_to or prompt_of(speaker) is None

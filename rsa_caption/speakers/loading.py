@@ -11,7 +11,6 @@ from rsa_caption.speakers.hub import require_transformers
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.speakers.names import is_pretrained
 from rsa_caption.speakers.protocol import Model
-from rsa_caption.speakers.tokenless import Tokenless
 from rsa_caption.speakers.whole import WholeSpeaker
 
 MAX_CONCURRENCY = 1_000
@@ -26,7 +25,7 @@ def load_model(
     prompt: str | None = None,
     compiled: bool = False,
     float16: bool = False,
-) -> tuple[Model, Options]:
+) -> tuple[Model | WholeSpeaker, Options]:
     """The speaker, and the options that suit it."""
     if float16 and exact:
         raise InputError("exact means float32: leave out either it or float16")
@@ -38,8 +37,7 @@ def load_model(
 
         speaker = load_speaker(name, device, exact, prompt, float16=float16)
         if isinstance(speaker, WholeSpeaker):
-            tokenless = Tokenless(speaker, str(name), device, prompt)
-            return tokenless, tokenless.default_options
+            return _under_prompt(speaker, prompt)
         return speaker, default_options(speaker)
     if float16:
         raise InputError("float16 is for pretrained models, such as smolvlm")
@@ -56,7 +54,7 @@ def load_served(
     prompt: str | None,
     concurrency: int,
     timeout: float,
-) -> tuple[Model, Options]:
+) -> tuple[WholeSpeaker, Options]:
     """As `load_model`, for the model `name` of a server. Nothing is sent until it is asked."""
     check_range("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True)
     check_range("timeout", timeout, 0.01, MAX_TIMEOUT)
@@ -67,6 +65,10 @@ def load_served(
         raise InputError(
             'a server needs an extra: run pip install ".[vlm]" in the checkout'
         ) from None
-    served = ServedSpeaker(endpoint_at(server), name, concurrency, timeout)
-    speaker = Tokenless(served, name, device, prompt)
+    served = ServedSpeaker(name, device, endpoint_at(server), concurrency, timeout)
+    return _under_prompt(served, prompt)
+
+
+def _under_prompt(speaker: WholeSpeaker, prompt: str | None) -> tuple[WholeSpeaker, Options]:
+    speaker = speaker if prompt is None else speaker.asked(prompt)
     return speaker, speaker.default_options

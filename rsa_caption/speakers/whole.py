@@ -1,19 +1,46 @@
-"""What the pipeline needs of a speaker that writes only whole captions.
+"""Speakers that write only whole captions: a server, or a local model that has no adapter.
 
-Such a speaker is a server, or a local model that cannot be run a token at a time. It only answers
-questions. The pipeline words them, cleans and stores the replies, and has a listener choose.
+Such a speaker only answers questions. The pipeline words them, cleans and stores the replies, and
+has a listener choose among them.
 """
 
+import copy
+from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from dataclasses import dataclass, replace
+from threading import Lock
+from typing import NoReturn, Self
 
-from PIL.Image import Image
+import torch
+from PIL import Image
+
+from rsa_caption.errors import InputError
+from rsa_caption.options import Options
+from rsa_caption.prompts import ONE_SENTENCE
 
 LONGEST_SIDE = 1_024  # pixels, of a picture in a question
 # Sampling. A higher temperature gives more varied captions, and more false ones.
 TEMPERATURE = 0.7
 TOP_P = 0.9
+
+METHODS = ("rsa", "literal")
+# The other options steer the search, and whole captions need none.
+OPTIONS_THAT_APPLY = (
+    "method",
+    "alpha",
+    "beam",
+    "prior",
+    "max_length",
+    "max_characters",
+    "n_best",
+    "listener_rationality",
+    "seed",
+    "one_sentence",
+    "block_repeats",
+)
+FOR_ONE_SENTENCE = Options(alpha=3, beam=5, max_length=60, one_sentence=True, block_repeats=True)
+FOR_ANY_PROMPT = replace(FOR_ONE_SENTENCE, max_length=200, one_sentence=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +55,7 @@ class Question:
         seed: For sampling, at `TEMPERATURE` and `TOP_P`. None asks for the greedy reply.
     """
 
-    pictures: Sequence[Image]
+    pictures: Sequence[Image.Image]
     prompt: str | None
     max_tokens: int
     count: int = 1
@@ -50,68 +77,90 @@ class Reply:
     refused: bool = False
 
 
-@dataclass(frozen=True)
-class Answer:
-    """The replies to one question, and what they cost.
-
-    There may be fewer replies than were asked for. The pipeline then asks for the rest.
-    """
-
-    replies: tuple[Reply, ...]
-    prompt_tokens: int = 0
-    reply_tokens: int = 0
-    requests: int = 1  # with those that failed
-
-
 class NoAnswer(Exception):
     """This question failed, though others may not. Its photo gets the message as its error."""
 
-    def __init__(self, message: str, requests: int = 1) -> None:
-        super().__init__(message)
-        self.requests = requests
+
+class Rejected(NoAnswer):
+    """The model will not take this question as it is, as when it takes only one picture."""
 
 
-class Unanswerable(NoAnswer):
-    """This question will never be answered, as when it has more pictures than the model takes."""
+class WholeSpeaker(ABC):
+    """A captioner that is given pictures and a prompt, and gives back text.
 
+    Attributes:
+        name: What the user calls the model.
+        device: Where the model, if it is local, and its checker run.
+        settings: Its prompt, if it follows one. If not, it is never shown a rival either.
+        spent: The requests, prompt tokens and reply tokens that it has cost so far.
+        digest: Names the model. Stored replies are found by it.
+        precision: The number types that it computes in.
+        english_only: Whether it is known to write English whatever it is asked.
+        concurrency: How many threads may call `answer` at once.
+        address: Its server's, without any secret. Two servers may use one name for two models.
+    """
 
-@runtime_checkable
-class WholeSpeaker(Protocol):
-    """A captioner that is given pictures and a prompt, and gives back text."""
+    digest: str
+    precision: str
+    english_only: bool
+    concurrency = 1
+    address = ""
 
-    @property
-    def digest(self) -> str:
-        """Names the model. Stored replies are found by it."""
+    def __init__(self, name: str, device: torch.device, takes_prompts: bool = True) -> None:
+        self.name = name
+        self.device = device
+        self.settings = {"prompt": ONE_SENTENCE} if takes_prompts else {}
+        self.spent = Counter[str]()
+        self._lock = Lock()
 
-    @property
-    def precision(self) -> str:
-        """The number types that it computes in."""
-
-    @property
-    def english_only(self) -> bool:
-        """Whether it is known to write English whatever it is asked."""
-
-    @property
-    def takes_prompts(self) -> bool:
-        """Whether it follows a prompt. If not, it is never shown a rival either."""
-
-    @property
-    def concurrency(self) -> int:
-        """How many threads may call `answer` at once: 1 for a local model."""
-
-    def answer(self, question: Question, /) -> Answer:
-        """The model's replies. It is called with gradients on.
+    @abstractmethod
+    def answer(self, question: Question, /) -> list[Reply]:
+        """The model's replies. If there are too few, the pipeline asks for the rest.
 
         Raises:
             NoAnswer: For a failure that need not stop the other photos.
             InputError: For one that ends the run.
         """
 
+    def spend(self, **amounts: int) -> None:
+        """Add to `spent`, from any thread."""
+        with self._lock:
+            self.spent.update(amounts)
 
-@runtime_checkable
-class HasAddress(Protocol):
-    """A served model, whose name another server may use for other weights."""
+    def asked(self, prompt: str) -> Self:
+        """The same model, under this prompt."""
+        if not (self.settings and prompt.strip()):
+            raise InputError("prompt must be some text, for a chat model")
+        speaker = copy.copy(self)
+        speaker.settings = {"prompt": prompt}
+        return speaker
 
     @property
-    def address(self) -> str:
-        """The server's, without any secret."""
+    def default_options(self) -> Options:
+        """The options that suit its prompt."""
+        is_one_sentence = self.settings.get("prompt", ONE_SENTENCE) == ONE_SENTENCE
+        return FOR_ONE_SENTENCE if is_one_sentence else FOR_ANY_PROMPT
+
+    def check_options(self, options: Options) -> None:
+        """Refuse the options that need tokens."""
+        if options.method not in METHODS:
+            self.refuse(f"the method {getattr(options.method, '__name__', options.method)}")
+        for name, value in vars(options).items():
+            if name not in OPTIONS_THAT_APPLY and value != getattr(FOR_ONE_SENTENCE, name):
+                self.refuse(name)
+
+    def refuse(self, what: str) -> NoReturn:
+        """Say why `what` cannot be done."""
+        raise InputError(
+            f"{what} needs a model that runs a token at a time, and {self.name} writes only "
+            "whole captions"
+        )
+
+
+def reduced(picture: Image.Image) -> Image.Image:
+    """A new picture with the pixels alone, no larger than a question may hold."""
+    scale = min(1, LONGEST_SIDE / max(picture.size))
+    width, height = (max(1, round(side * scale)) for side in picture.size)
+    smaller = picture.resize((width, height), Image.Resampling.BICUBIC)
+    smaller.info = {}
+    return smaller

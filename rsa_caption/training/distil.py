@@ -10,10 +10,10 @@ from pathlib import Path
 from rsa_caption.decoding.decode import decode_trials
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.features.neighbours import nearest
-from rsa_caption.io.journal import Journal as JournalFile
+from rsa_caption.io.journal import Journal
 from rsa_caption.options import Options
 from rsa_caption.parallel import is_main_process
-from rsa_caption.pipeline.journal import Journal
+from rsa_caption.pipeline.cache import Cache
 from rsa_caption.pipeline.runner import Job, Runner, Task
 from rsa_caption.pipeline.signature import changed_options
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
@@ -40,7 +40,7 @@ def pragmatic_captions(
         found = decode_trials(teacher, features, [job.trial for job in some], options)
         return [hypotheses[0].text for hypotheses in found]
 
-    kept = Journal(JournalFile(journal) if is_main_process() else None)
+    kept = Cache(Journal(journal) if is_main_process() else None)
     keys = [digest or str(path) for digest, path in zip(split.digests, split.paths, strict=True)]
     task = Task("distilling", [teacher.digest, changed_options(options)], search, str)
     return split.with_captions(images, Runner(kept, keys, CHUNK, progress=True).run(task, jobs))

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import rsa_caption
-from rsa_caption.pipeline import workspace
+from rsa_caption.pipeline.writers import search
 from tests.helpers import records
 from tests.toys import drawing
 
@@ -52,7 +52,7 @@ def test_a_sweep_resumes_and_decodes_only_what_is_new(evaluate, trained, monkeyp
     common, decoded, decode = (
         ["--model", trained["word"], "--output", "out"],
         [],
-        workspace.decode_trials,
+        search.decode_trials,
     )
     evaluate(*common, "--alpha", 1)
 
@@ -60,7 +60,7 @@ def test_a_sweep_resumes_and_decodes_only_what_is_new(evaluate, trained, monkeyp
         decoded.append(options.alpha)
         return decode(speaker, features, trials, options)
 
-    monkeypatch.setattr(workspace, "decode_trials", spy)
+    monkeypatch.setattr(search, "decode_trials", spy)
     assert evaluate(*common, "--alpha", 1, "--alpha", 3).status == 0
     assert decoded == [3]
 

@@ -84,7 +84,7 @@ def test_a_disk_that_fills_in_mid_line_at_any_write(run, monkeypatch, suffix):
                 break
         assert result.status == 2
         assert result.err.endswith("No space left on device\n")
-        if output.exists():
+        if output.exists() and output.read_bytes() != whole.read_bytes():
             output.write_bytes(output.read_bytes()[:-7])
         assert run(output).status == 0
         assert output.read_bytes() == whole.read_bytes()
@@ -117,7 +117,7 @@ def test_a_finished_output_stays_whole_until_the_next_is(run, monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rsa_caption.pipeline.pipeline.separate", interrupt)
+    monkeypatch.setattr("rsa_caption.pipeline.writers.search.SearchWriter.separate", interrupt)
     assert run("out.jsonl").status == 130
     assert Path("out.jsonl").read_bytes() == before
 
@@ -189,4 +189,4 @@ def test_other_encoder_weights_are_searched_again(caption, encoder_folder):
     weights = load_file(encoder_folder / "model.safetensors")
     save_file({name: w * 2 for name, w in weights.items()}, "wrong/model.safetensors")
     caption("photos", "--output", "out.jsonl", "--encoder", "wrong")
-    assert "searched for 3" in caption("photos", "--output", "out.jsonl").err
+    assert "searched for 3" in caption("photos", "--output", "out.jsonl", "--overwrite").err

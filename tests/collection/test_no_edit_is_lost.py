@@ -16,7 +16,6 @@ from rsa_caption.collection.output import Output
 from rsa_caption.collection.store import Store
 from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.groups import read_groups
-from rsa_caption.pipeline.captioner import make_pipeline
 from tests import spreadsheet
 from tests.toys import drawing
 
@@ -54,7 +53,9 @@ class Shop:
         rows = [f"007,{n}.png,0{n}{size}" for n in sorted(self.listed) for size in (1, 2)]
         (self.folder / "table.csv").write_text("\n".join(["group,image,sku", *rows]))
         groups = read_groups(self.folder / "table.csv")
-        pipeline = make_pipeline(self.captioner, 2, alpha=self.alpha, length_penalty=0, beam=2)
+        pipeline = self.captioner.configured(
+            distractors=2, alpha=self.alpha, length_penalty=0, beam=2
+        )
         to = Destinations(self.output.suffix[1:], output or self.output, overwrite=self.overwrite)
         templates = Templates(groups, "{sku}: {caption}")
         run_job(pipeline, groups, self.folder / "cache", to, templates=templates)

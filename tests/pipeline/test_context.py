@@ -4,19 +4,20 @@ import pytest
 
 import rsa_caption
 from rsa_caption import Captioner, Options
-from rsa_caption.pipeline.captioner import encode_image_set, make_pipeline
 from rsa_caption.pipeline.context import Context, Frame
 from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.run import Run
+from rsa_caption.pipeline.sequence import caption_drafts
 from tests.tiny_models import save_tiny_model
 from tests.toys import Palette, drawing
 
 
 def run(tables, contexts, colours=None, **settings):
     captioner = Captioner(speaker=Palette(tables), options=Options(alpha=4, length_penalty=0))
-    images = encode_image_set(captioner, [drawing(c, "ball") for c in colours or tables])
+    images = captioner.read([drawing(c, "ball") for c in colours or tables])
     everyone = list(range(len(images.keys)))
     group = GroupIndices(everyone, everyone, dict(enumerate(contexts)))
-    (found,) = make_pipeline(captioner, **settings).run(images, [group])
+    (found,) = captioner.configured(**settings).run(images, [group])
     return [(found[image].text, found[image].review) for image in everyone]
 
 
@@ -71,14 +72,27 @@ def test_a_new_photo_that_it_does_not_fit_leaves_it_alone_and_copies_keep_their_
     assert [text for text, _ in found] == ["ball", "flag", "toy"]
 
 
+def test_a_kept_text_is_not_searched_for_and_no_other_photo_takes_it():
+    tables = {colour: {"ball": 0.9, f"{colour} ball": 0.1} for colour in ("red", "blue")}
+    captioner = Captioner(speaker=Palette(tables), options=Options(alpha=0.1, length_penalty=0))
+    captioner = captioner.configured()
+    images = captioner.read([drawing(colour, "ball") for colour in tables])
+    for targets in ([0, 1], [1]):
+        group = GroupIndices([0, 1], targets, {0: Context(earlier="Ball.", is_final=True)})
+        work = Run(captioner, images, [group])
+        texts = {draft.photo: draft.text for draft in caption_drafts(work)}
+        assert texts == {image: ["Ball.", "blue ball"][image] for image in targets}
+        assert work.runner.computed["captioning"] == 1
+
+
 def test_each_photo_is_captioned_as_under_its_own_prompt(tmp_path):
     model, pictures = save_tiny_model("idefics3", tmp_path), [drawing("red", "ball")]
     pictures.append(drawing("blue", "flag"))
     prompts, settings = ["a red ball", "Describe a flag"], {"max_length": 6, "cautious": False}
     captioner = rsa_caption.load(model, prompt="{name}", device="cpu")
     group = GroupIndices([0, 1], [0, 1], {n: Context(prompt=p) for n, p in enumerate(prompts)})
-    images = encode_image_set(captioner, pictures)
-    (found,) = make_pipeline(captioner, **settings).run(images, [group])
+    images = captioner.read(pictures)
+    (found,) = captioner.configured(**settings).run(images, [group])
     for image, prompt in enumerate(prompts):
         alone = rsa_caption.load(model, prompt=prompt, device="cpu").caption(pictures, **settings)
         assert (found[image].text, found[image].literal) == (

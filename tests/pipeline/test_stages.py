@@ -3,9 +3,7 @@ from dataclasses import replace
 
 import torch
 
-from rsa_caption import Options
-from rsa_caption.pipeline.journal import Journal
-from rsa_caption.pipeline.pipeline import Pipeline
+from rsa_caption import Captioner, Options
 from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.scales import LIKELIHOODS, SIMILARITIES
 from rsa_caption.pipeline.stages import judge
@@ -25,7 +23,7 @@ def run(*dogs, copy=False, pipeline=None, journal=None, **options):
         images.fingerprints[4] = images.fingerprints[0]
     options = Options(length_penalty=0, alpha=3, **options)
     everyone = list(range(2 * len(dogs)))
-    built = Pipeline(speaker=speaker, options=options, distractors=1, **pipeline or {})
+    built = Captioner(speaker=speaker, options=options, distractors=1, **pipeline or {})
     (found,) = built.run(images, [GroupIndices(everyone, everyone[::2])], journal)
     return [(found[image].text, found[image].reason) for image in everyone[::2]]
 
@@ -68,16 +66,15 @@ def test_the_second_search_asks_the_guide():
     assert [text for text, _ in guided] == ["black dog", "dog"]
 
 
-def test_a_journal_is_reused_only_under_the_same_settings():
-    journal = Journal()
-    run(BLACK, WHITE, journal=journal)
-    run(BLACK, WHITE, journal=journal)
-    assert journal.computed["captioning"] == 2
+def test_stored_work_is_reused_only_under_the_same_settings():
+    journal = {}
+    first = run(BLACK, WHITE, journal=journal)
+    assert run(WHITE, BLACK, journal=journal) == first  # under the same keys
     assert run(BLACK, WHITE, journal=journal, prefix="dog") == [("dog", "same caption")] * 2
 
 
 def test_every_option_is_in_the_signature():
-    pipeline = Pipeline(speaker=Zoo(CAT), options=Options())
+    pipeline = Captioner(speaker=Zoo(CAT), options=Options())
     assert pipeline.signature.settings.keys() >= vars(Options()).keys()
     assert str(replace(pipeline, search_only=True).signature) != str(pipeline.signature)
     assert not pipeline.signature.is_complete  # this speaker has no digest

@@ -13,7 +13,7 @@ from rsa_caption.speakers.pretrained.chat import Chat
 from rsa_caption.speakers.pretrained.loading import load_speaker
 from rsa_caption.speakers.pretrained.output_layer import OutputLayer
 from rsa_caption.speakers.pretrained.speaker import PretrainedSpeaker
-from rsa_caption.speakers.whole import Question, Unanswerable, WholeSpeaker
+from rsa_caption.speakers.whole import Question, Rejected, WholeSpeaker
 from tests.tiny_models import BY_WHOLE_CAPTIONS, END
 from tests.toys import drawing
 
@@ -35,7 +35,7 @@ def speaker_of(tiny):
 
 
 def ask(speaker, pictures=(PICTURE,), **settings):
-    prompt = "a flag" if speaker.takes_prompts else None
+    prompt = "a flag" if speaker.settings else None
     return speaker.answer(Question(pictures=pictures, prompt=prompt, max_tokens=6, **settings))
 
 
@@ -48,7 +48,7 @@ def test_the_greedy_reply_is_what_generate_writes(kind, tiny, speaker_of):
     expected = processor.decode(model.generate(**inputs, max_new_tokens=6)[0, -6:], True)
     speaker = speaker_of(kind)
     assert isinstance(speaker, WholeSpeaker)
-    (reply,) = ask(speaker).replies
+    (reply,) = ask(speaker)
     assert expected
     assert (reply.text, reply.truncated) == (expected, True)
 
@@ -58,7 +58,7 @@ def test_a_seed_decides_the_samples_and_leaves_the_programs_own_generator_alone(
     before = torch.get_rng_state()
     answer = ask(speaker, count=3, seed=1)
     assert torch.equal(torch.get_rng_state(), before)
-    assert len({reply.text for reply in answer.replies}) == 3
+    assert len({reply.text for reply in answer}) == 3
     assert ask(speaker, count=3, seed=1) == answer
     assert ask(speaker, count=3, seed=2) != answer
 
@@ -66,7 +66,7 @@ def test_a_seed_decides_the_samples_and_leaves_the_programs_own_generator_alone(
 def test_a_reply_that_ends_is_not_truncated(tiny, tmp_path):
     folder = shutil.copytree(tiny("git"), tmp_path / "ends")
     hf.GenerationConfig.from_pretrained(folder, forced_eos_token_id=END).save_pretrained(folder)
-    (reply,) = ask(load(folder)).replies
+    (reply,) = ask(load(folder))
     assert not reply.truncated
     assert "</s>" not in reply.text
 
@@ -74,8 +74,12 @@ def test_a_reply_that_ends_is_not_truncated(tiny, tmp_path):
 def test_only_a_chat_model_is_shown_a_rival(speaker_of):
     pictures = [PICTURE, drawing("blue", "flag")]
     chat = speaker_of("qwen3.5")
-    assert ask(chat, pictures).prompt_tokens > ask(chat).prompt_tokens
-    with pytest.raises(Unanswerable):
+    chat.spent.clear()
+    ask(chat)
+    of_one = chat.spent["prompt_tokens"]
+    ask(chat, pictures)
+    assert chat.spent["prompt_tokens"] > 2 * of_one
+    with pytest.raises(Rejected):
         ask(speaker_of("git"), pictures)
 
 
@@ -83,7 +87,7 @@ def test_only_a_chat_model_is_shown_a_rival(speaker_of):
 def test_a_model_that_steps_differently_is_run_by_whole_captions(tiny, monkeypatch, caplog, kind):
     real = Chat.feed
     monkeypatch.setattr(Chat, "feed", lambda *arguments: -real(*arguments))
-    assert ask(load(tiny(kind))).replies[0].text
+    assert ask(load(tiny(kind)))[0].text
     assert "differ from those of generate" in caplog.text
 
 

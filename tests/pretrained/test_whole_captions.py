@@ -46,13 +46,13 @@ def test_a_command_that_needs_tokens_says_so(cli, tiny, command):
 
 def test_float16_reaches_the_model(cli, tiny, monkeypatch):
     precisions = []
-    make_pipeline = captioner.make_pipeline
+    configured = captioner.Captioner.configured
 
     def noting_precision(loaded, *args, **settings):
         precisions.append(loaded.speaker.precision)
-        return make_pipeline(loaded, *args, **settings)
+        return configured(loaded, *args, **settings)
 
-    monkeypatch.setattr(captioner, "make_pipeline", noting_precision)
+    monkeypatch.setattr(captioner.Captioner, "configured", noting_precision)
     run = cli("caption", *FLAGS, "--model", tiny("llava"), "--max-length", 3, "--float16")
     assert (run.status, precisions) == (0, ["float16"])
 

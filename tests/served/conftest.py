@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from rsa_caption.pipeline import captioner
-from rsa_caption.speakers.served import connection
 from tests.served.stand_ins import COLOURS, Checker, Server
 from tests.toys import drawing
 
@@ -18,7 +17,7 @@ def listeners_loaded(monkeypatch):
         return Checker()
 
     monkeypatch.setattr(captioner, "load_listener", load_listener)
-    monkeypatch.setattr(connection, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     return names
 

@@ -10,8 +10,7 @@ import torch
 import rsa_caption
 from rsa_caption import Captioner, InputError
 from rsa_caption.evaluation import evaluate as evaluation
-from rsa_caption.speakers.tokenless import Tokenless
-from rsa_caption.speakers.whole import Answer, Reply
+from rsa_caption.speakers.whole import Reply, WholeSpeaker
 from tests.helpers import records
 from tests.served.stand_ins import COLOURS, Checker, balls, choice, colour_of, error
 from tests.toys import ByColourWord, drawing
@@ -174,30 +173,28 @@ def test_evaluate_pairs_the_choice_with_the_greedy_captions(serve, cli, monkeypa
     assert len(server.requests) == 4
 
 
-class Local:
+class Local(WholeSpeaker):
     """A model that takes no prompt, and gives one reply at a time."""
 
     digest = "local"
     precision = "float32"
     english_only = True
-    takes_prompts = False
-    concurrency = 1
 
     def answer(self, question):
         (picture,) = question.pictures
         assert question.prompt is None
         names_it = question.seed == 4 and colour_of(picture) == "red"
-        return Answer((Reply("a red ball" if names_it else "a ball"),))
+        return [Reply("a red ball" if names_it else "a ball")]
 
 
 def test_a_local_model_with_no_prompt_is_never_shown_a_rival():
-    speaker = Tokenless(Local(), "local", torch.device("cpu"))
+    speaker = Local("local", torch.device("cpu"), takes_prompts=False)
     captioner = Captioner(speaker=speaker, options=speaker.default_options)
     assert [c.text for c in captioner.caption(balls("red", "blue"))] == ["a red ball", "a ball"]
     with pytest.raises(InputError, match="for a chat model"):
         speaker.asked("What is it?")
     with pytest.raises(InputError, match="local writes only whole captions"):
-        rsa_caption.decode(speaker, speaker.encode(balls("red")))
+        rsa_caption.decode(speaker, captioner.encode(balls("red")))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rsa_caption.pipeline.languages import ENGLISH
-from rsa_caption.pipeline.replies import caption_in
+from rsa_caption.pipeline.writers.replies import caption_in
 from rsa_caption.speakers.whole import Reply
 
 

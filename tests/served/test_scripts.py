@@ -28,6 +28,6 @@ def test_measure_served(serve, tmp_path, monkeypatch, capsys):
     settings = {"split": "dev", "cache_dir": tmp_path / "cache", "device": "cpu"}
     import_module("measure_served").main(tmp_path, serve().url, "big", tmp_path / "out", **settings)
     printed = capsys.readouterr().out
-    assert "2.33 requests a photo; 1 of 6 asked again" in printed
+    assert "2.33 requests a photo" in printed
     assert "literal: 5.0 errors of siglip in 6" in printed
     assert "rsa: 0.0 errors of siglip in 6" in printed

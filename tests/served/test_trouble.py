@@ -8,13 +8,13 @@ import sys
 import threading
 import time
 from collections import Counter
-from email.utils import formatdate
 from pathlib import Path
 
 import pytest
 
 import rsa_caption
 from rsa_caption import InputError
+from rsa_caption.pipeline.writers import candidates
 from rsa_caption.speakers.served import connection
 from tests.helpers import records
 from tests.served.stand_ins import COLOURS, DROP, balls, choice, error, usual
@@ -155,9 +155,8 @@ def test_no_single_reply_is_paid_for_twice_after_a_kill(serve, caption, monkeypa
     ],
 )
 def test_a_photo_that_fails_stops_no_other_and_is_asked_about_again(
-    serve, caption, monkeypatch, response, cause
+    serve, caption, response, cause
 ):
-    monkeypatch.setattr(connection, "LONGEST_PAUSE", 0.001)
     server = serve(trouble=lambda request: request.colours[0] == "yellow" and response)
     run = caption(server.url, "--output", "out.jsonl")
     *others, failed = records(Path("out.jsonl").read_text())
@@ -196,10 +195,10 @@ def test_a_failure_that_no_photo_would_escape_ends_the_run_at_once(serve, captio
 
 
 def test_a_server_that_keeps_failing_ends_the_run(serve, caption, monkeypatch):
-    monkeypatch.setattr(connection, "FAILURES_IN_A_ROW", 2)
+    monkeypatch.setattr(candidates, "FAILURES_IN_A_ROW", 2)
     server = serve(trouble=lambda request: error(502))
     run = caption(server.url, "--concurrency", 1)
-    assert (run.status, len(server.requests)) == (2, 2 * connection.TRIES)
+    assert (run.status, len(server.requests)) == (2, len(COLOURS) * (1 + connection.RETRIES))
     assert "keeps failing" in run.err
 
 
@@ -222,18 +221,8 @@ def test_retry_after_is_waited_for(serve, caption):
     assert server.requests[1].time - server.requests[0].time >= 0.4
 
 
-def test_retry_after_may_be_a_date_or_nonsense():
-    def wait(value):
-        return connection.retry_after({"retry-after": value})
-
-    assert 50 < wait(formatdate(time.time() + 100, usegmt=True)) <= 100
-    assert wait("Sun Nov  6 08:49:37 1994") == 0
-    assert [wait(each) for each in ("", "soon", "-1", "nan")] == [None] * 4
-
-
 def test_a_rate_limit_is_waited_out_for_as_long_as_other_requests_pass(serve, caption, monkeypatch):
-    monkeypatch.setattr(connection, "TRIES_WHEN_LIMITED", 2)
-    monkeypatch.setattr(connection, "FIRST_PAUSE", 0)
+    monkeypatch.setattr(connection, "RETRIES", 1)
     passed = threading.Semaphore(0)
     refusals = itertools.count()
 

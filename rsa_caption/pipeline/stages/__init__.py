@@ -1,1 +1,1 @@
-"""The stages. Each is a function from drafts and the workspace to drafts."""
+"""The stages that both writers share. Each is a function from drafts and the run to drafts."""

@@ -8,8 +8,8 @@ from itertools import islice
 import torch
 
 from rsa_caption.pipeline.draft import Draft, Verdict
+from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.scales import Scale
-from rsa_caption.pipeline.workspace import Workspace
 from rsa_caption.speakers.abilities import unfamiliar_of
 
 MOST_COPIES = 1_000  # that are counted; with more, the probability rounds to 0 anyway
@@ -20,19 +20,19 @@ FITS_A_RIVAL = "fits a rival"
 UNFAMILIAR = "unfamiliar"
 
 
-def judge(drafts: list[Draft], work: Workspace) -> list[Draft]:
+def judge(drafts: list[Draft], run: Run) -> list[Draft]:
     """Fill in `verdicts`, from the drafts' scores."""
-    twins = work.twins(drafts)
-    unfamiliar = unfamiliar_of(work.speaker, work.images.features[[d.photo for d in drafts]])
+    twins = run.twins(drafts)
+    unfamiliar = unfamiliar_of(run.speaker, run.images.features[[d.photo for d in drafts]])
     judged = []
     for position, draft in enumerate(drafts):
-        own = [draft.scores[image] for image in draft.trial.targets]
+        own = [score for n, score in draft.scores.items() if n in draft.trial.targets]
         others = {n: score for n, score in draft.scores.items() if n not in draft.trial.targets}
         twin = twins[position][0] if position in twins else None
         verdicts = {}
         for image in draft.recipients:
-            copies = list(islice(_copies_with_its_text(image, draft, work), MOST_COPIES))
-            verdicts[image] = verdict(own, others, copies, twin, work.scale)
+            copies = list(islice(_copies_with_its_text(image, draft, run), MOST_COPIES))
+            verdicts[image] = verdict(own, others, copies, twin, run.scale)
             if unfamiliar[position]:
                 verdicts[image] = _of_an_unfamiliar_photo(verdicts[image])
         judged.append(replace(draft, verdicts=verdicts))
@@ -44,10 +44,10 @@ def _of_an_unfamiliar_photo(found: Verdict) -> Verdict:
     return found._replace(reason=found.reason or UNFAMILIAR, review=(UNFAMILIAR, *found.review))
 
 
-def _copies_with_its_text(image: int, draft: Draft, work: Workspace) -> Iterator[int]:
-    frames = work.context(draft.group, image).frames
+def _copies_with_its_text(image: int, draft: Draft, run: Run) -> Iterator[int]:
+    frames = run.context(draft.group, image).frames
     for copy in draft.copies:
-        if copy != image and not frames.isdisjoint(work.context(draft.group, copy).frames):
+        if copy != image and not frames.isdisjoint(run.context(draft.group, copy).frames):
             yield copy
 
 

@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 from rsa_caption.pipeline.draft import Draft
-from rsa_caption.pipeline.workspace import Workspace
+from rsa_caption.pipeline.run import Run
 
 
-def score(drafts: list[Draft], work: Workspace) -> list[Draft]:
-    """Fill in `scores` for the drafts whose caption is new."""
-    jobs = [draft.job(draft.compared, draft.text) for draft in drafts if not draft.scores]
-    scores = iter(work.listen(jobs))
-    return [draft if draft.scores else replace(draft, scores=next(scores)) for draft in drafts]
+def score(drafts: list[Draft], run: Run) -> list[Draft]:
+    """Fill in `scores` for the drafts that lack them, unless no image is to get their caption."""
+    unscored = [n for n, draft in enumerate(drafts) if draft.recipients and not draft.scores]
+    jobs = [drafts[n].job(drafts[n].compared, drafts[n].text) for n in unscored]
+    drafts = list(drafts)
+    for position, scores in zip(unscored, run.listen(jobs), strict=True):
+        drafts[position] = replace(drafts[position], scores=scores)
+    return drafts

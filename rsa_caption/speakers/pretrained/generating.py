@@ -17,20 +17,21 @@ from rsa_caption.speakers.pretrained.tokens import control_tokens
 from rsa_caption.speakers.whole import (
     TEMPERATURE,
     TOP_P,
-    Answer,
     NoAnswer,
     Question,
+    Rejected,
     Reply,
-    Unanswerable,
+    WholeSpeaker,
 )
 
 
-class GeneratingSpeaker:
-    """A transformers model behind the `WholeSpeaker` protocol."""
+class GeneratingSpeaker(WholeSpeaker):
+    """A local model that cannot be run a token at a time."""
 
-    concurrency = 1
-
-    def __init__(self, parts: Parts, exact: bool) -> None:
+    def __init__(self, name: str, parts: Parts, exact: bool) -> None:
+        # Whether a model with no chat template follows a prompt is for the user to know.
+        takes_prompts = parts.is_chat or parts.prompt is not None
+        super().__init__(name, parts.model.device, takes_prompts)
         self._parts = parts
         self._exact = exact
         self._tokenizer = parts.processor.tokenizer
@@ -38,22 +39,20 @@ class GeneratingSpeaker:
         self.digest = weights_digest(parts.model, torch.bfloat16)
         self.precision = str(parts.model.dtype).removeprefix("torch.")
         self.english_only = parts.family.english_only
-        # Whether a model with no chat template follows a prompt is for the user to know.
-        self.takes_prompts = parts.is_chat or parts.prompt is not None
 
-    def answer(self, question: Question) -> Answer:
+    def answer(self, question: Question) -> list[Reply]:
         if question.prompt is not None:
             check_prompt(question.prompt, self._tokenizer)
         try:
             return self._generate(question)
         except Exception as error:  # whatever an unknown architecture makes of this question
             if len(question.pictures) > 1:
-                raise Unanswerable(f"the model takes one picture ({first_line(error)})") from error
+                raise Rejected(f"the model takes one picture ({first_line(error)})") from error
             if is_out_of_memory(error):
                 raise InputError(f"the device has too little memory to write: {SMALLER}") from None
             raise NoAnswer(f"the model failed: {first_line(error)}") from error
 
-    def _generate(self, question: Question) -> Answer:
+    def _generate(self, question: Question) -> list[Reply]:
         parts = self._parts
         model = parts.model
         prompt = question.prompt or parts.prompt or parts.family.task
@@ -71,11 +70,11 @@ class GeneratingSpeaker:
                 return_dict_in_generate=True,
             )
         written: list[list[int]] = found.sequences[:, prompt_end.position :].tolist()
-        replies = tuple(self._reply(tokens, question.max_tokens) for tokens in written)
         text_tokens = [
             token for tokens in written for token in tokens if token not in self._control
         ]
-        return Answer(replies, prompt_end.position, len(text_tokens))
+        self.spend(requests=1, prompt_tokens=prompt_end.position, reply_tokens=len(text_tokens))
+        return [self._reply(tokens, question.max_tokens) for tokens in written]
 
     def _reply(self, tokens: list[int], max_tokens: int) -> Reply:
         # A reply that has ended closes with its stop token, or with the padding after that.

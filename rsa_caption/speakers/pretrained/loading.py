@@ -53,7 +53,7 @@ class NotByTokens(Exception):
     """Says why a model cannot be run a token at a time."""
 
 
-def default_options(speaker: PretrainedSpeaker | GeneratingSpeaker) -> Options:
+def default_options(speaker: PretrainedSpeaker) -> Options:
     """The options that suit this kind of model."""
     if not isinstance(speaker, ChatSpeaker):
         return OPTIONS
@@ -73,7 +73,7 @@ def load_speaker(
             return by_tokens
     except NotByTokens as error:
         reason = str(error)
-    speaker = GeneratingSpeaker(parts, exact)
+    speaker = GeneratingSpeaker(str(name), parts, exact)
     try:
         speaker.answer(Question(pictures=[trial_picture()], prompt=None, max_tokens=2))
     except NoAnswer as error:

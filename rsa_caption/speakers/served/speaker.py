@@ -4,21 +4,16 @@ import base64
 import io
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import torch
 from PIL.Image import Image
 
 from rsa_caption.speakers.served.completion import Usage
-from rsa_caption.speakers.served.connection import Connection, Rejected
+from rsa_caption.speakers.served.connection import Connection
 from rsa_caption.speakers.served.endpoint import Endpoint
-from rsa_caption.speakers.whole import (
-    TEMPERATURE,
-    TOP_P,
-    Answer,
-    NoAnswer,
-    Question,
-    Unanswerable,
-)
+from rsa_caption.speakers.whole import TEMPERATURE, TOP_P, Question, Rejected, Reply, WholeSpeaker
 
 JPEG_QUALITY = 90
 ENGLISH_ONLY = re.compile("smolvlm|moondream", re.IGNORECASE)  # in a model's name
@@ -32,49 +27,44 @@ OPTIONAL_FIELDS = {
 }
 
 
-class ServedSpeaker:
+class ServedSpeaker(WholeSpeaker):
     """The model `name` at an endpoint. It learns which fields of a request the server rejects."""
 
     precision = "served"
-    takes_prompts = True
 
-    def __init__(self, endpoint: Endpoint, name: str, concurrency: int, timeout: float) -> None:
+    def __init__(
+        self, name: str, device: torch.device, endpoint: Endpoint, concurrency: int, timeout: float
+    ) -> None:
+        super().__init__(name, device)
         self.address = endpoint.address
         self.digest = name
         self.english_only = bool(ENGLISH_ONLY.search(name))
         self.concurrency = concurrency
-        self._name = name
         self._endpoint = endpoint
-        self._connection = Connection(endpoint, concurrency, timeout)
+        self._connection = Connection(endpoint, timeout, partial(self.spend, requests=1))
         self._rejected_fields: set[str] = set()
 
-    def answer(self, question: Question) -> Answer:
+    def answer(self, question: Question) -> list[Reply]:
         body = self._body(question)
         left_out = set(self._rejected_fields)
-        requests = 0
         while True:
             try:
-                completion, last_requests = self._connection.complete(_without(left_out, body))
+                completion = self._connection.complete(_without(left_out, body))
                 break
             except Rejected as error:
-                requests += error.requests
                 blamed = [name for name in _blamed(str(error)) if name in body.keys() - left_out]
                 if not blamed:
-                    raise Unanswerable(str(error), requests) from None
+                    raise
                 left_out.add(blamed[0])
-            except NoAnswer as error:
-                raise NoAnswer(str(error), requests + error.requests) from None
         self._rejected_fields |= left_out
 
+        usage = completion.usage or Usage()
+        self.spend(
+            prompt_tokens=usage.prompt_tokens or 0, reply_tokens=usage.completion_tokens or 0
+        )
         replies = [choice.reply for choice in completion.choices]
         hide = self._endpoint.without_long_secrets
-        usage = completion.usage or Usage()
-        return Answer(
-            replies=tuple(replace(reply, text=hide(reply.text)) for reply in replies),
-            prompt_tokens=usage.prompt_tokens or 0,
-            reply_tokens=usage.completion_tokens or 0,
-            requests=requests + last_requests,
-        )
+        return [replace(reply, text=hide(reply.text)) for reply in replies]
 
     def _body(self, question: Question) -> dict[str, Any]:
         """The pictures come first, so that a server's prompt cache holds them for each question."""
@@ -84,7 +74,7 @@ class ServedSpeaker:
         ]
         content.append({"type": "text", "text": _encodable(question.prompt or "")})
         body = {
-            "model": _encodable(self._name),
+            "model": _encodable(self.name),
             "messages": [{"role": "user", "content": content}],
             "max_tokens": question.max_tokens,  # Ollama does not know its newer name
             "temperature": 0,

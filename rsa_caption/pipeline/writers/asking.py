@@ -1,0 +1,168 @@
+"""Asking a speaker of whole captions about photos, several at a time, and storing its answers."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from multiprocessing.pool import ThreadPool
+from threading import Event
+from typing import Any
+
+from PIL.Image import Image
+from pydantic import TypeAdapter, ValidationError
+
+from rsa_caption.errors import InputError
+from rsa_caption.images.pictures import quiet_pillow, reading
+from rsa_caption.options import MAX_BEAM
+from rsa_caption.parallel import spread, world
+from rsa_caption.pipeline.cache import key_of
+from rsa_caption.pipeline.run import Run
+from rsa_caption.pipeline.runner import Job
+from rsa_caption.pipeline.writers.replies import ran_out_while_thinking
+from rsa_caption.speakers.whole import (
+    LONGEST_SIDE,
+    NoAnswer,
+    Question,
+    Reply,
+    WholeSpeaker,
+    reduced,
+)
+
+THINKING_TOKENS = 3_000  # more for a model that reasons first
+SEEDS = 2**31  # that every server takes
+REPLIES = TypeAdapter(list[Reply])
+
+
+@dataclass
+class Answer:
+    """All that the speaker said for one job.
+
+    Attributes:
+        replies: The greedy one, and then the samples.
+        failure: Why there are no more of them.
+        keys: Under which they are stored.
+        new: What this run had to ask for, by key and as it is stored.
+    """
+
+    replies: list[Reply] = field(default_factory=list)
+    failure: NoAnswer | None = None
+    keys: list[str] = field(default_factory=list)
+    new: dict[str, Any] = field(default_factory=dict)
+
+
+class Asker:
+    """Puts one run's questions. A job's trial holds its photo, and perhaps one rival to show."""
+
+    def __init__(self, run: Run, speaker: WholeSpeaker) -> None:
+        self._run = run
+        self._speaker = speaker
+        self._stopped = Event()
+        self._spent_before = speaker.spent.copy()
+        self._was_stored: dict[str, bool] = {}  # by the key of each answer that the run has used
+
+    def ask(self, jobs: Sequence[Job], samples: Sequence[int]) -> list[Answer]:
+        """Each job's greedy reply, and so many samples. Under torchrun, the processes share."""
+        rank, processes = world()
+        pairs = list(zip(jobs, samples, strict=True))
+        shares = spread(self._ask_side_by_side, pairs, math.ceil(len(pairs) / processes))
+        answers = []
+        for process, (_, (some, spent)) in enumerate(shares):
+            answers += some
+            if process != rank:
+                self._speaker.spend(**spent)
+                self._run.cache.update({key: new for a in some for key, new in a.new.items()})
+        for answer in answers:
+            for key in answer.keys:
+                self._was_stored.setdefault(key, key not in answer.new)
+        return answers
+
+    def cost(self) -> str | None:
+        """A line for the end of a run that has asked anything."""
+        spent = self._speaker.spent - self._spent_before
+        if not (spent["prompt_tokens"] or self._was_stored):
+            return None
+        return (
+            f"{spent['requests']:,} request(s), with {spent['prompt_tokens']:,} prompt and "
+            f"{spent['reply_tokens']:,} reply tokens; "
+            f"{sum(self._was_stored.values()):,} answer(s) were stored already"
+        )
+
+    def _ask_side_by_side(
+        self, pairs: Sequence[tuple[Job, int]]
+    ) -> tuple[list[Answer], Counter[str]]:
+        """The answers, and their cost. After an error, requests under way are still waited for."""
+        before = self._speaker.spent.copy()
+        threads = min(self._speaker.concurrency, len(pairs))
+        try:
+            if threads == 1:
+                answers = [self._ask_about(*pair) for pair in pairs]
+            else:
+                # Unlike an executor's, these threads do not hold the program up after Ctrl-C.
+                with quiet_pillow(), ThreadPool(threads) as pool:
+                    answers = pool.starmap(self._ask_about, pairs, chunksize=1)
+        except KeyboardInterrupt:
+            self._stopped.set()
+            raise
+        return answers, self._speaker.spent - before
+
+    def _ask_about(self, job: Job, samples: int) -> Answer:
+        """One job's questions come in a row, so that a server can reuse its work on the picture."""
+        options = self._run.options
+        answer = Answer()
+        pictures: list[Image] = []  # read for the first question that has no stored answer
+        question = Question(pictures=pictures, prompt=job.prompt, max_tokens=options.max_length)
+        attempt = 0
+        while self._stored(self._key(job, question, attempt + 1)):
+            attempt += 1
+
+        def replies_to(question: Question) -> list[Reply]:
+            key = self._key(job, question, attempt)
+            replies = self._stored(key)
+            if not replies:
+                if self._stopped.is_set():
+                    raise NoAnswer("the run has stopped")
+                pictures[:] = pictures or map(self._picture, job.trial.images)
+                replies = self._speaker.answer(question) or [Reply("")]
+                answer.new[key] = {"replies": [asdict(reply) for reply in replies]}
+                self._run.cache.put_answer(key, answer.new[key])
+            answer.keys.append(key)
+            return replies[: question.count]
+
+        try:
+            answer.replies = replies_to(question)
+            if ran_out_while_thinking(answer.replies[0]):
+                question = replace(question, max_tokens=options.max_length + THINKING_TOKENS)
+                answer.replies = replies_to(question)
+            # A server that ignores `n` is asked for the rest, with the next seed.
+            while (missing := 1 + samples - len(answer.replies)) > 0:
+                seed = (options.seed * MAX_BEAM + len(answer.replies)) % SEEDS
+                answer.replies += replies_to(replace(question, count=missing, seed=seed))
+        except NoAnswer as error:
+            answer.failure = error.with_traceback(None)
+        except Exception:
+            self._stopped.set()
+            raise
+        return answer
+
+    def _key(self, job: Job, question: Question, attempt: int) -> str:
+        """Paid answers are found by this, so it must never change.
+
+        An earlier release numbered its attempts at a photo. The last one is the one that counts.
+        """
+        images = [self._run.images.keys[image] for image in job.trial.images]
+        asked = [images, job.prompt, question.max_tokens, question.count, question.seed, attempt]
+        return key_of(["answer", 1, [self._speaker.digest, self._speaker.precision], asked])
+
+    def _stored(self, key: str) -> list[Reply]:
+        """The stored replies. There are none if the answer is missing or damaged."""
+        try:
+            return REPLIES.validate_python((self._run.cache.get_answer(key) or {}).get("replies"))
+        except ValidationError:
+            return []
+
+    def _picture(self, image: int) -> Image:
+        try:
+            with reading(self._run.images.sources[image], LONGEST_SIDE) as shown:
+                return reduced(shown.picture)
+        except InputError as error:  # the file has changed since the run began
+            raise NoAnswer(str(error)) from None

@@ -1,0 +1,129 @@
+"""The writer for a speaker that runs a token at a time: the beam search finds the captions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from rsa_caption.decoding.decode import decode_trials
+from rsa_caption.decoding.hypotheses import Hypothesis, best_first
+from rsa_caption.decoding.trials import Trial
+from rsa_caption.listeners.protocol import listener_signature
+from rsa_caption.options import Options
+from rsa_caption.pipeline.draft import Draft
+from rsa_caption.pipeline.run import Run
+from rsa_caption.pipeline.runner import CAPTIONING, Job, Task
+from rsa_caption.pipeline.signature import changed_options
+from rsa_caption.pipeline.stages.edit import edit
+from rsa_caption.pipeline.writers.escalate import escalate, escalate_twins
+from rsa_caption.pipeline.writers.protocol import Rivals
+from rsa_caption.speakers.abilities import by_tokens
+from rsa_caption.speakers.protocol import Speaker
+
+KEPT_DISTRACTORS = 2  # of the first search, in the one against a photo's twins
+
+
+class SearchWriter:
+    """A bold run searches with the listener at once. A cautious one starts from the literal
+    caption, and `escalate` adds to it only where it must.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        can_escalate = run.options.has_listener and not run.captioner.describes_sets
+        self._is_cautious = run.stages.cautious and can_escalate
+        self.writes_sentences = by_tokens(run.speaker, "searching").vocabulary.level == "token"
+
+    def propose(self, drafts: list[Draft]) -> list[Draft]:
+        options = self._run.options
+        if self._is_cautious:
+            options = replace(options.baseline(), n_best=options.n_best)
+        jobs = [draft.job(draft.trial) for draft in drafts]
+        found = self.search(CAPTIONING, jobs, options)
+        literal = found if options.is_literal else self.search("literal", jobs, options.baseline())
+        return [
+            replace(draft.with_hypotheses(hypotheses, draft.trial), literal=plain[0].text)
+            for draft, hypotheses, plain in zip(drafts, found, literal, strict=True)
+        ]
+
+    def contrast(self, drafts: list[Draft]) -> list[Draft]:
+        return escalate(drafts, self._run, self.search) if self._is_cautious else drafts
+
+    def separate(self, drafts: list[Draft], twins: Rivals) -> list[Draft]:
+        """Search again, against the twins. Take the best free caption that fits none of them as
+        well as its own photo. A photo that has no such caption keeps the shared one.
+        """
+        run = self._run
+        if self._is_cautious:
+            return escalate_twins(drafts, twins, run, self.search)
+        searches = [drafts[n].job(_against(twins[n], drafts[n])) for n in twins]
+        beams = self.search("separating", searches, replace(run.options, n_best=run.options.beam))
+        beams = [[hypothesis for hypothesis in beam if not hypothesis.truncated] for beam in beams]
+        pairs = zip(searches, beams, strict=True)
+        jobs = [job._replace(text=hypothesis.text) for job, beam in pairs for hypothesis in beam]
+        scores = dict(zip(jobs, run.listen(jobs), strict=True))
+
+        changed = {}
+        taken = {draft.caption_key for draft in drafts}
+        for position, job, beam in zip(twins, searches, beams, strict=True):
+            draft = drafts[position]
+            usable = []
+            for hypothesis in beam:
+                fit = scores[job._replace(text=hypothesis.text)]
+                beats_twins = all(fit[draft.photo] > fit[twin] for twin in twins[position])
+                if beats_twins and draft.with_hypotheses([hypothesis]).caption_key not in taken:
+                    usable.append(hypothesis)
+            if usable:
+                changed[position] = draft.with_hypotheses(usable[: run.options.n_best], job.trial)
+                taken.add(changed[position].caption_key)
+        edited = dict(zip(changed, edit(list(changed.values()), run), strict=True))
+        return [edited.get(position, draft) for position, draft in enumerate(drafts)]
+
+    def report_cost(self) -> None:
+        """A search costs only time."""
+
+    def search(self, name: str, jobs: Sequence[Job], options: Options) -> list[list[Hypothesis]]:
+        """Each job's best captions under these options. `name` labels the progress bar.
+
+        If the jobs have texts, the captions go on from those.
+        """
+        run = self._run
+        if options.one_sentence and not run.language.is_english:
+            return self._first_sentences(name, jobs, options)
+        guide = run.captioner.guide if options.reranks else None
+        score = run.scorer(guide) if guide else None
+
+        def work(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[Hypothesis]]:
+            trials = [job.trial for job in jobs]
+            stems = [job.text for job in jobs] if any(job.text for job in jobs) else []
+            return decode_trials(speaker, run.images.features, trials, options, score, stems)
+
+        guide_key = guide and listener_signature(guide)
+        settings = ["search", run.speaker_key, changed_options(options), guide_key]
+        uses_distractors = options.has_listener or options.reranks
+        task = Task(
+            name, settings, partial(run.by_prompt, work), list[Hypothesis], uses_distractors
+        )
+        return run.runner.run(task, jobs)
+
+    def _first_sentences(
+        self, name: str, jobs: Sequence[Job], options: Options
+    ) -> list[list[Hypothesis]]:
+        """The search would stop at the first point, which may be an abbreviation's."""
+        language = self._run.language
+
+        def cut(hypothesis: Hypothesis, job: Job) -> Hypothesis:
+            text = language.first_sentence(hypothesis.text, len(job.text or options.prefix))
+            truncated = hypothesis.truncated and text == hypothesis.text
+            return replace(hypothesis, text=text, truncated=truncated)
+
+        beams = self.search(name, jobs, replace(options, one_sentence=False))
+        return [
+            best_first([cut(hypothesis, job) for hypothesis in beam])
+            for job, beam in zip(jobs, beams, strict=True)
+        ]
+
+
+def _against(twins: Sequence[int], draft: Draft) -> Trial:
+    others = [image for image in draft.trial.distractors if image not in twins]
+    return Trial(draft.trial.targets, (*twins, *others[:KEPT_DISTRACTORS]))
