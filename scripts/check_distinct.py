@@ -13,7 +13,6 @@ from PIL import Image
 from rsa_caption import Caption, Captioner, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Model
 from rsa_caption.datasets.references import load_references
-from rsa_caption.devices import choose_device
 from rsa_caption.evaluation import clusters
 from rsa_caption.images.pictures import load_picture
 from rsa_caption.listeners.loading import load_listener
@@ -54,7 +53,7 @@ def copies(captioner: Captioner, groups: Sequence[Sequence[Path]]) -> None:
 
 def look_alikes(captioner: Captioner, groups: Sequence[Sequence[Path]], cache_dir: Path) -> None:
     """How often SigLIP picks the right photo, by what the model said of its own caption."""
-    siglip = load_listener("siglip", choose_device(None), None, cache_dir)
+    siglip = load_listener("siglip", captioner.encode(groups[0][:1]).device, None, cache_dir)
     heard = []
     for group in groups:
         captions = captioner.caption(group)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from rsa_caption.collection.fields import MACHINE
@@ -36,9 +35,7 @@ class Request(NamedTuple):
     digest: str | None = None  # of the content that the context's earlier caption was written for
     is_wanted: bool = True  # or else it is only a distractor
     key: str | None = None  # names it in stored work; by default the SHA-256 of its file
-    result: Mapping[str, Any] = MappingProxyType(
-        {}
-    )  # its stored fields, for a kept machine caption
+    result: Mapping[str, Any] | None = None  # the stored fields of a kept machine caption
 
 
 class Outcome(NamedTuple):

@@ -49,7 +49,8 @@ def test_captioning(cli, torchrun, world, model_flags):
     shutil.copytree(world, "many")
     flags = ["caption", "many", *model_flags, "--distractors", 3, "--output"]
     cli(*flags, "one.jsonl", "--cache-dir", "other cache")
-    assert torchrun(*flags, "two.jsonl", dies_at=12).returncode != 0
+    killed = torchrun(*flags, "two.jsonl", dies_at=12)
+    assert "SIGKILL" in killed.stderr
     assert len(Path("two.jsonl").read_text().splitlines()) == 20
     finished = torchrun(*flags, "two.jsonl")
     assert (finished.returncode, finished.stderr.count("encoded 0, searched for 12")) == (0, 1)
