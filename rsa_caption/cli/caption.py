@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from rsa_caption.cli.common import (
     DEFAULT_CACHE,
+    ApiKeyEnv,
     CacheDir,
     Compile,
     Concurrency,
@@ -82,6 +83,7 @@ def caption(
     server: Server = None,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     timeout: Timeout = DEFAULT_TIMEOUT,
+    api_key_env: ApiKeyEnv = None,
     prompt: Prompt = None,
     template: Annotated[
         str | None, Option(help='Text around each caption, as in "{name}: {caption}".')
@@ -197,6 +199,7 @@ def caption(
         server=server,
         concurrency=concurrency,
         timeout=timeout,
+        api_key_env=api_key_env,
     )
     pipeline = captioner.configured(distractors=distractors, **decoding, n_best=n_best)
     destinations = Destinations(

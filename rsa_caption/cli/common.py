@@ -61,7 +61,11 @@ Server = Annotated[
     Option(metavar="URL", help="An OpenAI-compatible chat endpoint that serves --model."),
 ]
 Concurrency = Annotated[int, Option(help="Most requests to --server at once.")]
-Timeout = Annotated[float, Option(help="Seconds to wait for each reply of --server.")]
+Timeout = Annotated[float, Option(help="Most seconds that a request to --server may take.")]
+ApiKeyEnv = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The environment variable that holds the key of --server."),
+]
 
 
 def check_report_name(report: Path | None) -> None:

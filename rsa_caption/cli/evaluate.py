@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from rsa_caption.cli.common import (
     DEFAULT_CACHE,
+    ApiKeyEnv,
     CacheDir,
     Concurrency,
     Device,
@@ -49,6 +50,7 @@ def evaluate(
     server: Server = None,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     timeout: Timeout = DEFAULT_TIMEOUT,
+    api_key_env: ApiKeyEnv = None,
     prompt: Prompt = None,
     captions: Annotated[
         list[Path] | None, Option(help="Another tool's captions, to score; may be repeated.")
@@ -101,7 +103,9 @@ def evaluate(
     models: list[Any] = model or ([] if captions or preset else [DEFAULT_MODEL])
     presets = preset or []
     is_default = (concurrency, timeout) == (DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT)
-    if server is not None or float16 or not is_default:  # which `run` cannot load by name
+    if (
+        server is not None or float16 or api_key_env or not is_default
+    ):  # which `run` cannot load by name
         loaded = partial(
             load,
             device=device,
@@ -113,6 +117,7 @@ def evaluate(
             server=server,
             concurrency=concurrency,
             timeout=timeout,
+            api_key_env=api_key_env,
         )
         if server is None:
             models = [*map(loaded, models), *(loaded(preset=each) for each in presets)]

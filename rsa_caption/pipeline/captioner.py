@@ -280,6 +280,7 @@ def load(
     server: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     timeout: float = DEFAULT_TIMEOUT,
+    api_key_env: str | None = None,
 ) -> Captioner:
     """Load a model.
 
@@ -299,7 +300,9 @@ def load(
             bfloat16.
         server: The URL of an OpenAI-compatible chat endpoint. `model` is then its name there.
         concurrency: Most requests to the server at once.
-        timeout: Seconds to wait for each.
+        timeout: Most seconds that each may take.
+        api_key_env: The environment variable that holds the server's key. By default none is
+            sent, except that OpenAI's own host gets `OPENAI_API_KEY`.
     """
     chosen = None if preset is None else PRESETS[preset_name(preset)]
     speaker: AnySpeaker
@@ -309,11 +312,11 @@ def load(
         if encoder or compile or float16:
             raise InputError("encoder, compile and float16 are for a local model, not a server")
         speaker, options = load_served(
-            server, str(model), choose_device(device), prompt, concurrency, timeout
+            server, str(model), choose_device(device), prompt, concurrency, timeout, api_key_env
         )
     else:
-        if (concurrency, timeout) != (DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT):
-            raise InputError("concurrency and timeout are for a server")
+        if (concurrency, timeout, api_key_env) != (DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, None):
+            raise InputError("concurrency, timeout and api_key_env are for a server")
         if chosen and model is DEFAULT_MODEL:
             require_transformers(chosen.model, f"the preset {preset}")
             model = chosen.model

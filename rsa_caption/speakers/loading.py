@@ -54,6 +54,7 @@ def load_served(
     prompt: str | None,
     concurrency: int,
     timeout: float,
+    key_variable: str | None,
 ) -> tuple[WholeSpeaker, Options]:
     """As `load_model`, for the model `name` of a server. Nothing is sent until it is asked."""
     check_range("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True)
@@ -65,8 +66,8 @@ def load_served(
         raise InputError(
             'a server needs an extra: run pip install ".[vlm]" in the checkout'
         ) from None
-    served = ServedSpeaker(name, device, endpoint_at(server), concurrency, timeout)
-    return _under_prompt(served, prompt)
+    endpoint = endpoint_at(server, key_variable)
+    return _under_prompt(ServedSpeaker(name, device, endpoint, concurrency, timeout), prompt)
 
 
 def _under_prompt(speaker: WholeSpeaker, prompt: str | None) -> tuple[WholeSpeaker, Options]:

@@ -48,7 +48,7 @@ def test_the_environment_sends_nothing_elsewhere_and_adds_nothing(serve, caption
         monkeypatch.setenv(name, other.url.removesuffix("/v1"))
     for name in ("NO_PROXY", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
         monkeypatch.setenv(name, "PRIVATE")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Mine: PRIVATE\nAuthorization: PRIVATE")
     assert caption(server.url).status == 0
@@ -82,13 +82,15 @@ def test_a_secret_is_sent_and_never_shown_though_the_server_repeats_it(
 
     server = serve(lambda request, number: f"A ball {echo(request)}", trouble)
     url = server.url
+    flags = ["--output", "out.jsonl", "--report", "page.html", "--method", "literal"]
     if secret == "key":
-        monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n")
+        monkeypatch.setenv("MY_KEY", f"{KEY}\n")
+        flags += ["--api-key-env", "MY_KEY"]
     elif secret == "password":
         url = url.replace("//", f"//me:{TYPED_PASSWORD}@")
     else:
         url += f"?key={KEY}"
-    run = caption(url, "--output", "out.jsonl", "--report", "page.html", "--method", "literal")
+    run = caption(url, *flags)
 
     login = base64.b64encode(f"me:{PASSWORD}".encode()).decode()
     sent = {"key": f"Bearer {KEY}", "password": f"Basic {login}", "query": f"?key={KEY}"}
@@ -120,9 +122,30 @@ def test_a_faulty_url_is_refused_and_not_repeated(serve, caption, url):
     assert "Jz8" not in run.err
 
 
+@pytest.mark.parametrize(
+    ("url", "gets_it"),
+    [
+        ("https://API.openai.com/v1", True),
+        ("https://eu.api.openai.com:443", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", False),
+        ("https://notapi.openai.com/v1", False),
+        ("https://example.test/api.openai.com", False),
+    ],
+)
+def test_only_openais_own_host_gets_its_key_unasked(monkeypatch, url, gets_it):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert endpoint_at(url).authorization == (f"Bearer {KEY}" if gets_it else None)  # no request
+
+
+def test_a_key_in_place_of_its_variable_is_refused_and_not_repeated(serve, caption):
+    run = caption(serve().url, "--api-key-env", KEY)
+    assert (run.status, KEY in run.err) == (2, False)
+
+
 def test_a_key_that_no_header_could_hold_is_refused_and_not_repeated(serve, caption, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\nmore")
-    run = caption(serve().url)
+    run = caption(serve().url, "--api-key-env", "OPENAI_API_KEY")
     assert (run.status, run.err) == (2, "error: OPENAI_API_KEY holds a character that no key has\n")
 
 

@@ -181,7 +181,7 @@ def test_in_python_a_photo_that_fails_is_an_error(serve):
 @pytest.mark.parametrize(
     ("response", "cause"),
     [
-        (error(401), "set OPENAI_API_KEY"),
+        (error(401), "--api-key-env"),
         (error(404, "model 'big' not found"), "404: model 'big' not found"),
         (error(429, Retry_After="86400"), "a wait of 86,400 s"),
         ((429, {"error": {"message": "pay", "code": "insufficient_quota"}}, {}), "429: pay"),

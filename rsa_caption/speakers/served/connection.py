@@ -11,7 +11,7 @@ import openai
 
 from rsa_caption.errors import InputError
 from rsa_caption.speakers.served.completion import Completion
-from rsa_caption.speakers.served.endpoint import KEY_VARIABLE, Endpoint
+from rsa_caption.speakers.served.endpoint import OPENAI_VARIABLE, Endpoint
 from rsa_caption.speakers.whole import NoAnswer, Rejected
 
 RETRIES = 5
@@ -113,7 +113,8 @@ class Connection:
             )
         if status == 401:  # whose message often has a part of the key
             return InputError(
-                f"{self._server} wants another key or password (401): set {KEY_VARIABLE}"
+                f"{self._server} wants another key or password (401): name the key's variable with "
+                f"--api-key-env, since {OPENAI_VARIABLE} goes only to api.openai.com"
             )
         reason = f"{status}: {self._message_in(response)}"
         if OF_THIS_REQUEST.search(reason):

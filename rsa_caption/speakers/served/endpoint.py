@@ -10,7 +10,8 @@ import httpx2
 
 from rsa_caption.errors import InputError
 
-KEY_VARIABLE = "OPENAI_API_KEY"
+OPENAI_VARIABLE = "OPENAI_API_KEY"
+OPENAI_ORIGIN = re.compile(r"https://(?:\w+\.)?api\.openai\.com(?::443)?")  # or a region's
 HIDDEN = "[hidden]"
 PIECE = 8  # characters of a secret that are hidden even without the rest
 
@@ -52,8 +53,8 @@ class Endpoint:
         return reply
 
 
-def endpoint_at(url: str) -> Endpoint:
-    """From the URL as a user gives it, and the environment's key. No error repeats either."""
+def endpoint_at(url: str, key_variable: str | None = None) -> Endpoint:
+    """From the URL as a user gives it, and the key in that variable. No error repeats either."""
     url = str(url).strip()
     if not _is_well_formed(url):
         raise InputError(
@@ -65,9 +66,7 @@ def endpoint_at(url: str) -> Endpoint:
     path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
     query = dict(parse_qsl(parts.query))
 
-    key = os.environ.get(KEY_VARIABLE, "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{KEY_VARIABLE} holds a character that no key has")
+    key = _key(key_variable, origin=f"{parts.scheme}://{host}")
     authorization = f"Bearer {key}" if key else None
     secrets = [key, *query.values()]
     if parts.username or parts.password:
@@ -77,6 +76,19 @@ def endpoint_at(url: str) -> Endpoint:
         secrets += [encoded, unquote(parts.password or parts.username or "")]
     spellings = {form for secret in secrets if secret for form in (secret, quote(secret, safe=""))}
     return Endpoint(f"{parts.scheme}://{host}{path}", query, authorization, tuple(spellings))
+
+
+def _key(variable: str | None, origin: str) -> str:
+    """OpenAI's variable is often set for other programs, so only OpenAI gets it unasked."""
+    if variable is None:
+        key = os.environ.get(OPENAI_VARIABLE, "") if OPENAI_ORIGIN.fullmatch(origin) else ""
+    elif not (key := os.environ.get(variable, "")).strip():
+        # The name is not repeated, since it may be the key itself.
+        raise InputError("--api-key-env must name an environment variable that holds a key")
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{variable or OPENAI_VARIABLE} holds a character that no key has")
+    return key
 
 
 def _is_well_formed(url: str) -> bool:
