@@ -1,123 +1,133 @@
-"""Show how the time to open the `review` page grows with the number of photos.
+"""Show how `review`, and a rerun with nothing to do, grow with the rows of a table of 80 columns.
 
-Both outputs are served from this process, and opened in turn in headless Chromium. The page is
-open when its first caption is in its box and that photo is drawn. Needs the extra `test`.
+Each output is written by a real `caption` run, and then served by a real `review`. A save is timed
+as the page sends it. Give --release a checkout of another release to time its rerun too.
+It runs on Linux.
 """
 
-import io
+import csv
+import json
 import os
-import shutil
 import statistics
+import subprocess
+import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
+from urllib.request import Request, urlopen
 
 from PIL import Image
-from playwright.sync_api import Browser, sync_playwright
 
-from rsa_caption.collection.review.server import ReviewServer
 from rsa_caption.errors import InputError
-from rsa_caption.io.records import as_jsonl
 from rsa_caption.io.text import aligned
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-IS_OPEN = "() => document.querySelector('article.current img')?.naturalWidth > 0"
-IS_SAVED = "() => document.getElementById('done').textContent.startsWith('Saved')"
-PATIENCE = 120_000  # milliseconds
+THIS_CHECKOUT = Path(__file__).parents[1]
+COLUMNS = 80
+ROWS_A_PHOTO = 10  # as a product has a row for each size
+PHOTOS_A_GROUP = 10
+SAVES = 20
+READING = 0.3  # seconds between saves, so that some meet the rewriting of the output
 
 
-def write_output(folder: Path, count: int) -> Path:
-    """Each photo has a file of its own and nine look-alikes. Every tenth is doubtful."""
+def write_table(folder: Path, rows: int) -> None:
     folder.mkdir()
-    photo = io.BytesIO()
-    Image.linear_gradient("L").resize((480, 600)).convert("RGB").save(photo, "JPEG")
-    names = [f"{number}.jpg" for number in range(count)]
-    records = []
-    for number, name in enumerate(names):
-        (folder / name).write_bytes(photo.getvalue())
-        records.append(
-            {
-                "image": name,
-                "group": 1,
-                "caption": f"A grey hooded sweatshirt with the number {number}.",
-                "literal": "A grey sweatshirt.",
-                "distractors": [names[number - back] for back in range(1, 10)],
-                "rival": names[number - 1],
-                "probability": 0.9,
-                "review": [] if number % 10 else ["speaker unsure"],
-                "version": 1,
-            }
-        )
-    output = folder / "captions.jsonl"
-    output.write_bytes(as_jsonl(records))
-    return output
+    with (folder / "shop.csv").open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["group", "image", *(f"column {n}" for n in range(2, COLUMNS))])
+        for row in range(rows):
+            photo = row // ROWS_A_PHOTO
+            name = f"{photo}.png"
+            if not row % ROWS_A_PHOTO:
+                colour = (photo % 251, photo * 7 % 241, photo * 13 % 239)
+                Image.new("RGB", (64, 64), colour).save(folder / name)
+            cells = (f"value {row} {n}" for n in range(2, COLUMNS))
+            writer.writerow([photo // PHOTOS_A_GROUP, name, *cells])
 
 
-@contextmanager
-def serving(output: Path) -> Iterator[str]:
-    server = ReviewServer(output)
-    thread = threading.Thread(target=server.serve)
-    thread.start()
-    try:
-        yield server.address
-    finally:
-        server.stop()
-        thread.join()
+def start(checkout: Path, folder: Path, *arguments: str) -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        [sys.executable, "-m", "rsa_caption", *arguments],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(checkout.absolute())},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    )
 
 
-def seconds_to_open(browser: Browser, address: str) -> float:
-    with browser.new_page() as page:
-        start = time.perf_counter()
-        page.goto(address, wait_until="commit")
-        page.wait_for_function(IS_OPEN, timeout=PATIENCE)
-        seconds = time.perf_counter() - start
-        page.wait_for_load_state("networkidle")  # its other photos must not slow the next one
-    return seconds
+def caption(checkout: Path, folder: Path, output: str, model: str) -> tuple[float, float]:
+    """The run's seconds, and its peak memory in megabytes."""
+    flags = ["--groups", "shop.csv", "--model", model, "--cache-dir", "cache", "--output", output]
+    began = time.perf_counter()
+    process = start(checkout, folder, "caption", *flags)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise InputError(f"caption {' '.join(flags)} failed, as {checkout} runs it")
+    return time.perf_counter() - began, usage.ru_maxrss / 1e3
 
 
-def seconds_to_save(browser: Browser, address: str) -> float:
-    """Of the second approval, which has the first one's changes to read."""
-    with browser.new_page() as page:
-        page.goto(address, wait_until="networkidle")
-        for _ in range(2):
-            page.evaluate("document.getElementById('done').textContent = ''")
-            start = time.perf_counter()
-            page.keyboard.press("Enter")
-            page.wait_for_function(IS_SAVED, timeout=PATIENCE)
-        return time.perf_counter() - start
+def rerun(checkout: Path, folder: Path, output: str, model: str, repeats: int) -> list[float]:
+    """The median seconds and megabytes of the runs after the first."""
+    _, *costs = (caption(checkout, folder, output, model) for _ in range(1 + repeats))
+    return [statistics.median(each) for each in zip(*costs, strict=True)]
 
 
-def main(small: int = 200, large: int = 20_000, repeats: int = 5) -> None:
-    """Print the median time to open each output's page, and the ratio of the two."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        raise InputError("this benchmark needs Chromium")
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0  # where its sandbox cannot start
+def ask(address: str, sent: object = None) -> tuple[float, Any]:
+    content = None if sent is None else json.dumps(sent).encode()
+    began = time.perf_counter()
+    with urlopen(Request(address, content, {"Content-Type": "application/json"})) as response:
+        answer = json.load(response)
+    return time.perf_counter() - began, answer
 
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        addresses = []
-        starts = []
-        for name, count in [("small", small), ("large", large)]:
-            output = write_output(folder / name, count)
-            start = time.perf_counter()
-            addresses.append(stack.enter_context(serving(output)))
-            starts.append(time.perf_counter() - start)
 
-        chromium = stack.enter_context(sync_playwright()).chromium
-        browser = chromium.launch(executable_path=program, args=QUIET, chromium_sandbox=not as_root)
-        seconds_to_open(browser, addresses[0])  # warms the browser up
-        rounds = [[seconds_to_open(browser, each) for each in addresses] for _ in range(repeats)]
-        opens = [statistics.median(times) for times in zip(*rounds, strict=True)]
-        saves = [seconds_to_save(browser, each) for each in addresses]
+def review(folder: Path, output: str) -> dict[str, float]:
+    began = time.perf_counter()
+    with start(THIS_CHECKOUT, folder, "review", output, "--no-browser") as server:
+        try:
+            assert server.stdout is not None
+            address = server.stdout.readline().strip()
+            to_start = time.perf_counter() - began
+            to_list, page = ask(f"{address}items")
+            saves = []
+            for item in page["items"][:SAVES]:
+                sent = {"id": item["id"], "seen": item["caption"], "caption": "A new text."}
+                saves.append(ask(f"{address}corrections", sent | {"status": "edited"})[0])
+                time.sleep(READING)
+        finally:
+            server.kill()
+    return {
+        "start review, s": to_start,
+        "list a page, ms": 1e3 * to_list,
+        "save, median ms": 1e3 * statistics.median(saves),
+        "save, slowest ms": 1e3 * max(saves),
+    }
 
-    table = [["seconds", f"{small:,} photos", f"{large:,} photos", "ratio"]]
-    steps = {"open the page": opens, "read the output, once": starts, "save a change": saves}
-    for step, (few, many) in steps.items():
-        table.append([step, f"{few:.2f}", f"{many:.2f}", f"{many / few:.2f}"])
+
+def main(
+    small: int = 2_000,
+    large: int = 20_000,
+    release: Path | None = None,
+    model: str = "word",
+    repeats: int = 3,
+) -> None:
+    """Print each figure at both sizes, and the ratio of the two."""
+    columns = []
+    with tempfile.TemporaryDirectory() as parent:
+        for name, rows in [("small", small), ("large", large)]:
+            folder = Path(parent, name)
+            write_table(folder, rows)
+            seconds, megabytes = rerun(THIS_CHECKOUT, folder, "ours.csv", model, repeats)
+            figures = review(folder, "ours.csv") | {"rerun, s": seconds, "rerun, MB": megabytes}
+            if release:
+                seconds, megabytes = rerun(release, folder, "theirs.csv", model, repeats)
+                figures |= {"--release's rerun, s": seconds, "--release's rerun, MB": megabytes}
+            columns.append(figures)
+
+    few, many = columns
+    table = [["", f"{small:,} rows", f"{large:,} rows", "ratio"]]
+    for step in few:
+        table.append([step, *(f"{n:.2f}" for n in (few[step], many[step], many[step] / few[step]))])
     print(aligned(table))
 
 

@@ -21,7 +21,7 @@ from PIL import Image
 from torch import Tensor
 
 from rsa_caption import load
-from rsa_caption.collection.job import Destinations, run_job
+from rsa_caption.collection.job import Destinations, Job
 from rsa_caption.datasets.folders import group_of_inputs
 from rsa_caption.pipeline.wording import words_of
 
@@ -98,7 +98,7 @@ def main(
             stages = replace(captioner.stages, checker=RandomListener())
             pipeline = replace(captioner, stages=stages).configured()
             start = time.perf_counter()
-            run_job(pipeline, [group], cache, Destinations("jsonl", output))
+            Job([group], Destinations("jsonl", output)).run(pipeline)
             return time.perf_counter() - start, output.read_bytes()
 
         seconds, output = timed(concurrency, "at once")

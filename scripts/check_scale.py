@@ -15,7 +15,7 @@ from torch.nn.functional import normalize
 from rsa_caption import Captioner, load
 from rsa_caption.benchmark.timing import Cost, Stopwatch
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Model
-from rsa_caption.collection.job import Destinations, run_job
+from rsa_caption.collection.job import Destinations, Job
 from rsa_caption.datasets.folders import group_of_inputs
 from rsa_caption.features.neighbours import nearest
 from rsa_caption.images.paths import list_images
@@ -28,7 +28,7 @@ QUERIES = 10_000  # of the random vectors; every one costs the same
 def caption(captioner: Captioner, photos: list[Path], output: Path) -> None:
     pipeline = captioner.configured()
     group = group_of_inputs(list(map(str, photos)))
-    run_job(pipeline, [group], captioner.cache_dir, Destinations("jsonl", output))
+    Job([group], Destinations("jsonl", output)).run(pipeline)
 
 
 def describe(cost: Cost, count: int, base: Cost) -> str:

@@ -11,8 +11,6 @@ import torch
 
 import rsa_caption
 from rsa_caption.collection import writers
-from rsa_caption.collection.output import Output
-from rsa_caption.collection.settings import Command
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.io.journal import Journal
 from rsa_caption.pipeline.plan import GroupIndices
@@ -96,17 +94,3 @@ def test_a_journal_with_a_second_search(tmp_path):
             ("black dog", "dog", True),
             ("white dog", "dog", True),
         ]
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_an_outputs_settings(tmp_path, version):
-    output = Path(shutil.copy(FROZEN / "captions-v1.jsonl", tmp_path / "out"))
-    stored = json.loads((FROZEN / f"output-v{version}.settings.json").read_text())
-    stored["settings"]["format"] = "jsonl"
-    (tmp_path / "out.settings.json").write_text(json.dumps(stored))
-    with pytest.raises(rsa_caption.InputError, match=r"different alpha \(1, now 2\)"):
-        Output(output, {"alpha": 2, "format": "jsonl"}, Command())
-    Output(output, {"alpha": 1, "format": "jsonl", "search": "beam"}, Command())
-    assert json.loads((tmp_path / "out.settings.json").read_text())["captions"] == {
-        f"1: {r['image']}": r["caption"] for r in lines("captions-v1.jsonl") if "caption" in r
-    }

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from rsa_caption.benchmark.timing import Stopwatch, Work
-from rsa_caption.collection.job import Destinations, run_job
+from rsa_caption.collection.job import Destinations, Job
 from rsa_caption.datasets.folders import group_of_inputs
 from rsa_caption.decoding.decode import decode_trials
 from rsa_caption.decoding.trials import Trial
@@ -98,7 +98,7 @@ class Subject:
         group = group_of_inputs(list(map(str, self.photos)))
         with tempfile.TemporaryDirectory() as folder:
             destinations = Destinations("jsonl", Path(folder, "out"))
-            return run_job(pipeline, [group], Path(folder), destinations)
+            return Job([group], destinations).run(replace(pipeline, cache_dir=Path(folder)))
 
 
 def in_groups(count: int, size: int) -> list[Trial]:

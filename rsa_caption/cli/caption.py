@@ -1,6 +1,7 @@
 """`rsa-caption caption`."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,7 +40,7 @@ from rsa_caption.presets import (
     model_of,
     preset_name,
 )
-from rsa_caption.speakers.names import ALIASES, SHIPPED, files_of, is_pretrained
+from rsa_caption.speakers.names import ALIASES, SHIPPED, files_of
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ def caption(
     ] = None,
     output: Annotated[Path | None, Option(help="Write here. The same command resumes it.")] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Renew all captions but the edited and approved ones.")
+        bool, Option("--overwrite", help="Renew all captions but those that a person decided on.")
     ] = False,
     only_missing: Annotated[
         bool,
@@ -129,6 +130,7 @@ def caption(
 
     Decoding options default to the values stored with the model.
     """
+    arguments = dict(locals())
     if bool(inputs) == bool(groups):
         raise InputError("give either images and folders, or --groups FILE")
     if groups and (recursive or group_by_folder):
@@ -146,6 +148,7 @@ def caption(
 
     from rsa_caption.cli.early import records_if_all_missing
     from rsa_caption.collection import sidecars as text_files
+    from rsa_caption.collection.job import Destinations, Job
     from rsa_caption.collection.settings import Command
     from rsa_caption.collection.templates import Templates
     from rsa_caption.datasets import groups as sources
@@ -169,39 +172,21 @@ def caption(
         found = groups_of_folders(given)
     else:
         found = [group_of_inputs(given, recursive)]
-    templates = Templates(found, template, prompt)
+    templates = Templates(found[0].members[0].cells, template, prompt)
     paths = [member.path for group in found for member in group.members]
     paths += [groups] if groups else []
-    paths += files_of(chosen_model) if server is None else []
+    model_files = files_of(chosen_model) if server is None else []
+    paths += model_files
     found = sources.select_targets(found, target) if target else found
     for flag, path in [("--output", output), ("--report", report)]:
         if path:
             check_output(flag, path, paths)
             paths.append(path)
     is_plain = len(found) == 1 and not (groups or output or report)
-    if is_plain and (records := records_if_all_missing(found[0])):
-        writers.write(records, format_, None)
-        raise Exit(_summarise(records))
+    if is_plain and (missing := records_if_all_missing(found[0])):
+        writers.write(missing, format_, None)
+        raise Exit(_summarise(missing))
 
-    from rsa_caption.collection.job import Destinations, run_job
-    from rsa_caption.pipeline.captioner import load
-
-    captioner = load(
-        model or DEFAULT_MODEL,
-        preset=preset,
-        device=device,
-        encoder=encoder,
-        cache_dir=cache_dir,
-        exact=exact,
-        prompt=prompt,
-        compile=compile_,
-        float16=float16,
-        server=server,
-        concurrency=concurrency,
-        timeout=timeout,
-        api_key_env=api_key_env,
-    )
-    pipeline = captioner.configured(distractors=distractors, **decoding, n_best=n_best)
     destinations = Destinations(
         format=format_,
         output=output,
@@ -211,26 +196,45 @@ def caption(
         only_missing=only_missing,
         replace_sidecars=replace_sidecars,
         overwrite=overwrite,
-        groups_file=groups,
     )
-    checker = decoding.get("checker", captioner.stages.checker)
     command = Command(
         given=frozenset([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
         preset=preset and preset_name(preset),
         model_alias=_alias(model, preset) if server is None else None,
-        guide_name=decoding.get("guide"),
-        is_pretrained=is_pretrained(chosen_model),
-        names=_names(str(chosen_model), pipeline.stages.checker and checker, decoding.get("guide")),
         table=table,
+        digest=_digest(arguments, model_files),
     )
+    job = Job(found, destinations, command, templates)
     try:
-        records = run_job(pipeline, found, cache_dir, destinations, command, templates)
+        records = job.repeat_if_unchanged()
+        if records is None:
+            from rsa_caption.pipeline.captioner import load
+
+            captioner = load(
+                model or DEFAULT_MODEL,
+                preset=preset,
+                device=device,
+                encoder=encoder,
+                cache_dir=cache_dir,
+                exact=exact,
+                prompt=prompt,
+                compile=compile_,
+                float16=float16,
+                server=server,
+                concurrency=concurrency,
+                timeout=timeout,
+                api_key_env=api_key_env,
+            )
+            configured = captioner.configured(distractors=distractors, **decoding, n_best=n_best)
+            checker = configured.stages.checker and decoding.get(
+                "checker", captioner.stages.checker
+            )
+            records = job.run(configured, _names(str(chosen_model), checker, decoding.get("guide")))
+            note_unfamiliar(records)
     except KeyboardInterrupt:
         log.warning("stopped%s", ": the same command goes on from here" if output else "")
         raise Exit(130) from None
-    status = _summarise(records)
-    note_unfamiliar(records)
-    raise Exit(status)
+    raise Exit(_summarise(records))
 
 
 def _summarise(records: list[Record]) -> int:
@@ -242,6 +246,25 @@ def _summarise(records: list[Record]) -> int:
         log.error("error: %d of %d failed, first: %s", len(errors), len(records), errors[0])
     log.info("%d captioned, %d not distinct, %d failed", len(done), len(vague), len(errors))
     return 1 if errors else 0
+
+
+def _digest(arguments: dict[str, Any], model_files: list[Path]) -> str | None:
+    """Changes with the flags, the installed release and the files of any local model.
+
+    It is None for the user's own method, whose code may be anywhere, and under torchrun.
+    """
+    from rsa_caption.collection.photos import stamp_of
+    from rsa_caption.io.ownership import sha256
+
+    decoding = arguments["decoding"]
+    if ":" in decoding.get("method", "") or "TORCHELASTIC_RUN_ID" in os.environ:
+        return None
+    files = [Path(__file__), *model_files]
+    for name in filter(
+        None, [arguments["encoder"], decoding.get("guide"), decoding.get("checker")]
+    ):
+        files += sorted(Path(name).glob("*")) or [Path(name)]
+    return sha256(ascii((arguments, [stamp_of(file) for file in files])).encode())
 
 
 def _names(model: str, checker: object, guide: object) -> dict[str, str]:

@@ -29,9 +29,8 @@ def demo(
     check_report_name(report)
     if report:
         check_output("--report", report, inputs=[])
-    command_names = {"model": model or model_of(preset)}
 
-    from rsa_caption.collection.job import Destinations, run_job
+    from rsa_caption.collection.job import Destinations, Job
     from rsa_caption.collection.settings import Command
     from rsa_caption.datasets.groups import read_groups
     from rsa_caption.pipeline.captioner import load
@@ -41,13 +40,9 @@ def demo(
     captioner = load(
         model or DEFAULT_MODEL, preset=preset, device=device, encoder=encoder, exact=exact
     )
-    records = run_job(
-        captioner.configured(),
-        read_groups(PHOTOS / "groups.csv"),
-        cache_dir=None,
-        to=Destinations("table", report=report),
-        command=Command(preset=preset and preset_name(preset), names=command_names),
-    )
+    command = Command(preset=preset and preset_name(preset))
+    job = Job(read_groups(PHOTOS / "groups.csv"), Destinations("table", report=report), command)
+    records = job.run(captioner.configured(), {"model": model or model_of(preset)})
     credit = (PHOTOS / "CREDITS.txt").read_text(encoding="utf-8")
     where = f"Open {report}" if report else "Add --report demo.html"
     print(f"\n{credit}{where} to see the captions beside them.", file=sys.stderr)

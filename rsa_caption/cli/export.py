@@ -1,11 +1,15 @@
 """`rsa-caption export`."""
 
+import logging
+import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from rsa_caption.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def export(
@@ -24,10 +28,14 @@ def export(
         bool, Option("--xmp", help="Write alt text and description into the photos, by ExifTool.")
     ] = False,
     replace: Annotated[
-        bool, Option("--replace", help="With --xmp, replace a text that a photo already has.")
+        bool,
+        Option("--replace", help="Replace other people's texts too, and keep them in the store."),
     ] = False,
     reviewed: Annotated[
         bool, Option("--reviewed", help="Keep to approved and edited captions.")
+    ] = False,
+    include_doubtful: Annotated[
+        bool, Option("--include-doubtful", help="Also take doubtful captions that nobody reviewed.")
     ] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show what would be written, and write nothing.")
@@ -38,15 +46,25 @@ def export(
         raise InputError("give one of --table FILE, --plain FILE and --xmp")
     if column and not table:
         raise InputError("--column goes with --table")
-    if replace and not xmp:
-        raise InputError("--replace goes with --xmp")
+    if replace and plain:
+        raise InputError("--replace goes with --table or --xmp")
 
     from rsa_caption.collection.export.job import Export
+    from rsa_caption.collection.export.texts import Texts
+    from rsa_caption.collection.output import Output
 
-    job = Export(output, reviewed, dry_run)
-    if table:
-        job.to_table(table, column or [])
-    elif plain:
-        job.to_plain(plain)
-    elif not job.to_xmp(replace):
+    is_read_only = not (replace or os.access(output.parent, os.W_OK))
+    with Output.for_reading(output, dry_run or is_read_only) as opened:
+        texts = Texts(opened, reviewed, include_doubtful, replace)
+        job = Export(opened, texts, dry_run)
+        if table:
+            job.to_table(table, column or [])
+        elif plain:
+            job.to_plain(plain)
+        else:
+            job.to_xmp()
+    if texts.failures:
+        for failure in texts.failures:
+            log.error("failed: %s", failure)
+        log.error("error: %d text(s) could not be placed", len(texts.failures))
         raise Exit(1)

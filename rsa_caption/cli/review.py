@@ -22,15 +22,17 @@ def review(
     ] = 0,
     browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
 ) -> None:
-    """Approve and edit captions in a browser. Each change is saved to the output at once."""
+    """Approve and edit captions in a browser. Each change is saved at once."""
     check_range("--port", port, 0, 65_535, whole=True)
 
+    from rsa_caption.collection.output import Output
     from rsa_caption.collection.review.server import ReviewServer
 
-    server = ReviewServer(output, port)
-    show(server.address)
-    log.info("Open this address in a browser. Changes are saved to %s. Ctrl-C stops.", output)
-    if browser and sys.stdout.isatty():
-        # Opening may wait for the browser, which waits for the server.
-        threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
-    server.serve()
+    with Output.for_reading(output) as opened:
+        server = ReviewServer(opened, port)
+        show(server.address)
+        log.info("Open this address in a browser. Changes are saved to %s. Ctrl-C stops.", output)
+        if browser and sys.stdout.isatty():
+            # Opening may wait for the browser, which waits for the server.
+            threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+        server.serve()

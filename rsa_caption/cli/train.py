@@ -29,6 +29,8 @@ def train(
 ) -> None:
     """Train a speaker, or adapt one. The same command resumes a run that was stopped."""
     from rsa_caption.cli.early import try_reading
+    from rsa_caption.collection.migrate import has_old_files
+    from rsa_caption.collection.output import Output
     from rsa_caption.datasets.captions import read_examples
     from rsa_caption.training.config import find_config, load_config
 
@@ -41,6 +43,8 @@ def train(
     for each in settings.data:
         each.check_exists()
         if each.path.is_file():
+            if has_old_files(each.path):  # opening the output gives it a store, with its photos
+                Output(each.path).close()
             try_reading(partial(read_examples, each.path, each.images))
 
     from rsa_caption.devices import choose_device

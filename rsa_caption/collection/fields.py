@@ -1,51 +1,61 @@
-"""The fields of a result record."""
+"""The fields of a result record, and the values of its `status` and `review`."""
 
 from collections.abc import Iterable
 
 from rsa_caption.io.records import Record
 
 VERSION = 1
-KEY_SEPARATOR = ": "
-FIELDS = (  # in the order of a CSV file's columns, so a new one goes last
-    "image",
-    "group",
-    "caption",
-    "literal",
-    "distractors",
-    "distinct",
-    "truncated",
-    "alternatives",
-    "error",
-    "version",
-    "reason",
-    "probability",
-    "rival",
-    "review",
-    "status",
-)
+CONFLICTING = "conflicting_texts"
+REVISION = "row_revision"
+FIELDS = {  # with their types, in the order of a CSV file's columns, so a new one goes last
+    "image": str,
+    "group": str,
+    "caption": str,
+    "literal": str,
+    "distractors": list,
+    "distinct": bool,
+    "truncated": bool,
+    "alternatives": list,
+    "error": str,
+    "version": int,
+    "reason": str,
+    "probability": float,
+    "rival": str,
+    "review": list,
+    "status": str,
+    CONFLICTING: list,
+    REVISION: str,
+}
 TAKEN = frozenset([*FIELDS, "note"])  # the table for people has a column "note"
 
 MACHINE = "machine"
 APPROVED = "approved"
 EDITED = "edited"
-STATUSES = (MACHINE, APPROVED, EDITED)
+REJECTED = "rejected"
+STATUSES = (MACHINE, APPROVED, EDITED, REJECTED)
 
 # Reasons for review that come from an output's history. The pipeline gives the others.
 PHOTO_REPLACED = "photo replaced"
 ROW_CHANGED = "row changed"
+CONFLICT = "conflict"
 NOT_LISTED = "no longer listed"
+UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED, CONFLICT)  # a person's next decision clears these
 
 
-def key_of(record: Record) -> str:
-    """Names a record among those of its output."""
-    return f"{record['group']}{KEY_SEPARATOR}{record['image']}"
+def is_reviewed(record: Record) -> bool:
+    """Whether a person has decided on the caption, and nothing has put that in doubt since."""
+    reasons = record.get("review") or []
+    is_outdated = any(reason in reasons for reason in UNTIL_REVIEWED)
+    return record.get("status") in (APPROVED, EDITED, REJECTED) and not is_outdated
 
 
 def passed_through(cells: Iterable[tuple[str, str]]) -> dict[str, str]:
     """A groups table's other cells, under headings that no field has, nor an earlier column."""
     columns: dict[str, str] = {}
     for number, (heading, cell) in enumerate(cells, start=1):
-        names = (heading, f"input_{heading}", f"input_input_{heading}")
-        free = (name for name in names if name.casefold() not in TAKEN and name not in columns)
-        columns[next(free, f"input_{number}_{heading}")] = cell
+        name = heading
+        if name.casefold() in TAKEN or name in columns:
+            names = (f"input_{heading}", f"input_input_{heading}", f"input_{number}_{heading}")
+            name = next(each for each in names if each not in columns)
+        columns[name] = cell
     return columns

@@ -1,32 +1,37 @@
 """The `caption` command's work: caption the groups, and write all that was asked for."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rsa_caption.collection import writers
-from rsa_caption.collection.fields import MACHINE, NOT_LISTED, key_of
-from rsa_caption.collection.listings import Listings
-from rsa_caption.collection.names import folder_of
+from rsa_caption.collection.fields import NOT_LISTED
+from rsa_caption.collection.listings import Photo, listings_of, with_picture_key
+from rsa_caption.collection.matching import is_same_cell
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.records import PhotoKey, caption_photos
-from rsa_caption.collection.rows import Row
-from rsa_caption.collection.settings import Command
+from rsa_caption.collection.photos import folder_of, path_at, picture_keys, stamp_of
+from rsa_caption.collection.rows import Row, Rows, columns_of
+from rsa_caption.collection.settings import Command, Run, as_stored, compare, stored_table
 from rsa_caption.collection.sidecars import DEFAULT_EXTENSION, Sidecar, write_sidecars
-from rsa_caption.collection.templates import Templates
+from rsa_caption.collection.templates import Templates, check_room
 from rsa_caption.datasets.captions import read_sidecars
 from rsa_caption.datasets.groups import Group
-from rsa_caption.decoding.trials import check_size
-from rsa_caption.io.journal import Journal
+from rsa_caption.errors import InputError
+from rsa_caption.io.database import database_of
 from rsa_caption.io.outputs import is_stream, locked
 from rsa_caption.io.records import Record
-from rsa_caption.parallel import from_main_process, is_main_process
-from rsa_caption.pipeline.captioner import Captioner
 
-Paths = Mapping[tuple[str, str], Path]  # by group and image
+if TYPE_CHECKING:  # a rerun with nothing to do imports no torch
+    from rsa_caption.collection.plan import Plan
+    from rsa_caption.collection.records import Outcome
+    from rsa_caption.pipeline.captioner import Captioner
+
+DRAFT_PAUSE = 20  # times as long as writing the drafts took, so that it costs little at any size
 
 log = logging.getLogger(__name__)
 
@@ -43,69 +48,284 @@ class Destinations:
     sidecar_extension: str = DEFAULT_EXTENSION
     overwrite: bool = False
     only_missing: bool = False
-    groups_file: Path | None = None  # an input, which nothing may replace
 
 
-def run_job(
-    pipeline: Captioner,
-    groups: Sequence[Group],
-    cache_dir: Path | None,
-    to: Destinations,
-    command: Command | None = None,
-    templates: Templates | None = None,
-) -> list[Record]:
-    """Do it all, going on from any earlier run on the same output. Only rank 0 writes.
+class Job:
+    """The groups to caption, and where their captions go.
 
-    Returns the records. One whose sidecar could not be written has that as its `error`.
+    Both ways to do it return the rows' own fields. A row whose sidecar could not be written has
+    that as its `error`.
     """
-    largest_group = max(len(group.members) for group in groups)
-    check_size(pipeline.options.beam, min(1 + pipeline.distractors, largest_group))
-    pipeline = replace(pipeline, cache_dir=cache_dir)
-    command = command or Command()
-    templates = templates or Templates(groups)
-    settings = {**pipeline.signature.settings, "preset": command.preset, "format": to.format}
-    if templates.template is not None:
-        settings["template"] = templates.template
-    folder = folder_of(to.output or Path("output"))
-    with_text = _with_text(groups, to.sidecar_extension) if to.only_missing else set()
-    listings = Listings(groups, templates, pipeline.options, folder, to.only_missing, with_text)
 
-    with ExitStack() as stack:
-        output = None
-        if is_main_process() and to.output and not is_stream(to.output):
-            stack.enter_context(locked(to.output))
-            output = Output(to.output, settings, command, listings.columns, to.overwrite, groups)
-        has_old_defaults = output is not None and output.has_old_defaults
-        journal = Journal(output.journal) if output else None
-        requests = listings.continue_from(output.rows if output else {}, has_old_defaults)
-        on_first = partial(output.append, listings) if output else None
-        done = caption_photos(
-            pipeline, groups, from_main_process(requests), journal, on_first, to.overwrite
-        )
+    def __init__(
+        self,
+        groups: Sequence[Group],
+        to: Destinations,
+        command: Command | None = None,
+        templates: Templates | None = None,
+    ) -> None:
+        self._groups = groups
+        self._to = to
+        self._command = command or Command()
+        self._templates = templates or Templates()
+        self._path = to.output if to.output and not is_stream(to.output) else None
+        self._folder = folder_of(self._path or Path("output"))
+        self._listings = listings_of(groups, self._templates, self._folder)
+        self._left_alone = _with_text(groups, to.sidecar_extension) if to.only_missing else set()
+        self._digest = self._digest_of_inputs()
+
+    def repeat_if_unchanged(self) -> list[Record] | None:
+        """Do the job with no model, if it was finished before and nothing has changed since."""
+        if not (self._digest and self._path and database_of(self._path).exists()):
+            return None
+        with self._opened() as output:
+            assert output is not None
+            finished = [self._digest, output.store.changes, output.file.digest]
+            if output.store.state.get("finished") != finished:
+                return None
+            log.info("nothing has changed since the last run: encoded 0, searched for 0")
+            return self._publish(output.store.rows(), output, output.last_run)
+
+    def run(self, captioner: "Captioner", names: Mapping[str, str] | None = None) -> list[Record]:
+        """Do the job, going on from any earlier run on the same output. Only rank 0 writes.
+
+        `names` are what the user calls the model, the checker and the guide.
+        """
+        from rsa_caption.collection.plan import Plan
+        from rsa_caption.collection.records import caption_photos
+        from rsa_caption.parallel import from_main_process, is_main_process
+
+        to = self._to
+        self._check_limits(captioner)
+        run = self._described(captioner, names or {})
         if not is_main_process():
+            caption_photos(captioner, self._groups, from_main_process({}), ask_again=to.overwrite)
             return []
-        log.info("encoded %d, searched for %d", done.encoded, done.searched)
+
+        with self._opened() as output:
+            has_old_defaults = output is not None and self._start(output, run)
+            rows = output.store.rows() if output else {}
+            plan = Plan(self._listings, rows, has_old_defaults, to.only_missing, self._left_alone)
+            requests = from_main_process(plan.requests(captioner.options.max_characters))
+            with _showing_drafts(output, plan) as on_first:
+                work = output.store.work if output else None
+                done = caption_photos(
+                    captioner, self._groups, requests, work, on_first, ask_again=to.overwrite
+                )
+            log.info("encoded %d, searched for %d", done.encoded, done.searched)
+            if output:
+                rows = self._finish(output, plan, done.outcomes, done.stale)
+            else:
+                rows = plan.final_rows(done.outcomes, {})
+                records = [row.fields | row.cells for row in rows.values()]
+                writers.write(records, to.format, to.output, columns_of(rows.values()))
+            return self._publish(rows, output, output.last_run if output else run)
+
+    def _digest_of_inputs(self) -> str | None:
+        """Changes with the command, any listing and any photo's file."""
+        if self._command.digest is None or self._to.overwrite or self._path is None:
+            return None
+        digest = sha256(self._command.digest.encode())
+        for photo, blank, is_target in self._listings:
+            file = (blank.place, stamp_of(Path(photo[1])), is_target, photo in self._left_alone)
+            row = (blank.fields, blank.cells_json, blank.frame, blank.prompt)
+            digest.update(ascii((file, row)).encode())
+        return digest.hexdigest()
+
+    def _described(self, captioner: "Captioner", names: Mapping[str, str]) -> Run:
+        command = self._command
+        settings = {**captioner.signature.settings, "preset": command.preset}
+        settings["format"] = self._to.format
+        if self._templates.template is not None:
+            settings["template"] = self._templates.template
+        return Run(
+            settings=as_stored(settings),
+            given=sorted(command.given),
+            model_alias=command.model_alias,
+            names=dict(names),
+            table=stored_table(command.table, self._folder) if command.table else None,
+            prompt=self._templates.typed_prompt,
+        )
+
+    def _check_limits(self, captioner: "Captioner") -> None:
+        from rsa_caption.decoding.trials import check_size
+
+        options = captioner.options
+        largest_group = max(len(group.members) for group in self._groups)
+        check_size(options.beam, min(1 + captioner.distractors, largest_group))
+        for _, blank, _ in self._listings:
+            check_room(blank.frame, blank.image, options.max_characters, options.prefix)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Output | None]:
+        """The output with its store, unless the results go to a stream."""
+        if self._path is None:
+            yield None
+            return
+        advice = None if self._to.overwrite else "add --overwrite to replace it"
+        with locked(self._path), Output(self._path, advice) as output:
+            yield output
+
+    def _start(self, output: Output, run: Run) -> bool:
+        """Check and store the settings. Returns whether other defaults wrote the captions."""
+        last = output.last_run
+        resumes = output.file.size > 0 and not self._to.overwrite
+        chosen, defaults = compare(last, run) if resumes else ([], [])
+        if chosen:
+            raise InputError(
+                f"{output.path} was written with a different {', '.join(chosen)}: "
+                "choose another output, or add --overwrite"
+            )
+        if resumes and last.settings and last.is_finished:
+            output.check_readable("mend it, or add --overwrite to set it aside")
+
+        if defaults:  # the stored settings go on describing the captions that stay
+            log.warning(
+                "note: this release has a new %s. The captions in %s stay as they are, and "
+                "missing ones are added: --overwrite renews them all",
+                ", ".join(defaults),
+                output.path,
+            )
+            run = replace(last, table=run.table, prompt=run.prompt)
+        is_finished = last.is_finished and output.file.size > 0
+        with output.store.transaction():
+            output.last_run = replace(
+                run, sidecar_extension=last.sidecar_extension, is_finished=is_finished
+            )
+            output.store.state.pop("finished", None)
+            if not resumes:
+                _forget_machine_captions(output)
+
+        places = (listing.blank.place or "" for listing in self._listings)
+        keys = picture_keys(output.store, places, self._folder)
+        self._listings = [
+            each._replace(blank=with_picture_key(each.blank, keys)) for each in self._listings
+        ]
+        return bool(defaults)
+
+    def _finish(
+        self,
+        output: Output,
+        plan: "Plan",
+        outcomes: Mapping[Photo, "Outcome"],
+        stale: Sequence[str],
+    ) -> Rows:
+        """Save the final rows, with any edits made during the run, and write the output."""
+        store = output.store
+        with store.transaction():
+            output.merge()
+            before = store.rows()
+            rows = plan.final_rows(outcomes, before)
+            store.save_all(rows, before)
+            last = _captions(before) if output.last_run.is_finished else {}
+            loses_most = 2 * len(last.keys() - _captions(rows).keys()) > len(last)
+            if (loses_most and not self._to.overwrite) or _loses_added_cells(before, rows):
+                output.ask_for_backup()
+            if not (loses_most or self._to.only_missing):
+                for key in stale:
+                    del store.work[key]
+            output.last_run = replace(output.last_run, is_finished=True)
+            changes = store.changes
+        output.catch_up()
+        _note_changes(last, rows)
+        has_failed = any("error" in row.fields for row in rows.values() if row.is_shown)
+        if not (has_failed or output.is_behind):
+            store.state["finished"] = [self._digest, changes, output.file.digest]
+        return rows if store.changes == changes else store.rows()
+
+    def _publish(self, rows: Rows, output: Output | None, run: Run) -> list[Record]:
+        """Write the sidecars and the report."""
+        shown = [row for row in rows.values() if row.is_shown]
+        paths = {(row.group, row.image): path_at(row.place or "", self._folder) for row in shown}
+        for group in self._groups:
+            for member in group.members:
+                paths |= {(str(group.id), each.name): member.path for each in member.listings}
+        errors = self._write_sidecars(shown, paths, output) if self._to.sidecars else {}
+        if self._to.report:
+            from rsa_caption.collection.page import save_page  # slow to import
+
+            # People pass a report on, so it holds no other columns, such as a cost price.
+            used = {start + name for name in self._templates.columns for start in ("", "input_")}
+            records = [
+                row.fields | {name: cell for name, cell in row.cells.items() if name in used}
+                for row in shown
+            ]
+            save_page(self._to.report, records, paths, run.named_settings)
+        return [
+            row.fields | {"error": errors[row.id]} if row.id in errors else row.fields
+            for row in shown
+        ]
+
+    def _write_sidecars(
+        self, rows: Sequence[Row], paths: Mapping[tuple[str, str], Path], output: Output | None
+    ) -> dict[str, str]:
+        """Returns the errors, by row. Of a photo's rows, one that a person corrected wins."""
+        to = self._to
+        sidecars = []
+        for row in sorted(rows, key=lambda row: (not row.text, not row.is_final)):
+            if not (row.caption is None or "error" in row.fields or NOT_LISTED in row.review):
+                earlier = output.store.captions(row.id) if output else []
+                sidecars.append(Sidecar(row.id, paths[row.group, row.image], row.text, earlier))
+        table = self._command.table
+        taken = [path for path in (to.output, to.report, table and table.path) if path]
         if output:
-            output.finish(listings, done.outcomes)
-        final = output.rows if output else listings.final_rows(done.outcomes, {})
-        rows = [row for row in final.values() if row.is_shown]
-        records = [row.record for row in rows]
-        if not output:
-            writers.write(records, to.format, to.output, listings.columns)
-        paths = _paths(groups, rows, folder)
-        errors = _write_sidecars(rows, paths, to, output) if to.sidecars else {}
+            taken.append(database_of(output.path))
+            output.last_run = replace(output.last_run, sidecar_extension=to.sidecar_extension)
 
-    if to.report:
-        from rsa_caption.collection.page import save_page  # slow to import
+        def keep(path: str, text: str) -> None:
+            if output:
+                output.store.keep_replaced(path, text)
 
-        save_page(to.report, records, paths, settings | dict(command.names))
-    return [
-        record | {"error": errors[key_of(record)]} if key_of(record) in errors else record
-        for record in records
-    ]
+        replaces = to.replace_sidecars and not to.only_missing
+        return write_sidecars(sidecars, to.sidecar_extension, taken, keep if replaces else None)
 
 
-def _with_text(groups: Sequence[Group], extension: str) -> set[PhotoKey]:
+@contextmanager
+def _showing_drafts(
+    output: Output | None, plan: "Plan"
+) -> Iterator[Callable[[Photo, "Outcome"], None] | None]:
+    """Gives a callback that writes captions as they are found, until a first run has finished."""
+    if output is None or output.last_run.is_finished:
+        yield None
+        return
+    drafts: dict[Photo, Outcome] = {}
+    next_write = 0.0
+
+    def write() -> None:
+        nonlocal next_write
+        start = time.monotonic()
+        with output.store.transaction():
+            output.merge()
+            before = output.store.rows()
+            output.store.save_all(plan.draft_rows(drafts, before), before)
+        output.catch_up()
+        drafts.clear()
+        next_write = start + DRAFT_PAUSE * (time.monotonic() - start)
+
+    def on_first(photo: Photo, outcome: "Outcome") -> None:
+        drafts[photo] = outcome
+        if time.monotonic() >= next_write:
+            write()
+
+    try:
+        yield on_first
+    except (KeyboardInterrupt, InputError):  # show all that the run has, such as paid captions
+        if drafts:
+            write()
+        raise
+
+
+def _forget_machine_captions(output: Output) -> None:
+    """Have this run renew them, or the next one if this is stopped."""
+    rows = output.store.rows().values()
+    if any(row.is_adopted and row.text and not row.is_final for row in rows):
+        output.ask_for_backup()  # such a caption may be a person's
+    renewed = [row for row in rows if row.earlier is not None or row.is_adopted]
+    if renewed:
+        output.store.save(replace(row, earlier=None, is_adopted=False) for row in renewed)
+
+
+def _with_text(groups: Sequence[Group], extension: str) -> set[Photo]:
     """The photos that have text in their table or in a sidecar."""
     members = [(number, member) for number, group in enumerate(groups) for member in group.members]
     files = [member.path for _, member in members if member.path.is_file()]
@@ -120,34 +340,36 @@ def _with_text(groups: Sequence[Group], extension: str) -> set[PhotoKey]:
     return photos
 
 
-def _paths(groups: Sequence[Group], rows: Sequence[Row], folder: Path) -> Paths:
-    remembered = {
-        (str(row.fields["group"]), row.fields["image"]): folder / (row.place or row.fields["image"])
-        for row in rows
-    }
-    return remembered | {
-        (str(group.id), listing.name): member.path
-        for group in groups
-        for member in group.members
-        for listing in member.listings
-    }
+def _captions(rows: Rows) -> dict[str, str | None]:
+    return {id_: row.caption for id_, row in rows.items() if row.is_shown and row.caption}
 
 
-def _write_sidecars(
-    rows: Sequence[Row], paths: Paths, to: Destinations, output: Output | None
-) -> dict[str, str]:
-    """Returns the errors, by the key of their record. Of a photo's rows, a corrected one wins."""
-    last_written = output.sidecars if output else {}
-    sidecars = []
-    for row in sorted(rows, key=lambda row: row.status == MACHINE):
-        if row.caption is not None and "error" not in row.fields and NOT_LISTED not in row.review:
-            key = key_of(row.fields)
-            image = paths[str(row.fields["group"]), row.fields["image"]]
-            earlier = (last_written.get(key), *row.machine, *row.saved)
-            sidecars.append(Sidecar(key, image, row.caption, earlier))
-    taken = [path for path in (to.output, to.report, to.groups_file) if path]
-    replaces = to.replace_sidecars and not to.only_missing
-    outcome = write_sidecars(sidecars, replaces, taken, to.sidecar_extension)
-    if output:
-        output.note_sidecars(outcome.written, to.sidecar_extension)
-    return outcome.errors
+def _loses_added_cells(before: Rows, rows: Rows) -> bool:
+    """Whether the table now has a column of the same name as one that the user filled."""
+    return any(
+        cell and not is_same_cell(cell, rows[id_].cells[name])
+        for id_, old in before.items()
+        for name, cell in old.added.items()
+        if name not in rows[id_].added
+    )
+
+
+def _note_changes(last: Mapping[str, str | None], rows: Rows) -> None:
+    captions = _captions(rows)
+    if last:
+        changed = [id_ for id_, was in last.items() if captions.get(id_, was) != was]
+        new = captions.keys() - last.keys()
+        gone = last.keys() - captions.keys()
+        log.info(
+            "since the last run: %d changed, %d new, %d gone", len(changed), len(new), len(gone)
+        )
+    shown = [row for row in rows.values() if row.is_shown]
+    if final := sum(row.is_final for row in shown):
+        log.info("kept %d edited, approved or rejected caption(s)", final)
+    if unlisted := [row for row in shown if NOT_LISTED in row.review]:
+        log.warning(
+            "note: %d row(s) with your work are no longer listed, such as %s: they stay at the "
+            "end until you delete them",
+            len(unlisted),
+            unlisted[0].image,
+        )

@@ -3,13 +3,17 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TypeVar
 
 from rsa_caption.io.names import composed
 from rsa_caption.io.records import as_typed
 from rsa_caption.io.tables import caseless
 from rsa_caption.io.text import printable
+
+New = TypeVar("New")
+Old = TypeVar("Old")
+Cells = Mapping[str, object]
 
 COMMON = 50  # rows of one photo: a value that more of them share tells none apart
 NUMBER = re.compile(r"[-+]?\d{1,30}(?:[.,]\d{0,30})?(?:e[-+]?\d{1,2})?")
@@ -17,27 +21,25 @@ DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ t][\d:.]{3,15}(?: ?[ap]m
 SHOWN_DIGITS = 1e-5  # a spreadsheet saves a long number as 1.23457E+12
 
 
-class Candidate(NamedTuple):
-    """A row to match."""
-
-    photo: Hashable  # rows match only if this is equal
-    cells: Mapping[str, object]
-
-
-def pair_up(new: Sequence[Candidate], old: Sequence[Candidate]) -> dict[int, int]:
-    """For each new row that has one, the position of its old row.
+def pair_up(
+    new: Mapping[New, Hashable],
+    old: Mapping[Old, Hashable],
+    cells_of_new: Callable[[New], Cells],
+    cells_of_old: Callable[[Old], Cells],
+) -> dict[New, Old]:
+    """Pair new rows with old rows of the same photo. Both are given as their photo, by row.
 
     Of one photo's rows, those with the most cells in common pair first, and the rest in order.
     """
-    new_by_photo = _positions(new)
-    old_by_photo = _positions(old)
+    old_by_photo = _by_photo(old)
     pairs = {}
-    for photo, news in new_by_photo.items():
+    for photo, news in _by_photo(new).items():
         olds = old_by_photo.get(photo, [])
         if len(news) == len(olds) == 1:
             pairs[news[0]] = olds[0]
         elif olds:
-            pairs |= _most_alike({n: new[n].cells for n in news}, {n: old[n].cells for n in olds})
+            alike = _most_alike(list(map(cells_of_new, news)), list(map(cells_of_old, olds)))
+            pairs |= {news[position]: olds[other] for position, other in alike.items()}
     return pairs
 
 
@@ -76,38 +78,36 @@ def _value(cell: object) -> str | float:
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else text
 
 
-def _positions(rows: Sequence[Candidate]) -> dict[Hashable, list[int]]:
-    positions = defaultdict(list)
-    for position, row in enumerate(rows):
-        positions[row.photo].append(position)
-    return positions
+def _by_photo(photos: Mapping[New, Hashable]) -> dict[Hashable, list[New]]:
+    rows = defaultdict(list)
+    for row, photo in photos.items():
+        rows[photo].append(row)
+    return rows
 
 
-def _marks(cells: Mapping[str, object]) -> set[Hashable]:
+def _marks(cells: Cells) -> set[Hashable]:
     """Each cell as it is spelt and by its value, so that 007 is nearer to 007 than 7 is."""
     spelt = [(name, "spelt", str(cell)) for name, cell in cells.items()]
     values = [(name, "value", _value(cell)) for name, cell in cells.items()]
     return {*spelt, *values, frozenset(values)}
 
 
-def _most_alike(
-    new: Mapping[int, Mapping[str, object]], old: Mapping[int, Mapping[str, object]]
-) -> dict[int, int]:
+def _most_alike(new: Sequence[Cells], old: Sequence[Cells]) -> dict[int, int]:
     holders = defaultdict(list)
-    for position, cells in old.items():
+    for position, cells in enumerate(old):
         for mark in _marks(cells):
             holders[mark].append(position)
     in_common = Counter[tuple[int, int]]()
-    for position, cells in new.items():
+    for position, cells in enumerate(new):
         for mark in _marks(cells):
             if len(holders[mark]) <= COMMON:
                 in_common.update((position, holder) for holder in holders[mark])
 
     pairs: dict[int, int] = {}
-    free = dict.fromkeys(old)
+    free = dict.fromkeys(range(len(old)))
     for position, holder in sorted(in_common, key=lambda pair: (-in_common[pair], pair)):
         if position not in pairs and holder in free:
             pairs[position] = holder
             del free[holder]
-    unpaired = [position for position in new if position not in pairs]
+    unpaired = [position for position in range(len(new)) if position not in pairs]
     return pairs | dict(zip(unpaired, free, strict=False))

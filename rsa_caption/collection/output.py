@@ -1,292 +1,230 @@
-"""An output file that a run can be stopped and started on, and the files kept beside it."""
+"""An output file and its store. The store holds the truth, and the file is a view that people edit.
 
+The file's edits are merged into the store before it is read or written, so a run, a reviewer and a
+spreadsheet can all work at once.
+"""
+
+import hashlib
 import logging
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Self
 
 from rsa_caption.collection import writers
-from rsa_caption.collection.fields import KEY_SEPARATOR, MACHINE, NOT_LISTED, key_of
-from rsa_caption.collection.listings import Listings
-from rsa_caption.collection.matching import is_same_text
-from rsa_caption.collection.names import Names, folder_of
-from rsa_caption.collection.output_file import (
-    LINE_FORMATS,
-    READABLE_FORMATS,
-    OutputFile,
-    State,
-    Update,
-)
-from rsa_caption.collection.records import Outcome, PhotoKey
-from rsa_caption.collection.rows import Row, Rows, new_id
-from rsa_caption.collection.settings import (
-    Command,
-    Stored,
-    as_stored,
-    compare,
-    read_stored,
-    settings_file_of,
-    stored_table,
-)
-from rsa_caption.datasets.groups import Group
+from rsa_caption.collection.fields import CONFLICT
+from rsa_caption.collection.merge import merge
+from rsa_caption.collection.migrate import delete_old_files, import_old_files
+from rsa_caption.collection.photos import folder_of, stamp_of
+from rsa_caption.collection.readers import parse_output
+from rsa_caption.collection.rows import columns_of
+from rsa_caption.collection.settings import Run
+from rsa_caption.collection.store import Store
 from rsa_caption.errors import InputError
-from rsa_caption.io.ownership import content_of, keep_unless_within, sha256
+from rsa_caption.io.database import Database, database_of
+from rsa_caption.io.files import naming, read_bytes, replacing
+from rsa_caption.io.outputs import choose_format
+from rsa_caption.io.ownership import back_up_if_lost, content_of, sha256
+from rsa_caption.io.rows import MAX_LIST_BYTES
 
+READABLE_FORMATS = ("jsonl", "csv", "tsv", "xlsx")
 OUR_RESULTS = re.compile(  # how each text format starts
     rb'\{"image": |(\xef\xbb\xbf)?image[,\t]group[,\t]caption[,\t]'
     rb'|\[\s*(\{"image_id"|\])|(group +)?image +(literal|note)'
 )
-JOURNAL_START = b'\n{"version": '
 
 log = logging.getLogger(__name__)
 
 
+class FileState(NamedTuple):
+    """What the store knows of the file's content, as it was last merged or written."""
+
+    digest: str = sha256(b"")
+    size: int = 0
+    needs_backup: bool = False  # it holds something that the store does not
+    fault: str | None = None  # why some of it cannot be read
+
+
+class _SavedMeanwhile(Exception):
+    """Someone saved the file between our merging it and our replacing it."""
+
+
 class Output:
-    """`path`, with `.settings.json`, `.journal` and `.rows` added to its name for the others.
+    """An output, with its edits merged. Use it in a `with` block. Threads may share one.
 
-    Until a run has finished, records are added as they come. From then on the file is left alone
-    until a run ends, and is then replaced in one step.
-
-    Attributes:
-        rows: As they were last read or written.
-        has_old_defaults: An earlier release's defaults wrote it, so its captions stay.
+    Args:
+        path: The file, which need not exist yet.
+        advice: Refuse a file that holds no results, and say this. With None, take any file.
+        dry_run: Change no file.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        settings: Mapping[str, Any],
-        command: Command,
-        columns: Sequence[str] = (),
-        overwrite: bool = False,
-        groups: Sequence[Group] = (),
-    ) -> None:
+    def __init__(self, path: Path, advice: str | None = None, dry_run: bool = False) -> None:
         self.path = path
-        self.journal = path.with_name(f"{path.name}.journal")
-        self._settings_file = settings_file_of(path)
-        self._format: str = settings["format"]
-        self._columns = columns
-        self._overwrite = overwrite
-        self._names = Names(groups, path)
-        self._first_captions: dict[str, str | None] = {}  # by the row's id
+        self.folder = folder_of(path)
+        self._dry_run = dry_run
+        self.written_stamp: str | None = None  # of the file, as this object last wrote it
+        self._is_locked = False
+        self._database = Database(database_of(path), in_memory=dry_run)
+        self.store = Store(self._database)
+        try:
+            self._open(advice)
+        except BaseException:
+            self._database.close()
+            if not dry_run and not database_of(path).stat().st_size:
+                database_of(path).unlink()
+            raise
 
-        settings = as_stored(settings)
-        now = Stored(settings, sorted(command.given), command.model_alias)
-        stored = read_stored(self._settings_file, settings, command)
-        chosen, defaults = compare(stored or now, settings, command)
-        self._file = OutputFile(path, self._format, stored, columns)
-        state = self._file.read()
-        resumes = bool(state.content) and not overwrite
-        if resumes:
-            self._check_resumable(state, stored, chosen)
+    @classmethod
+    def for_reading(cls, path: Path, dry_run: bool = False) -> Self:
+        """Open the output of an earlier run for `review` or `export`, and bring it up to date."""
+        advice = "give the --output of a caption run"
+        if not path.is_file():
+            raise InputError(f"{path} is not a file: {advice}")
+        output = cls(path, advice, dry_run)
+        if output.format not in READABLE_FORMATS:
+            raise InputError(
+                f"{path} has the format {output.format}, which cannot be read back: "
+                "run caption with an --output that ends in .csv, .xlsx or .jsonl"
+            )
+        output.check_readable()
+        output.catch_up()
+        return output
 
-        self.has_old_defaults = bool(stored and defaults and resumes)
-        self._stored = self._under_these_names(stored or now, state.rows)
-        self._stored.table = stored_table(command.table, folder_of(path)) if command.table else None
-        is_unfinished = not state.content or self._stored.drafts
-        self._appends = is_unfinished and self._format in LINE_FORMATS and not self.has_old_defaults
-        if self.has_old_defaults:  # the stored settings go on describing the captions that stay
-            _note_old_defaults(path, defaults)
-        else:
-            self._take_settings(now, command)
-            if chosen or defaults or not stored:
-                self._discard_journal()
-        keeps_earlier = resumes and stored is not None
-        self.rows = self._file.remember(lambda state: self._at_start(state, keeps_earlier))
-        self._file.stored = self._stored
-        self._stored.save(self._settings_file)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
 
     @property
-    def sidecars(self) -> Mapping[str, str]:
-        """What we last wrote in each record's text file."""
-        return self._stored.sidecars
+    def last_run(self) -> Run:
+        return Run(**self.store.state.get("run", {}))
 
-    def append(self, listings: Listings, photo: PhotoKey, outcome: Outcome) -> None:
-        """Show a photo's first result, unless the file holds a finished run's."""
-        if not self._appends:
-            return
+    @last_run.setter
+    def last_run(self, run: Run) -> None:
+        self.store.state["run"] = asdict(run)
 
-        def with_its_rows(state: State) -> Update:
-            firsts = listings.first_rows(photo, outcome, state.rows)
-            shown = {id_: row for id_, row in state.rows.items() if row.is_shown}
-            shown |= {row.id: row for row in firsts if row.id not in shown}
-            return Update(shown | {id_: row for id_, row in state.rows.items() if id_ not in shown})
+    @property
+    def format(self) -> str:
+        by_name = choose_format(None, self.path, READABLE_FORMATS)
+        return str(self.last_run.settings.get("format", by_name))
 
-        for row in listings.first_rows(photo, outcome, self.rows):
-            self._first_captions[row.id] = row.caption
-            if row.id in self.rows and self.rows[row.id].is_shown:  # a stopped run wrote it
-                continue
-            if not self._file.append(row):
-                self.rows = dict(self._file.update(with_its_rows).rows)
+    @property
+    def file(self) -> FileState:
+        return FileState(*self.store.state.get("file", ()))
 
-    def finish(self, listings: Listings, outcomes: Mapping[PhotoKey, Outcome]) -> bool:
-        """Replace the file with the final rows, and say whether they cover most of the last's.
+    @property
+    def is_behind(self) -> bool:
+        """Whether the store has changes that the file does not show."""
+        return bool(self.store.changes != self.store.state.get("written", 0))
 
-        If they do not, or it holds something that rows do not keep, it is kept as NAME.old.
-        """
-        last = self._stored.captions
+    def check_readable(self, advice: str = "mend it") -> None:
+        """Refuse a file whose edits could not all be merged."""
+        if self.file.fault and self.format in READABLE_FORMATS:
+            raise InputError(f"{self.file.fault}: {advice}")
 
-        def covers_most(rows: Rows) -> bool:
-            return 2 * len(last.keys() - _captions(rows).keys()) <= len(last)
+    def ask_for_backup(self) -> None:
+        """Have the file saved as NAME.old before it is next replaced."""
+        with self.store.transaction():
+            self.store.state["file"] = self.file._replace(needs_backup=True)
 
-        def final(state: State) -> Update:
-            rows = listings.final_rows(outcomes, state.rows)
-            if self.has_old_defaults and self._format == "table":
-                return Update(rows, content=self._with_new_lines(state, rows))
-            loses_most = not (covers_most(rows) or self._overwrite)
-            loses_work = any(self._is_lost(old, rows.get(old.id)) for old in state.rows.values())
-            return Update(_verified(rows), keeps_old=loses_most or loses_work)
+    def merge(self) -> None:
+        """Take in the file's edits, if it has changed."""
+        with self.store.transaction():
+            if self._is_as_merged():
+                return
+            limit = max(MAX_LIST_BYTES, 2 * self.file.size)
+            content = read_bytes(self.path, limit) if self.path.exists() else b""
+            parsed = parse_output(content, self.path)
+            has_more = parsed.has_more
+            if parsed.records:
+                has_more |= merge(self.store, parsed.records, self.folder, parsed.is_whole)
+            self.store.state["file"] = (sha256(content), len(content), has_more, parsed.fault)
+            if conflicts := [row for row in self.store.rows().values() if CONFLICT in row.review]:
+                log.warning(
+                    "note: %d row(s) were changed in two places, such as %s. Both texts are kept: "
+                    "choose one in review",
+                    len(conflicts),
+                    conflicts[0].image,
+                )
 
-        state = self._file.update(final)
-        self.rows = state.rows
-        captions = _captions(self.rows)
-        _note_changes(last, captions, self.rows)
-        self._stored.settings["format"] = self._format
-        self._stored.captions = captions
-        self._stored.output_sha256 = sha256(state.content)
-        self._stored.drafts = False
-        self._stored.save(self._settings_file)
-        return covers_most(self.rows)
+    def catch_up(self) -> None:
+        """Rewrite the file if it is behind the store. If it is locked, say so and go on."""
+        while self.is_behind and not self._dry_run:
+            try:
+                self._write()
+            except _SavedMeanwhile:
+                self.merge()
+            else:
+                return
 
-    def note_sidecars(self, written: Mapping[str, str], extension: str) -> None:
-        """Record the captions that now stand in the sidecars, by key."""
-        self._stored.sidecars |= written
-        self._stored.sidecar_extension = extension
-        self._stored.save(self._settings_file)
+    def _open(self, advice: str | None) -> None:
+        self._share_permissions()
+        with self.store.transaction():  # so a kill leaves no half of an import
+            is_new = self._database.is_empty()
+            if is_new:
+                self._database.mark_as_ours()
+                self.store.create_tables()
+                self.last_run = import_old_files(self.path, self.store)
+            self.merge()
+            if is_new and advice and not self._holds_results():
+                raise InputError(f"{self.path} exists and holds no results: {advice}")
+        if not self._dry_run:
+            delete_old_files(self.path, self.store)
 
-    def _check_resumable(self, state: State, stored: Stored | None, chosen: list[str]) -> None:
-        if chosen:
-            raise InputError(
-                f"{self.path} was written with a different {', '.join(chosen)}: "
-                "choose another output, or add --overwrite"
+    def _holds_results(self) -> bool:
+        is_known = self.last_run.settings or self.store.changes or not self.file.size
+        return bool(is_known or OUR_RESULTS.match(content_of(self.path)))
+
+    def _share_permissions(self) -> None:
+        """Others may do with the store only what they may do with the output."""
+        if not self._dry_run:
+            with suppress(OSError):
+                store = database_of(self.path)
+                allowed = store.stat().st_mode if store.stat().st_size else 0o666
+                store.chmod(self.path.stat().st_mode & allowed & 0o066 | 0o600)
+
+    def _write(self) -> None:
+        """The rows are rendered outside of any transaction, so that saves need not wait."""
+        store = self.store
+        merged = self.file
+        changes = store.changes
+        rows = [row for row in store.rows().values() if row.is_shown]
+        content = writers.render((row.record for row in rows), self.format, columns_of(rows))
+        with store.transaction():
+            if self.file != merged:
+                raise _SavedMeanwhile
+            try:
+                with replacing(self.path, content):
+                    if merged.needs_backup:
+                        back_up_if_lost(self.path, content_of(self.path), content)
+                        store.state["file"] = merged._replace(needs_backup=False)
+                    if not self._is_as_merged():
+                        raise _SavedMeanwhile
+            except PermissionError:
+                self._note_lock()
+                return
+            store.state.update(file=FileState(sha256(content), len(content)), written=changes)
+            self.written_stamp = stamp_of(self.path)
+        self._is_locked = False
+
+    def _note_lock(self) -> None:
+        if not self._is_locked:
+            log.warning(
+                "note: %s is locked, perhaps by a spreadsheet, so it was not updated. Nothing is "
+                "lost: once you close it, caption, review or export brings it up to date",
+                self.path,
             )
-        has_results = any(row.is_shown and "literal" in row.fields for row in state.rows.values())
-        if not stored and not has_results and not OUR_RESULTS.match(state.content):
-            raise InputError(
-                f"{self.path} exists and holds no results: add --overwrite to replace it"
-            )
-        is_finished = stored and not stored.drafts
-        if state.fault and is_finished and self._format in READABLE_FORMATS:
-            raise InputError(f"{state.fault}: mend it, or add --overwrite to set it aside")
+        self._is_locked = True
 
-    def _under_these_names(self, stored: Stored, rows: Rows) -> Stored:
-        keys = [key_of(row.fields) for row in rows.values()]
-        of_rows = {key_of(row.fields): row.place for row in rows.values() if row.place}
-        self._names.follow([*stored.captions, *stored.sidecars, *keys], stored.places | of_rows)
-        captions = self._names.rekeyed(stored.captions)
-        sidecars = self._names.rekeyed(stored.sidecars)
-        earlier = self._names.rekeyed(stored.places)
-        remembered = {key: at for key, at in earlier.items() if key in captions or key in sidecars}
-        places = remembered | self._names.places
-        return replace(stored, captions=captions, sidecars=sidecars, places=places)
-
-    def _take_settings(self, now: Stored, command: Command) -> None:
-        self._stored = replace(
-            self._stored,
-            settings=now.settings,
-            given=now.given,
-            model_alias=now.model_alias,
-            names=dict(command.names),
-            drafts=self._appends,
-        )
-
-    def _at_start(self, state: State, keeps_earlier: bool) -> Rows:
-        rows = state.rows
-        if not rows and self.has_old_defaults and self._format not in READABLE_FORMATS:
-            rows = _rows_of_captions(self._stored.captions, self._names)
-        started = {}
-        for row in rows.values():
-            respelt = self._names.respelt(row.fields)
-            # The first release did not note which columns came from the table.
-            passed = [name for name in self._columns if name in row.added and not row.digest]
-            started[row.id] = replace(
-                row,
-                cells=row.cells | {name: str(row.added[name]) for name in passed},
-                added={name: cell for name, cell in row.added.items() if name not in passed},
-                # The file names the row's own image as before, until it is replaced.
-                fields=respelt | {"image": row.fields["image"], "group": row.fields["group"]},
-                place=row.place or self._stored.places.get(key_of(respelt)),
-                earlier=row.earlier if keeps_earlier and row.is_shown else None,
-            )
-        return started
-
-    def _is_lost(self, old: Row, new: Row | None) -> bool:
-        """Whether the new row drops something that may be a person's."""
-        if not old.is_shown:
+    def _is_as_merged(self) -> bool:
+        if not self.path.exists():
+            return not self.file.size
+        if self.path.stat().st_size != self.file.size:
             return False
-        if new and any(cell and new.record.get(name) != cell for name, cell in old.added.items()):
-            return True
-        if old.unverified is None or old.is_reviewed:
-            return False
-        ours = (new and new.caption, self._first_captions.get(old.id))
-        return not any(text and is_same_text(old.unverified, text) for text in ours)
-
-    def _with_new_lines(self, state: State, rows: Rows) -> bytes:
-        """A table for people cannot be read back, so it is added to."""
-        new = [row.record for row in rows.values() if row.caption and row.id not in self.rows]
-        lines = writers.render(new, "table", self._file.columns_of(rows)) if new else b""
-        return state.content + lines
-
-    def _discard_journal(self) -> None:
-        content = content_of(self.journal)
-        if not content.startswith(JOURNAL_START):
-            keep_unless_within(self.journal, content, JOURNAL_START)
-        self.journal.unlink(missing_ok=True)
-
-
-def _captions(rows: Rows) -> dict[str, str]:
-    shown = (row for row in rows.values() if row.is_shown)
-    return {key_of(row.fields): row.caption for row in shown if row.caption is not None}
-
-
-def _verified(rows: Rows) -> Rows:
-    """A caption of unknown origin stays in doubt only as long as it stands."""
-    return {
-        id_: replace(row, unverified=None) if row.unverified and row.machine else row
-        for id_, row in rows.items()
-    }
-
-
-def _rows_of_captions(captions: Mapping[str, str], names: Names) -> Rows:
-    """Of an output that cannot be read back, the first release remembers only the captions."""
-    rows: Rows = {}
-    for key, caption in captions.items():
-        group, _, image = key.partition(KEY_SEPARATOR)
-        fields = {"image": image, "group": group, "caption": caption, "status": MACHINE}
-        id_ = new_id(fields, rows)
-        rows[id_] = Row(id=id_, fields=fields, place=names.places.get(key), machine=(caption,))
-    return rows
-
-
-def _note_old_defaults(path: Path, changed: list[str]) -> None:
-    log.warning(
-        "note: this release has a new %s. The captions in %s stay as they are, and missing "
-        "ones are added: --overwrite renews them all",
-        ", ".join(changed),
-        path,
-    )
-
-
-def _note_changes(last: Mapping[str, str], captions: Mapping[str, str], rows: Rows) -> None:
-    shown = [row for row in rows.values() if row.is_shown]
-    reviewed = [row for row in shown if row.is_reviewed]
-    theirs = {key_of(row.fields) for row in reviewed}
-    if last:
-        changed = {key for key, was in last.items() if captions.get(key, was) != was} - theirs
-        new = captions.keys() - last.keys()
-        gone = last.keys() - captions.keys()
-        log.info(
-            "since the last run: %d changed, %d new, %d gone", len(changed), len(new), len(gone)
-        )
-    if reviewed:
-        log.info("kept %d edited or approved caption(s)", len(reviewed))
-    unlisted = [row for row in shown if NOT_LISTED in row.review]
-    if unlisted:
-        log.warning(
-            "note: %d row(s) with your work are no longer listed, such as %s: they stay at the "
-            "end until you delete them",
-            len(unlisted),
-            unlisted[0].fields["image"],
-        )
+        with naming(self.path), self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == self.file.digest

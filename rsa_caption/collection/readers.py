@@ -12,49 +12,41 @@ from rsa_caption.io.lists import ZIP_START, ListFile, parse_list
 from rsa_caption.io.records import Record
 from rsa_caption.io.tables import heading_of, possible_headers
 
-JSON_CELLS = {  # and the type of each
-    "distractors": list,
-    "distinct": bool,
-    "truncated": bool,
-    "alternatives": list,
-    "version": int,
-    "probability": float,
-    "review": list,
-}
 ABSENT_IF_EMPTY = ("error", "literal")
 NULL_IF_EMPTY = ("reason", "rival")
-THEIR_REVIEW = "input_review"  # the column that takes a remark typed under review
 NEEDED = ("image", "group", "caption")
 
 
-class Found(NamedTuple):
+class Parsed(NamedTuple):
     """What an output holds."""
 
     records: list[Record]
-    fault: str | None = None  # why some of it, or all, cannot be read
     has_more: bool = False  # than records can hold, such as a formula or a cell with no heading
+    is_whole: bool = True  # false if a line could not be read
+    fault: str | None = None  # what the user has to mend
 
 
-def read_output(content: bytes, path: Path) -> Found:
+def parse_output(content: bytes, path: Path) -> Parsed:
     """The records of JSON Lines or of a table. Which it is, is told from the content."""
     if not content.strip():
-        return Found([])
+        return Parsed([])
+    whole_lines = _without_cut_line(content)
     try:
-        file = parse_list(content, path)
-        if file.text.lstrip().startswith("{"):
-            return _from_json_lines(file)
-        found = _from_table(file)
+        file = parse_list(whole_lines, path)
+        parsed = _from_json_lines(file) if file.text.lstrip().startswith("{") else _from_table(file)
     except InputError as error:
-        return Found([], str(error))
+        parsed = Parsed([], fault=str(error) if whole_lines else None)
+    if parsed.fault or whole_lines != content:
+        return parsed._replace(has_more=True, is_whole=False)
     if content.startswith(ZIP_START):
         from rsa_caption.io.workbooks import has_more_than_values  # openpyxl is slow to import
 
-        return found._replace(has_more=found.has_more or has_more_than_values(content))
-    return found
+        return parsed._replace(has_more=parsed.has_more or has_more_than_values(content))
+    return parsed
 
 
-def without_cut_line(content: bytes) -> bytes:
-    """Lines that we were writing, without a last one that a kill or a full disk cut short."""
+def _without_cut_line(content: bytes) -> bytes:
+    """Leave out a last line that was cut short, whose half of a caption would pass for an edit."""
     whole, line_break, last = content.rpartition(b"\n")
     if not last or content.startswith(ZIP_START):
         return content
@@ -73,26 +65,26 @@ def without_cut_line(content: bytes) -> bytes:
     return content
 
 
-def _from_json_lines(file: ListFile) -> Found:
+def _from_json_lines(file: ListFile) -> Parsed:
     records = []
     fault = None
     for number, line in enumerate(file.text.split("\n"), start=1):
         record = None
         with suppress(ValueError, RecursionError):
             record = json.loads(line)
-        if isinstance(record, dict) and _is_result(record):
+        if isinstance(record, dict) and _is_record(record):
             records.append(record)
         elif line.strip():
             fault = fault or f"{file.path}, line {number} is not a record in valid JSON"
-    return Found(records, fault)
+    return Parsed(records, fault=fault)
 
 
-def _is_result(record: Record) -> bool:
+def _is_record(record: Record) -> bool:
     has_names = isinstance(record.get("image"), str) and isinstance(record.get("group"), str | int)
     return has_names and isinstance(record.get("caption") or "", str)
 
 
-def _from_table(file: ListFile) -> Found:
+def _from_table(file: ListFile) -> Parsed:
     first_row = None
     for header, body in possible_headers(file):
         first_row = first_row or "".join(header)
@@ -104,7 +96,7 @@ def _from_table(file: ListFile) -> Found:
                 named = list(zip(names, cells, strict=True))
                 has_more = has_more or any(cell and not name for name, cell in named)
                 records.append(_typed({name: cell for name, cell in named if name}))
-            return Found(records, has_more=has_more)
+            return Parsed(records, has_more=has_more)
     raise InputError(f"{file.path} has no header row with the columns image, group and caption")
 
 
@@ -121,15 +113,11 @@ def _column_names(header: list[str]) -> list[str]:
 
 
 def _typed(record: Record) -> Record:
-    """A cell that a spreadsheet has changed beyond reading is left out."""
-    for name, kind in JSON_CELLS.items():
-        value = _parsed(record.get(name, ""), kind)
-        if value is None and name == "review" and record.get(name):
-            record[THEIR_REVIEW] = record.pop(name)
-        elif value is None:
-            record.pop(name, None)
-        else:
-            record[name] = value
+    """Parse the cells that hold JSON. A remark typed in one moves to a column of its own."""
+    for name, kind in FIELDS.items():
+        if kind is not str and (cell := record.pop(name, "")):
+            value = _parsed(cell, kind)
+            record |= {f"input_{name}": cell} if value is None else {name: value}
     for name in ABSENT_IF_EMPTY:
         if not record.get(name):
             record.pop(name, None)

@@ -1,148 +1,161 @@
-"""What we remember of each row of an output, in the file NAME.rows beside it.
-
-It tells a person's edit from what the machine wrote, and it outlives a row's place in the output.
-"""
+"""A row of an output: its record, and what the store remembers about it."""
 
 import hashlib
 import json
-from collections.abc import Container, Iterable
+import re
+from collections.abc import Collection, Container
 from dataclasses import dataclass, field, replace
-from itertools import count
-from pathlib import Path
+from itertools import chain, count
 
-from pydantic import TypeAdapter
-
-from rsa_caption.collection.fields import MACHINE, PHOTO_REPLACED, ROW_CHANGED, key_of
-from rsa_caption.errors import check_version
-from rsa_caption.io.records import Record, as_utf8
+from rsa_caption.collection.fields import (
+    CONFLICT,
+    CONFLICTING,
+    MACHINE,
+    REJECTED,
+    REVISION,
+    UNTIL_REVIEWED,
+)
+from rsa_caption.collection.matching import as_saved
+from rsa_caption.io.records import Record
 from rsa_caption.pipeline.context import Frame
 
-VERSION = 1
-LINE_START = b'\n{"version": '  # the line break closes any line that a kill cut short
-REMEMBERED = 6  # of each kind of text that a row had
-UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED)
 NO_FRAME = Frame()
+REVISION_PARTS = re.compile(r"(?P<id>r[0-9a-f]{11})-[0-9a-f]{8}(?P<checksum>[0-9a-f]{4})")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    """One record, and its history.
+    """One photo, as one row of the input lists it.
 
     Attributes:
-        id: It never changes.
-        fields: The record's own fields, as they stand.
-        cells: Those that pass through from the user's table.
-        added: Those in columns that the user added to the output.
-        is_shown: Whether the output holds it.
-        place: Its photo's real path from the output's folder.
-        digest: Of that photo's content.
-        frame: Its template's text.
+        id: Names the row for good, whatever its photo is renamed to.
+        fields: The record's own fields, such as `caption` and `status`.
+        cells_json: The cells that pass through from the user's table. They stay in JSON until
+            they are needed, since a wide table would fill the memory.
+        added: The cells of columns that the user added to the output.
+        is_shown: Whether the output holds the row. The store keeps it either way.
+        place: The photo's real path from the output's folder.
+        picture_key: Names the picture that the photo showed. See `photos.picture_keys`.
+        frame: The template's text around the caption.
         prompt: What the model was asked, if that depends on the row.
         earlier: The machine's caption from the last finished run, without the frame.
-        machine: The last captions that the machine wrote here, the newest last.
-        spellings: The last names that its image had. A spreadsheet may save an old one back.
-        unverified: A caption found here that may be the machine's or a person's.
-        saved: The last corrections that a `Store` saved, and may have put in the sidecar.
+        is_adopted: The caption was found in an output with no store, so only --overwrite renews it.
+        edits: How many times people have changed the row.
+        edited_from: The revision that the caption was corrected on, if that was done in the file.
+        saved_at: The number of the store's change that saved the row.
     """
 
     id: str
     fields: Record
-    cells: dict[str, str] = field(default_factory=dict)
+    cells_json: str = "{}"
     added: Record = field(default_factory=dict)
     is_shown: bool = True
     place: str | None = None
-    digest: str | None = None
+    picture_key: str | None = None
     frame: Frame = NO_FRAME
     prompt: str | None = None
     earlier: str | None = None
-    machine: tuple[str, ...] = ()
-    spellings: tuple[str, ...] = ()
-    unverified: str | None = None
-    saved: tuple[str, ...] = ()
+    is_adopted: bool = False
+    edits: int = 0
+    edited_from: str | None = None
+    saved_at: int = field(default=0, compare=False)
 
     @property
     def record(self) -> Record:
-        """As the output holds it."""
-        return self.fields | self.cells | self.added
+        """The row as the output holds it."""
+        return self.fields | {REVISION: self.revision} | self.cells | self.added
+
+    @property
+    def revision(self) -> str:
+        """Names this state of the row, so that a copy of the output says what it was made from.
+
+        It ends in a checksum of the caption, which tells an edit even if the store is lost.
+        """
+        state = json.dumps([self.edits, self.fields, self.added], sort_keys=True)
+        return f"{self.id}-{_hash(state)[:8]}{checksum(self.caption)}"
+
+    @property
+    def cells(self) -> dict[str, str]:
+        return dict(json.loads(self.cells_json))
+
+    @property
+    def image(self) -> str:
+        return str(self.fields["image"])
+
+    @property
+    def group(self) -> str:
+        return str(self.fields["group"])
 
     @property
     def caption(self) -> str | None:
         return self.fields.get("caption")
 
     @property
-    def bare_caption(self) -> str:
-        """Without as much of the frame as it has."""
-        return (self.caption or "").removeprefix(self.frame.before).removesuffix(self.frame.after)
-
-    @property
-    def listed_cells(self) -> dict[str, str]:
-        """Those that tell it from other rows of its photo."""
-        return {"group": str(self.fields["group"])} | self.cells
-
-    @property
     def status(self) -> str:
         return str(self.fields.get("status", MACHINE))
-
-    @property
-    def is_reviewed(self) -> bool:
-        """Whether a person wrote or approved the caption."""
-        return self.status != MACHINE
-
-    @property
-    def holds_work(self) -> bool:
-        """Whether a person put anything in it."""
-        return self.is_reviewed or any(cell not in ("", None) for cell in self.added.values())
 
     @property
     def review(self) -> list[str]:
         return list(self.fields.get("review") or [])
 
+    @property
+    def text(self) -> str:
+        """The text to publish. It is empty if there is no caption, or a rejected one."""
+        return "" if self.status == REJECTED else self.caption or ""
+
+    @property
+    def bare_text(self) -> str:
+        """The text to publish, without as much of the frame as it has."""
+        return self.text.removeprefix(self.frame.before).removesuffix(self.frame.after)
+
+    @property
+    def is_final(self) -> bool:
+        """Whether a person wrote, approved or rejected the caption, so that no run changes it."""
+        return self.status != MACHINE
+
+    @property
+    def holds_work(self) -> bool:
+        """Whether a person put anything in the row."""
+        return self.is_final or any(cell not in ("", None) for cell in self.added.values())
+
     def with_fields(self, **changes: object) -> "Row":
         return replace(self, fields=self.fields | changes)
 
-    def corrected(self, caption: str, status: str) -> "Row":
-        """The row once a person has looked at it."""
-        review = [reason for reason in self.review if reason not in UNTIL_REVIEWED]
-        return self.with_fields(caption=caption, review=review, status=status)
+    def marked(self, *reasons: str) -> "Row":
+        """The row with more reasons for review."""
+        return self.with_fields(review=list(dict.fromkeys([*self.review, *reasons])))
+
+    def corrected(self, caption: str, status: str, reasons_seen: Collection[str]) -> "Row":
+        """The row after a person's decision, which settles the reasons that they were shown."""
+        settled = [reason for reason in UNTIL_REVIEWED if reason in reasons_seen]
+        review = [reason for reason in self.review if reason not in settled]
+        fields = self.fields | {"caption": caption, "review": review, "status": status}
+        if CONFLICT in settled:
+            fields.pop(CONFLICTING, None)
+        return replace(self, fields=fields, edits=self.edits + 1, edited_from=None)
 
 
 Rows = dict[str, Row]  # by id, in the output's order
 
-_ADAPTER = TypeAdapter(Row)
 
-
-def new_id(record: Record, taken: Container[str], cells: object = "") -> str:
-    """An id for a record. `cells` tell it from other rows of the same photo."""
-    texts = (f"{key_of(record)}\n{cells}\n{number}" for number in count())
-    ids = (hashlib.sha256(as_utf8(text)).hexdigest()[:16] for text in texts)
+def new_id(row: Row, taken: Container[str]) -> str:
+    """An id for a new row. It comes from the row's names and cells, so two runs agree on it."""
+    texts = (ascii((row.group, row.image, row.cells_json, number)) for number in count())
+    ids = (f"r{_hash(text)[:11]}" for text in texts)
     return next(each for each in ids if each not in taken)
 
 
-def remembering(known: tuple[str, ...], *texts: str) -> tuple[str, ...]:
-    """The newest few, with `texts` last."""
-    older = [text for text in known if text not in texts]
-    return (*older, *dict.fromkeys(texts))[-REMEMBERED:]
+def columns_of(rows: Collection[Row]) -> list[str]:
+    """The columns that follow the fields: the table's, and then those that the user added."""
+    passed = (name for row in rows for name in row.cells)
+    added = (name for row in rows for name in row.added)
+    return list(dict.fromkeys(chain(passed, added)))
 
 
-def as_lines(rows: Iterable[Row]) -> bytes:
-    """One JSON line for each row."""
-    return "".join(f"\n{json.dumps({'version': VERSION, **vars(row)})}" for row in rows).encode()
+def checksum(caption: str | None) -> str:
+    """The last part of a revision."""
+    return _hash(as_saved(caption or ""))[:4]
 
 
-def parse_rows(content: bytes, path: Path) -> Rows:
-    """A later line for a row replaces an earlier one. A damaged line is passed over."""
-    rows = {}
-    for line in content.splitlines():
-        try:
-            stored = json.loads(line)
-            version = stored["version"]
-        except (ValueError, KeyError, TypeError, RecursionError):
-            continue
-        check_version(str(path), version, VERSION)
-        try:
-            row = _ADAPTER.validate_python(stored)
-        except ValueError:
-            continue
-        if row.fields.keys() >= {"image", "group"}:
-            rows[row.id] = row
-    return rows
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -5,8 +5,7 @@ import os
 import re
 import stat
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +13,20 @@ from typing import NamedTuple
 from rsa_caption.errors import InputError
 from rsa_caption.images.paths import SUFFIXES
 from rsa_caption.images.regions import split_region
-from rsa_caption.io.files import write_atomically
+from rsa_caption.io.files import read_text, replacing
 from rsa_caption.io.names import folded_name
 from rsa_caption.io.ownership import content_of
 from rsa_caption.io.records import as_utf8
 
 DEFAULT_EXTENSION = ".txt"
 EXTENSION = re.compile(r"\.[\w-]{1,30}")
+KEPT = (
+    "note: kept %d text file(s) that hold something else, such as %s: "
+    "--replace-sidecars replaces them"
+)
+LINKS = "note: skipped %d text file(s) that are links, such as %s"
+TAKEN = "note: skipped %d text file(s) that this run uses for something else, such as %s"
+REGIONS = "note: %d region(s) have no file of their own, so no text file, such as %s"
 
 log = logging.getLogger(__name__)
 
@@ -28,22 +34,10 @@ log = logging.getLogger(__name__)
 class Sidecar(NamedTuple):
     """A caption to write beside its image."""
 
-    key: str  # of its record
+    row: str  # its id
     image: Path
     caption: str
-    earlier: Sequence[str | None]  # what runs on the same output may have written there
-
-
-@dataclass
-class Outcome:
-    """What became of the sidecars."""
-
-    written: dict[str, str] = field(default_factory=dict)  # what its file now holds, by key
-    errors: dict[str, str] = field(default_factory=dict)  # by key
-    kept: list[Path] = field(default_factory=list)  # that hold the user's text
-    links: list[Path] = field(default_factory=list)
-    taken: list[Path] = field(default_factory=list)  # that the run uses for something else
-    regions: int = 0
+    earlier: Sequence[str]  # the row's other captions, which we may have written there
 
 
 def sidecar_extension(typed: str) -> str:
@@ -55,32 +49,35 @@ def sidecar_extension(typed: str) -> str:
 
 
 def write_sidecars(
-    sidecars: Sequence[Sidecar], replace: bool, taken: Sequence[Path], extension: str
-) -> Outcome:
-    """Write all that can be written.
+    sidecars: Sequence[Sidecar],
+    extension: str,
+    taken: Sequence[Path],
+    on_replace: Callable[[str, str], None] | None,
+) -> dict[str, str]:
+    """Write all that can be written. Returns the errors, by row.
 
     Args:
-        sidecars: An image that is in several groups gets the first one's caption.
-        replace: Replace the user's text too. That is any but what we last wrote.
-        taken: The run's own files, which are never a sidecar.
+        sidecars: An image that has several gets the first one's caption.
         extension: With its dot.
+        taken: The run's own files, which are never a sidecar.
+        on_replace: If given, the user's texts are replaced too, and it is told each path and text.
     """
-    writer = _Writer(sidecars, replace, taken, extension)
+    writer = _Writer(sidecars, extension, taken, on_replace)
+    errors = {}
     done = set()
     for sidecar in sidecars:
         place = _place_of(sidecar.image)
         if split_region(sidecar.image)[1]:
-            writer.outcome.regions += 1
+            writer.skipped[REGIONS].append(sidecar.image)
         elif place not in done:
             done.add(place)
             try:
                 writer.write(sidecar)
             except OSError as error:
-                writer.outcome.errors[sidecar.key] = (
-                    f"cannot write {error.filename}: {error.strerror}"
-                )
-    _note(writer.outcome)
-    return writer.outcome
+                errors[sidecar.row] = f"cannot write {error.filename}: {error.strerror}"
+    for note, paths in writer.skipped.items():
+        log.warning(note, len(set(paths)), paths[0])
+    return errors
 
 
 def renew_sidecar(sidecar: Sidecar, extension: str) -> None:
@@ -88,11 +85,10 @@ def renew_sidecar(sidecar: Sidecar, extension: str) -> None:
     image = sidecar.image
     paths = (image.with_name(stem + extension) for stem in (image.name, image.stem))
     path = next((path for path in paths if path.exists()), None)
-    ours = {as_utf8(text or "") for text in sidecar.earlier}
+    ours = {as_utf8(text) for text in (*sidecar.earlier, "")}
     if path and not path.is_symlink() and content_of(path).strip() in ours:
         try:
-            _check_writable(path)
-            write_atomically(path, as_utf8(sidecar.caption) + b"\n", durable=False)
+            _write(path, sidecar.caption)
         except OSError as error:
             log.warning("note: cannot write %s: %s", error.filename, error.strerror)
 
@@ -120,32 +116,35 @@ class _Folder:
 
 class _Writer:
     def __init__(
-        self, sidecars: Sequence[Sidecar], replace: bool, taken: Sequence[Path], extension: str
+        self,
+        sidecars: Sequence[Sidecar],
+        extension: str,
+        taken: Sequence[Path],
+        on_replace: Callable[[str, str], None] | None,
     ) -> None:
-        self.outcome = Outcome()
-        self._replace = replace
+        self.skipped: dict[str, list[Path]] = defaultdict(list)  # by the note that says why
+        self._on_replace = on_replace
         self._extension = extension
         self._taken = {os.path.realpath(path) for path in taken}
         self._folder = cache(_Folder)
         self._ours: dict[Path, set[bytes]] = defaultdict(set)  # by the images' path and stem
         for sidecar in sidecars:
             texts = (sidecar.caption, *sidecar.earlier, "")
-            self._ours[_stem_of(sidecar.image)].update(as_utf8(text or "") for text in texts)
+            self._ours[_stem_of(sidecar.image)].update(as_utf8(text) for text in texts)
 
     def write(self, sidecar: Sidecar) -> None:
         path = self._path_for(sidecar.image)
-        caption = as_utf8(sidecar.caption)
         if path.is_symlink():
-            self.outcome.links.append(path)
+            self.skipped[LINKS].append(path)
         elif os.path.realpath(path) in self._taken or path == sidecar.image:
-            self.outcome.taken.append(path)
-        elif self._is_theirs(path, sidecar.image) and not self._replace:
-            self.outcome.kept.append(path)
+            self.skipped[TAKEN].append(path)
+        elif not self._is_theirs(path, sidecar.image):
+            _write(path, sidecar.caption)
+        elif self._on_replace:
+            self._on_replace(str(path), read_text(path))
+            _write(path, sidecar.caption)
         else:
-            if content_of(path).strip() != caption:
-                _check_writable(path)
-                write_atomically(path, caption + b"\n", durable=False)
-            self.outcome.written[sidecar.key] = sidecar.caption
+            self.skipped[KEPT].append(path)
 
     def _path_for(self, image: Path) -> Path:
         """dog.txt, or dog.jpg.txt if that exists or another picture is called dog."""
@@ -156,7 +155,7 @@ class _Writer:
             return long
         if not folder.is_shared(image.stem):
             return short or image.with_name(image.stem + self._extension)
-        if short and not self._replace and self._is_theirs(short, image):
+        if short and not self._on_replace and self._is_theirs(short, image):
             return short  # a file with the longer name would be read in place of theirs
         return image.with_name(image.name + self._extension)
 
@@ -174,34 +173,13 @@ def _stem_of(image: Path) -> Path:
     return Path(os.path.realpath(image.parent), f"{folded_name(image.stem)}.txt")
 
 
-def _check_writable(path: Path) -> None:
-    """A rename would replace a read-only file, or a pipe, without complaint."""
-    if not path.exists():
+def _write(path: Path, caption: str) -> None:
+    if content_of(path).strip() == as_utf8(caption):
         return
-    if not path.is_file():
+    # A rename would replace a read-only file, or a pipe, without complaint.
+    if path.exists() and not path.is_file():
         raise OSError(None, "it is a folder" if path.is_dir() else "it is not a file", str(path))
-    if not path.stat().st_mode & stat.S_IWUSR:
+    if path.exists() and not path.stat().st_mode & stat.S_IWUSR:
         raise OSError(None, "it is read-only", str(path))
-
-
-def _note(outcome: Outcome) -> None:
-    kept = list(dict.fromkeys(outcome.kept))
-    if kept:
-        log.warning(
-            "note: kept %d text file(s) that hold something else, such as %s: "
-            "--replace-sidecars replaces them",
-            len(kept),
-            kept[0],
-        )
-    if outcome.links:
-        log.warning(
-            "note: skipped %d text file(s) that are links, such as %s",
-            len(outcome.links),
-            outcome.links[0],
-        )
-    for path in outcome.taken:
-        log.warning("note: skipped the text file %s, which this run uses for something else", path)
-    if outcome.regions:
-        log.warning(
-            "note: %d region(s) have no file of their own, so no text file", outcome.regions
-        )
+    with replacing(path, as_utf8(caption) + b"\n", durable=False):
+        pass

@@ -1,182 +1,132 @@
-"""An output of `caption`, for reading and correcting."""
+"""The SQLite file beside an output: its rows, every revision of them, and the costly work."""
 
-import os
-from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
-from threading import RLock
-from typing import Any, NamedTuple
+import json
+from collections.abc import Iterable, Iterator, MutableMapping
+from typing import Any
 
-from pydantic import TypeAdapter
+from rsa_caption.collection.rows import Row, Rows
+from rsa_caption.io.database import Database
+from rsa_caption.io.records import as_utf8
+from rsa_caption.pipeline.context import Frame
 
-from rsa_caption.collection.fields import MACHINE, STATUSES, key_of, passed_through
-from rsa_caption.collection.matching import Candidate, pair_up
-from rsa_caption.collection.names import folder_of, place_of
-from rsa_caption.collection.output_file import READABLE_FORMATS, OutputFile, State, Update
-from rsa_caption.collection.rows import Row, remembering
-from rsa_caption.collection.settings import peek_stored, settings_file_of
-from rsa_caption.collection.sidecars import Sidecar, renew_sidecar
-from rsa_caption.datasets.photo_table import Photo, TableSource, read_photo_rows
-from rsa_caption.errors import InputError, check_choice
-from rsa_caption.images.regions import identity, image_exists
-from rsa_caption.io.lists import read_list
-from rsa_caption.io.outputs import choose_format
-from rsa_caption.io.records import Record
+# Every `value`, `data` and `cells` is JSON in ASCII, since a file's name need not be Unicode.
+TABLES = (
+    "state (key TEXT PRIMARY KEY, value TEXT)",
+    "rows (id TEXT PRIMARY KEY, saved_at INTEGER, data TEXT, cells TEXT)",
+    "revisions (id TEXT, revision TEXT, saved_at INTEGER, data TEXT, PRIMARY KEY (id, revision))",
+    "files (key TEXT PRIMARY KEY, value TEXT)",
+    "work (key TEXT PRIMARY KEY, value TEXT)",
+    "replaced (place TEXT, text TEXT, time TEXT DEFAULT CURRENT_TIMESTAMP)",
+)
+OWN_COLUMNS = ("id", "saved_at", "cells_json")  # the attributes of a row that are not in `data`
 
 
-class StoredRecord(dict[str, Any]):
-    """A record that knows its row."""
+class Table(MutableMapping[str, Any]):
+    """A table of JSON values by key. Each change is on the disk when it returns."""
 
-    def __init__(self, row: Row) -> None:
-        super().__init__(row.record)
-        self.row = row
+    def __init__(self, database: Database, name: str) -> None:
+        self._database = database
+        self._name = name
 
+    def __getitem__(self, key: str) -> Any:
+        for (value,) in self._database.run(f"SELECT value FROM {self._name} WHERE key = ?", key):
+            return json.loads(value)
+        raise KeyError(key)
 
-class TablePhoto(NamedTuple):
-    """A photo as one cell of the user's table names it, and its record."""
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._database.run(f"REPLACE INTO {self._name} VALUES (?, ?)", key, json.dumps(value))
 
-    line: int  # where the table's row starts
-    photo: Photo  # its name, its file and the heading of its column
-    record: Record | None  # none if the run left the row out
+    def __delitem__(self, key: str) -> None:
+        self._database.run(f"DELETE FROM {self._name} WHERE key = ?", key)
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for (key,) in self._database.run(f"SELECT key FROM {self._name}"))
+
+    def __len__(self) -> int:
+        return int(self._database.run(f"SELECT count(*) FROM {self._name}")[0][0])
+
+    def update(self, values: Any = (), /, **more: Any) -> None:
+        """Add all of the values, in one transaction."""
+        with self._database.transaction():
+            super().update(values, **more)
+
+    def read_all(self) -> dict[str, Any]:
+        found = self._database.run(f"SELECT key, value FROM {self._name}")
+        return {key: json.loads(value) for key, value in found}
 
 
 class Store:
-    """A finished or running `caption` output (jsonl, csv, tsv or xlsx). Threads may share one."""
+    """What an output's database holds. Threads and processes may share it.
 
-    def __init__(self, output: Path) -> None:
-        if not output.is_file():
-            raise InputError(f"{output} is not a file: give the --output of a caption run")
-        self._folder = folder_of(output)
-        self._stored = peek_stored(settings_file_of(output))
-        format_ = self.settings.get("format") or choose_format(None, output, READABLE_FORMATS)
-        if format_ not in READABLE_FORMATS:
-            raise InputError(
-                f"{output} has the format {format_}, which cannot be read back: "
-                "run caption with an --output that ends in .csv, .xlsx or .jsonl"
-            )
-        self._file = OutputFile(output, format_, self._stored)
-        self._lock = RLock()
-        self._places: dict[str, str] = {}  # by key
-        if not self.records() and not self._stored:
-            raise InputError(f"{output} holds no results of caption")
+    Attributes:
+        state: Single values, such as the last run's settings.
+        files: What each photo's file held when it was last read.
+        work: Searches, scores and servers' answers.
+    """
 
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        """The run's, with the models' names as the user knows them."""
-        if self._stored is None:
-            return {}
-        alias = {"model": self._stored.model_alias} if self._stored.model_alias else {}
-        return self._stored.settings | alias | self._stored.names
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.transaction = database.transaction
+        self.state = Table(database, "state")
+        self.files = Table(database, "files")
+        self.work = Table(database, "work")
+
+    def create_tables(self) -> None:
+        for table in TABLES:
+            self._database.run(f"CREATE TABLE {table}")
 
     @property
-    def source(self) -> TableSource | None:
-        """The groups file, with paths that hold from any working folder."""
-        if self._stored is None or self._stored.table is None:
-            return None
-        table = TypeAdapter(TableSource).validate_python(self._stored.table)
-        root = table.image_root and self._at(table.image_root)
-        return replace(table, path=self._at(table.path), image_root=root)
+    def changes(self) -> int:
+        """How many times rows have been saved."""
+        return int(self.state.get("changes", 0))
 
-    def records(self) -> list[Record]:
-        """As they are on the disk now. A caption that was changed by hand counts as edited."""
-        with self._lock:
-            rows = [row for row in _readable(self._file.read()).rows.values() if row.is_shown]
-            self._places |= {key_of(row.fields): row.place for row in rows if row.place}
-        return [StoredRecord(row) for row in rows]
+    def rows(self) -> Rows:
+        """Every row, whether or not it is shown."""
+        found = self._database.run("SELECT id, saved_at, data, cells FROM rows")
+        by_id = {each[0]: _parsed(*each) for each in found}
+        return {id_: by_id[id_] for id_ in self.state.get("order", [])} | by_id
 
-    def row_id(self, record: Record) -> str:
-        """Of a record that this store gave. Sorting, saving and reruns do not change it."""
-        return _row_of(record).id
+    def row(self, id_: str) -> Row | None:
+        found = self._database.run("SELECT id, saved_at, data, cells FROM rows WHERE id = ?", id_)
+        return _parsed(*found[0]) if found else None
 
-    def path_of(self, group: str | int, image: str) -> Path | None:
-        """The photo, perhaps with a region, if it is known or can be found."""
-        key = key_of({"group": group, "image": image})
-        place = self._places.get(key) or (self._stored and self._stored.places.get(key))
-        if place:
-            return self._at(place)
-        # The first release stored no places. It ran here, or in or above the output's folder.
-        folders = (self._folder, Path.cwd(), *self._folder.parents)
-        paths = (folder / image for folder in folders if "\0" not in image)
-        return next((path for path in paths if image_exists(path)), None)
+    def history(self, id_: str) -> list[Row]:
+        """Every revision of a row, oldest first, without the cells of the user's table."""
+        query = "SELECT id, saved_at, data FROM revisions WHERE id = ? ORDER BY rowid"
+        return [_parsed(*each) for each in self._database.run(query, id_)]
 
-    def framed(self, record: Record, caption: str) -> str:
-        """A bare caption, such as the literal one, within the template of the record's row."""
-        frame = _row_of(record).frame
-        return frame.before + caption + frame.after
+    def captions(self, id_: str) -> list[str]:
+        """Every caption that a row has had. Where one of these is found, we put it there."""
+        return [row.caption for row in self.history(id_) if row.caption]
 
-    def correct(self, row_id: str, caption: str, status: str) -> Record:
-        """Save a row's caption and status at once. The status "machine" hands the row back.
+    def save(self, rows: Iterable[Row]) -> None:
+        """Save rows as one change. Their earlier revisions are never deleted."""
+        with self.transaction():
+            change = self.state["changes"] = self.changes + 1
+            for row in rows:
+                data = {name: value for name, value in vars(row).items() if name not in OWN_COLUMNS}
+                values = (row.id, change, json.dumps(data))
+                self._database.run("REPLACE INTO rows VALUES (?, ?, ?, ?)", *values, row.cells_json)
+                self._database.run(
+                    "INSERT INTO revisions (id, saved_at, data, revision) VALUES (?, ?, ?, ?) "
+                    "ON CONFLICT (id, revision) DO UPDATE SET data = excluded.data",
+                    *values,
+                    row.revision,
+                )
 
-        If the runs write sidecars, the photo's gets the caption too.
-        """
-        check_choice("status", status, STATUSES)
-        text = caption.strip()
+    def save_all(self, rows: Rows, before: Rows) -> None:
+        """Save the order of the rows, and each row that differs from what it was before."""
+        with self.transaction():
+            self.save(row for row in rows.values() if row != before.get(row.id))
+            self.state["order"] = list(rows)
 
-        def change(state: State) -> Update:
-            if row_id not in _readable(state).rows:
-                raise InputError(f"{self._file.path} no longer has that row")
-            row = replace(state.rows[row_id].corrected(text, status), is_shown=True)
-            row = replace(row, saved=remembering(row.saved, text))
-            if status == MACHINE:
-                row = replace(row, machine=remembering(row.machine, text))
-            return Update(state.rows | {row_id: row})
-
-        with self._lock:
-            row = self._file.update(change).rows[row_id]
-            self._renew_sidecar(row)
-        return StoredRecord(row)
-
-    def table_photos(self) -> list[TablePhoto]:
-        """Each photo of the user's table as it is now: by row, by column, and in a cell's order."""
-        source = self.source
-        if source is None:
-            raise InputError(f"{self._file.path} was not made from a table")
-        file = read_list(source.path)
-        if file.holds_json:
-            raise InputError(f"{source.path} is JSON, not a table")
-
-        listings: dict[object, int] = {}  # rows with the same cells share a record
-        candidates: list[Candidate] = []
-        mentions = []
-        for row in read_photo_rows(file, source):
-            for photo in row.photos:
-                place = place_of(identity(photo.path), self._folder)
-                listing = (place, row.group, row.others)
-                if row.is_kept and listing not in listings:
-                    listings[listing] = len(candidates)
-                    cells = {"group": row.group} | passed_through(row.others)
-                    candidates.append(Candidate(place, cells))
-                mentions.append((TablePhoto(row.line, photo, None), listings.get(listing)))
-
-        records = self.records()
-        rows = [_row_of(record) for record in records]
-        known = [Candidate(row.place, row.listed_cells) for row in rows]
-        pairs = pair_up(candidates, known)
-        return [
-            photo._replace(record=records[pairs[number]]) if number in pairs else photo
-            for photo, number in mentions
-        ]
-
-    def _renew_sidecar(self, row: Row) -> None:
-        key = key_of(row.fields)
-        if self._stored is None or key not in self._stored.sidecars or row.place is None:
-            return
-        image = self._at(row.place)
-        earlier = (self._stored.sidecars[key], *row.machine, *row.saved)
-        sidecar = Sidecar(key, image, row.caption or "", earlier)
-        renew_sidecar(sidecar, self._stored.sidecar_extension)
-
-    def _at(self, place: str | Path) -> Path:
-        return Path(os.path.normpath(self._folder / place))
+    def keep_replaced(self, place: str, text: str) -> None:
+        """Keep someone's text that is about to be replaced, with where it stood."""
+        escaped = [as_utf8(each).decode() for each in (place, text)]
+        self._database.run("INSERT INTO replaced (place, text) VALUES (?, ?)", *escaped)
 
 
-def _readable(state: State) -> State:
-    if state.fault:
-        raise InputError(state.fault)
-    return state
-
-
-def _row_of(record: Record) -> Row:
-    if not isinstance(record, StoredRecord):
-        raise TypeError("the record did not come from a Store")
-    return record.row
+def _parsed(id_: str, saved_at: int, data: str, cells: str = "{}") -> Row:
+    attributes = json.loads(data)
+    attributes["frame"] = Frame(*attributes["frame"])
+    return Row(id=id_, saved_at=saved_at, cells_json=cells, **attributes)

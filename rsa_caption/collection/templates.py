@@ -1,9 +1,8 @@
 """--template and --prompt, in which {COLUMN} stands for a cell of the photo's row."""
 
 import re
-from collections.abc import Sequence
+from functools import cache, partial
 
-from rsa_caption.datasets.groups import Group
 from rsa_caption.datasets.photo_table import column_number
 from rsa_caption.errors import InputError
 from rsa_caption.io.tables import Columns, heading_of
@@ -16,15 +15,23 @@ LEAST_ROOM = 10  # characters
 
 
 class Templates:
-    """The two texts, for groups whose rows all have the same columns."""
+    """The template and the prompt, for a table whose rows have the headings of `cells`."""
 
     def __init__(
-        self, groups: Sequence[Group], template: str | None = None, prompt: str | None = None
+        self, cells: Columns = (), template: str | None = None, prompt: str | None = None
     ) -> None:
         self.template = template
-        self._prompt = prompt
-        self._headings = [heading for heading, _ in groups[0].members[0].cells]
+        self.typed_prompt = prompt
+        self._headings = [heading for heading, _ in cells]
+        self._number_of = cache(partial(column_number, self._headings))
         self._around = Frame() if template is None else self._split(template)
+
+    @property
+    def columns(self) -> set[str]:
+        """The headings that the template or the prompt names."""
+        texts = f"{self.template or ''} {self.typed_prompt or ''}"
+        numbers = (self._number_of(name) for name in IN_TEMPLATE.findall(texts) if name)
+        return {self._headings[number] for number in numbers if number is not None}
 
     def frame(self, cells: Columns) -> Frame:
         """What a row puts around its caption."""
@@ -41,8 +48,8 @@ class Templates:
                 return match[0]
             return match[0][1:-1] if match[1] else cell
 
-        filled = self._prompt and IN_PROMPT.sub(fill, self._prompt)
-        return None if filled == self._prompt else filled
+        filled = self.typed_prompt and IN_PROMPT.sub(fill, self.typed_prompt)
+        return None if filled == self.typed_prompt else filled
 
     def _split(self, template: str) -> Frame:
         captions = []
@@ -51,7 +58,7 @@ class Templates:
                 continue
             if heading_of(match[1]) == CAPTION:
                 captions.append(match)
-            elif not match[1] or column_number(self._headings, match[1]) is None:
+            elif not match[1] or self._number_of(match[1]) is None:
                 known = ", ".join(f"{{{name}}}" for name in [CAPTION, *self._headings])
                 raise InputError(f"--template: {match[0]} is no column; there is {known:.500}")
         if len(captions) != 1:
@@ -70,7 +77,7 @@ class Templates:
         return "" if is_bare else filled
 
     def _cell(self, name: str, cells: Columns) -> str | None:
-        number = column_number(self._headings, name) if name else None
+        number = self._number_of(name) if name else None
         return None if number is None else " ".join(cells[number][1].split())
 
 

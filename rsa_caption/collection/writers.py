@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rich import box
@@ -25,23 +25,19 @@ def write(
 ) -> None:
     """Write the records in a format. A table on a terminal is wrapped to fit it."""
     width = shutil.get_terminal_size().columns if is_terminal(output) else UNWRAPPED
-    emit(render(records, format_, columns, width=width), output, "captions")
+    emit(render(records, format_, columns, width), output, "captions")
 
 
 def render(
-    records: Sequence[Record],
-    format_: str,
-    columns: Sequence[str],
-    heading: bool = True,
-    width: int = UNWRAPPED,
+    records: Iterable[Record], format_: str, columns: Sequence[str], width: int = UNWRAPPED
 ) -> bytes:
-    """The records in a format. `columns` are those passed through from a groups table."""
+    """The records in a format. `columns` are the user's own, which follow the fields."""
     if format_ == "table":
-        return as_utf8(_table(records, columns, width))
+        return as_utf8(_table(list(records), columns, width))
     if format_ in SPREADSHEET_FORMATS:
-        return as_spreadsheet(records, [*FIELDS, *columns], format_, heading)
+        return as_spreadsheet(records, [*FIELDS, *columns], format_)
     if format_ == "coco":
-        return as_utf8(as_coco(records))
+        return as_utf8(as_coco(list(records)))
     return as_jsonl(records)
 
 

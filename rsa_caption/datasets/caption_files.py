@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rsa_caption.datasets.own_results import (
-    JSON_START,
-    SPREADSHEET_START,
-    TABLE_START,
-    aligned_captions,
-)
+from rsa_caption.datasets.own_results import JSON_START, SPREADSHEET_START, is_rejected
 from rsa_caption.errors import InputError
 from rsa_caption.io.files import json_records, parse_json, read_text
 from rsa_caption.io.lists import ListFile, read_list
@@ -25,7 +20,7 @@ from rsa_caption.io.tables import (
 FLICKR8K_LINE = re.compile(r"(.+?)#\d+\t(.*)")
 NEXT_JSON_LINE = re.compile(r"\}[ \t]*[\r\n]\s*\{")  # within one document, a comma lies between
 REQUIRED = {"image": IMAGE_HEADINGS, "caption": CAPTION_HEADINGS}
-OPTIONAL = {"split": ["split"]}
+OPTIONAL = {"split": ["split"], "status": ["status"]}
 SPLITS = {
     **dict.fromkeys(["train", "training", "restval"], "train"),
     **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
@@ -43,11 +38,9 @@ class Entry(NamedTuple):
 
 
 def read_entries(path: Path) -> list[Entry]:
-    """Read Flickr8k, COCO JSON, Karpathy JSON, JSON Lines, a table, or any output of `caption`."""
+    """Read Flickr8k, COCO JSON, Karpathy JSON, JSON Lines, a table, or an output of `caption`."""
     file = read_list(path)
     # With --format, our own results may have any name.
-    if TABLE_START.match(file.text):
-        return [Entry(*pair) for pair in aligned_captions(file.text)]
     if JSON_START.match(file.text) or (file.holds_json and not SPREADSHEET_START.match(file.text)):
         return _json(file)
     if FLICKR8K_LINE.match(file.text.lstrip()):
@@ -83,7 +76,8 @@ def _flickr8k(file: ListFile) -> Iterator[Entry]:
 def _table(file: ListFile) -> Iterator[Entry]:
     for row in read_table(file, REQUIRED, OPTIONAL):
         split = split_named(row.cells.get("split", ""), f"{file.path}, line {row.line}")
-        yield Entry(row.cells["image"], row.cells["caption"], split)
+        if not is_rejected(row.cells.get("status")):
+            yield Entry(row.cells["image"], row.cells["caption"], split)
 
 
 def _json(file: ListFile) -> list[Entry]:
@@ -113,6 +107,8 @@ def _records(file: ListFile) -> Iterator[Entry]:
         columns = find_columns(list(record), REQUIRED | OPTIONAL)
         fields = {name: values[place] for name, place in columns.items()}
         if "error" in record and "caption" not in fields:  # a file that `caption` could not read
+            continue
+        if is_rejected(fields.get("status")):
             continue
         written = fields.get("caption") or ""
         captions = written if isinstance(written, list) else [written]

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rsa_caption.datasets.caption_files import SPLITS, read_entries
+from rsa_caption.datasets.caption_files import SPLITS, Entry, read_entries
 from rsa_caption.datasets.folders import group_of_inputs
-from rsa_caption.datasets.own_results import photos_of
+from rsa_caption.datasets.own_results import stored_results
 from rsa_caption.images.paths import SUFFIXES, list_images
 from rsa_caption.images.regions import image_exists, split_region
 from rsa_caption.io.files import read_text
@@ -54,9 +54,14 @@ def read_examples(path: Path, images: Path | None = None, flat: bool = False) ->
 
 
 def _from_file(path: Path, images: Path | None) -> list[Example]:
-    entries = read_entries(path)
+    stored = stored_results(path)
+    entries = (
+        read_entries(path)
+        if stored.captions is None
+        else [Entry(*each) for each in stored.captions]
+    )
     folder = images or _image_folder(path, [entry.name for entry in entries])
-    known = {} if images else photos_of(path)
+    known = {} if images else stored.photos
 
     def photo(name: str) -> Path:
         is_there = name in known and image_exists(known[name])

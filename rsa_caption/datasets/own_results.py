@@ -2,58 +2,44 @@
 
 import json
 import re
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from rich.cells import cell_len
-
-from rsa_caption.io.ownership import content_of
+from rsa_caption.io.database import Database, database_of
+from rsa_caption.io.ownership import content_of, sha256
 
 JSON_START = re.compile(r'\{"image": |\[\s*\{"image_id": ')
 SPREADSHEET_START = re.compile(r"image[,\t]group[,\t]caption[,\t]")
-TABLE_START = re.compile(r"(?:group {2,}+)?image {2,}+\S.*\n─+\r?\n")
-HEADING = re.compile(r"\S+(?: \S+)*")
+REJECTED = "rejected"
 
 
-def aligned_captions(text: str) -> list[tuple[str, str]]:
-    """Each image with its caption, from the table for people. Other lines are passed over."""
-    lines = text.splitlines()
-    found = []
-    columns: dict[str, slice] = {}
-    for line, next_line in zip(lines, [*lines[1:], ""], strict=True):
-        cells = _by_cell(line)
-        if next_line.startswith("─"):  # a later release may have added a table of its own
-            starts = {match[0]: match.start() for match in HEADING.finditer(line)}
-            ends = [*list(starts.values())[1:], None]
-            columns = dict(zip(starts, map(slice, starts.values(), ends), strict=True))
-        elif "caption" in columns and "image" in columns and not line.startswith("─"):
-            image, caption = (
-                "".join(cells[columns[name]]).strip() for name in ("image", "caption")
-            )
-            if image:
-                found.append((image, caption))
-    return found
+class StoredResults(NamedTuple):
+    """What the store beside an output knows of it."""
+
+    photos: dict[str, Path]  # where each image lies, by its name
+    captions: list[tuple[str, str]] | None  # after their images; None if the file has newer edits
 
 
-def photos_of(output: Path) -> dict[str, Path]:
-    """By its name, where each photo lay for the run that wrote this file, if one did."""
-    photos = {}
-    with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        stored = json.loads(content_of(output.with_name(f"{output.name}.settings.json")))
-        for key, place in stored["places"].items():
-            # A key is a group's name, ": " and an image's name. Either may hold ": " too.
-            for separator in re.finditer(": ", key):
-                photos[key[separator.end() :]] = output.parent / place
-    return photos
+def stored_results(output: Path) -> StoredResults:
+    """Read the output's store, if it has one. Rejected captions are left out."""
+    if not database_of(output).is_file():
+        return StoredResults({}, None)
+    with closing(Database(database_of(output))) as database:
+        if database.is_empty():
+            return StoredResults({}, None)
+        state = {key: json.loads(value) for key, value in database.run("SELECT * FROM state")}
+        rows = {id_: json.loads(data) for id_, data in database.run("SELECT id, data FROM rows")}
+
+    shown = [rows[id_] for id_ in state.get("order", []) if rows[id_]["is_shown"]]
+    photos = {row["fields"]["image"]: output.parent / row["place"] for row in shown if row["place"]}
+    digest, _, _, fault = state.get("file", [None] * 4)
+    if fault or digest != sha256(content_of(output)):
+        return StoredResults(photos, None)
+    records = [row["fields"] for row in shown if not is_rejected(row["fields"].get("status"))]
+    return StoredResults(photos, [(r["image"], r["caption"]) for r in records if "caption" in r])
 
 
-def _by_cell(line: str) -> list[str]:
-    """What stands in each of a terminal's cells."""
-    cells: list[str] = []
-    for character in line:
-        width = cell_len(character)
-        if width == 0 and cells:
-            cells[-1] += character
-        else:
-            cells += [character, ""] if width == 2 else [character]
-    return cells
+def is_rejected(status: Any) -> bool:
+    """Whether a record's status says that a person has rejected its caption."""
+    return str(status).strip().casefold() == REJECTED

@@ -1,6 +1,5 @@
 """Getting images ready for an encoder, on threads: from the cache, or else from their pixels."""
 
-import hashlib
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,9 +13,9 @@ from torch import Tensor
 from rsa_caption.errors import InputError
 from rsa_caption.features.cache import FeatureCache
 from rsa_caption.features.protocol import Encoder
+from rsa_caption.images.digests import file_digest
 from rsa_caption.images.fingerprints import fingerprint
 from rsa_caption.images.pictures import ImageLike, quiet_pillow, reading
-from rsa_caption.images.regions import split_region
 
 
 @dataclass
@@ -62,7 +61,7 @@ class Reader:
 
     def _read(self, image: int) -> Read:
         source = self._images[image]
-        read = Read(image, _content_digest(source))
+        read = Read(image, file_digest(source) if isinstance(source, str | os.PathLike) else None)
         read.features = self.feature_cache.get(read.digest)
         if self._wants_fingerprints:
             read.fingerprint = self._fingerprint_cache.get(read.digest)
@@ -80,20 +79,3 @@ class Reader:
         except InputError as error:
             return Read(image, error=str(error))
         return read
-
-
-def _content_digest(image: ImageLike) -> str | None:
-    """A hash of a file's bytes, and of the region if one is named. None for any other image."""
-    if not isinstance(image, str | os.PathLike):
-        return None
-    path, region = split_region(image)
-    try:
-        if not path.is_file():  # a pipe can be read only once
-            return None
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-    except (OSError, ValueError):  # reading the picture reports it
-        return None
-    if region:
-        return hashlib.sha256(ascii((digest, region)).encode()).hexdigest()
-    return digest

@@ -1,6 +1,7 @@
 """Reading users' text files, and writing files so that a kill leaves the old one intact."""
 
 import codecs
+import hashlib
 import json
 import logging
 import os
@@ -119,14 +120,22 @@ def naming(path: Path | str) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """Replace a working file of ours in one step. Results are written by `ownership.save`."""
-    with replacing(path, content, durable=durable):
+    """Replace a working file of ours in one step. Results are written by `ownership.save`.
+
+    A file that need not be durable is a cache's, which several writers may share.
+    """
+    with replacing(path, content, durable=durable, is_shared=not durable):
         pass
 
 
 @contextmanager
 def replacing(
-    path: Path, content: bytes, *, durable: bool = True, like: Path | None = None
+    path: Path,
+    content: bytes,
+    *,
+    durable: bool = True,
+    like: Path | None = None,
+    is_shared: bool = False,
 ) -> Iterator[None]:
     """Put the content on the disk, run the block, and then replace `path` in one step.
 
@@ -135,13 +144,17 @@ def replacing(
         content: All of the new file.
         durable: Wait for the disk, so as to survive a power cut too.
         like: The file whose permissions the new one gets. By default, the one that it replaces.
+        is_shared: Others may be writing it too, so the temporary file gets a name of its own.
+            Otherwise its name is always the same, so a rerun removes one that a kill left.
     """
     target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    name = uuid.uuid4() if is_shared else hashlib.sha256(os.fsencode(target.name)).hexdigest()[:32]
+    partial = target.with_name(f".{name}.partial")
     try:
         with naming(path):
             target.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
+            partial.unlink(missing_ok=True)
+            with partial.open("xb") as file:
                 _copy_permissions(like or target, partial)
                 file.write(content)
                 if durable:

@@ -3,7 +3,7 @@
 import codecs
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -61,9 +61,7 @@ def show(text: str, end: str = "\n") -> None:
         print(text, end=end, flush=True)
 
 
-def emit(
-    content: bytes, output: Path | None, kind: str, recognise: Callable[[bytes], bool] | None = None
-) -> None:
+def emit(content: bytes, output: Path | None, kind: str) -> None:
     """Write to standard output or a pipe, or else save a file as `ownership.save` does."""
     if output is None or str(output) in STANDARD_OUTPUT:
         if output is None:
@@ -79,7 +77,7 @@ def emit(
     else:
         from rsa_caption.io.ownership import save  # `--help` need not wait for pydantic
 
-        save(output, content, kind, recognise)
+        save(output, content, kind)
 
 
 @contextmanager
@@ -97,9 +95,3 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
         with suppress(OSError):
             Path(lock.lock_file).unlink()
-
-
-def turn_at(path: Path) -> FileLock:
-    """A lock to hold while a file is read, changed and written back. Others wait for their turn."""
-    target = Path(os.path.realpath(path))
-    return FileLock(target.with_name(f".{target.name}.turn.lock"))

@@ -19,8 +19,6 @@ from rsa_caption.io.files import naming, replacing, write_atomically
 LEDGER = ".rsa-caption.json"
 VERSION = 1
 
-Recogniser = Callable[[bytes], bool]  # whether a file with this content is ours, and unchanged
-
 log = logging.getLogger(__name__)
 
 
@@ -38,7 +36,7 @@ def save(
     path: Path,
     content: bytes,
     kind: str,
-    recognise: Recogniser | None = None,
+    recognise: Callable[[bytes], bool] | None = None,
     start_ledger: bool = True,
 ) -> None:
     """Write a result in one step, and note that it is ours.
@@ -47,7 +45,7 @@ def save(
         path: The file.
         content: All that it is to hold.
         kind: What it is. A result of another kind is kept, as a stranger's file is.
-        recognise: For a file that the ledger does not list, such as one from the first release.
+        recognise: Tells from its content whether a file that the ledger does not list is ours.
         start_ledger: If false, the file is noted only in a folder that has a ledger already.
     """
     target = Path(os.path.realpath(path))
@@ -62,7 +60,7 @@ def save(
         else:
             is_ours = recognise is not None and recognise(old)
         if not is_ours:
-            keep_unless_within(path, old, content)
+            back_up_if_lost(path, old, content)
 
         versions = [content, old] if is_ours else [content]
         ledger.files[target.name] = _Entry(kind=kind, sha256=[sha256(each) for each in versions])
@@ -71,19 +69,15 @@ def save(
             write_atomically(ledger_file, text.encode(), durable=False)
 
 
-def keep_unless_within(path: Path, old: bytes, new: bytes) -> None:
-    """Keep the old content, with a note, unless the new one only adds to it."""
-    if not new.startswith(old):
-        kept = keep_aside(path, old)
-        log.warning("note: %s held what this run would lose, kept as %s", path, kept.name)
-
-
-def keep_aside(path: Path, content: bytes) -> Path:
-    """Write the file's content to NAME.old, or to NAME.old1 and so on if that is taken."""
+def back_up_if_lost(path: Path, old: bytes, new: bytes) -> None:
+    """Save a file's old content as NAME.old, NAME.old1 and so on, unless the new starts with it."""
+    if new.startswith(old):
+        return
     names = (path.with_name(f"{path.name}.old{number or ''}") for number in count())
-    kept = next(name for name in names if not os.path.lexists(name))
-    with replacing(kept, content, like=path):
-        return kept
+    backup = next(name for name in names if not os.path.lexists(name))
+    with replacing(backup, old, like=path):
+        pass
+    log.warning("note: %s held what this run would lose, kept as %s", path, backup.name)
 
 
 def content_of(path: Path) -> bytes:

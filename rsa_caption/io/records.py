@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from rsa_caption.io.text import UNPRINTABLE
@@ -27,19 +28,15 @@ def as_jsonl(records: Iterable[Record]) -> bytes:
     return as_utf8("".join(as_json(record) + "\n" for record in records))
 
 
-def as_spreadsheet(
-    records: Iterable[Record], columns: Sequence[str], format_: str, heading: bool = True
-) -> bytes:
+def as_spreadsheet(records: Iterable[Record], columns: Sequence[str], format_: str) -> bytes:
     """These columns of the records, in one of `SPREADSHEET_FORMATS`. No cell is a formula."""
-    rows: list[Sequence[object]] = [columns] if heading else []
-    rows += ([record.get(column) for column in columns] for record in records)
+    rows = chain([columns], ([record.get(column) for column in columns] for record in records))
     if format_ == "xlsx":
         from rsa_caption.io.workbooks import as_workbook  # openpyxl is slow to import
 
         return as_workbook([[_workbook_cell(value) for value in row] for row in rows])
     text = io.StringIO()
-    if heading:
-        text.write(BYTE_ORDER_MARK)
+    text.write(BYTE_ORDER_MARK)
     writer = csv.writer(text, delimiter=SEPARATORS[format_])
     writer.writerows([_text_cell(value) for value in row] for row in rows)
     return as_utf8(text.getvalue())

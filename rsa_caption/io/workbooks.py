@@ -32,7 +32,9 @@ NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 TEXT_FORMAT = "@"
 SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
 EXTRA_PART = re.compile(r"xl/(comments|threadedComments|media|charts)")
-FORMULA = re.compile(rb"<(\w+:)?f[ >]")
+# A formula or a link, and a cell or a word that is filled, bold, italic, underlined or struck out.
+MARKUP = re.compile(rb'<(\w+:)?(f|hyperlink|b|i|u|strike)[ />]|patternType="solid"')
+MARKED_PARTS = ("xl/styles.xml", "xl/sharedStrings.xml")
 
 log = logging.getLogger(__name__)
 
@@ -55,12 +57,13 @@ def read_sheets(content: bytes, path: Path) -> list[Sheet]:
 
 
 def has_more_than_values(content: bytes) -> bool:
-    """Whether a workbook has formulas, comments, pictures or several sheets."""
+    """Whether a workbook has formulas, links, highlights, comments, pictures or several sheets."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         names = archive.namelist()
         sheets = [name for name in names if SHEET_PART.fullmatch(name)]
-        has_formulas = any(FORMULA.search(archive.read(name)) for name in sheets)
-    return has_formulas or len(sheets) > 1 or any(map(EXTRA_PART.match, names))
+        parts = [*sheets, *(name for name in names if name in MARKED_PARTS)]
+        has_markup = any(MARKUP.search(archive.read(name)) for name in parts)
+    return has_markup or len(sheets) > 1 or any(map(EXTRA_PART.match, names))
 
 
 def as_workbook(rows: Sequence[Sequence[str | float | None]]) -> bytes:

@@ -10,7 +10,7 @@ from rsa_caption.options import Options
 
 @dataclass(frozen=True)
 class Signature:
-    """An output's settings file and an evaluation's row both record this.
+    """An output's store and an evaluation's row both record this.
 
     Attributes:
         settings: What the user chose, or left at its default, by name.

@@ -1,11 +1,11 @@
 """Flags of `caption` that change the search, tried through the command."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from rsa_caption.collection.output import Output
 from rsa_caption.speakers.checkpoint import load_checkpoint, save_checkpoint
 from tests.helpers import records
 
@@ -39,7 +39,8 @@ def test_exact_turns_the_approximations_off(caption, trained):
     def settings(output, *flags):
         caption("photos", "--model", "model", "--output", output, *flags)
         assert records(Path(output).read_text())[2]["caption"] == "a red ball"
-        return json.loads(Path(f"{output}.settings.json").read_text())["settings"]
+        with Output(Path(output)) as opened:
+            return opened.last_run.settings
 
     assert settings("quick")["drop_below"] == 0.1
     assert settings("exact", "--exact")["drop_below"] == 0

@@ -1,20 +1,15 @@
 """What people change in an output stays, and what they leave alone changes as little as it can."""
 
-import json
-import shutil
-import sys
 from pathlib import Path
 
 import openpyxl
 import pytest
 
 from rsa_caption import InputError
-from rsa_caption.collection.output import Output
-from rsa_caption.collection.store import Store
+from tests import reviewer
+from tests.reviewer import shown_rows
 from tests.spreadsheet import change, load, row_of, save
 from tests.toys import drawing
-
-FROZEN = Path(__file__).parents[1] / "frozen"
 
 
 @pytest.fixture
@@ -34,9 +29,7 @@ def set_aside():
 
 
 def correct(image, text, status, path="out.csv"):
-    store = Store(Path(path))
-    (record,) = [record for record in store.records() if image in record["image"]]
-    return store.correct(store.row_id(record), text, status)
+    reviewer.correct(path, image, text, status)
 
 
 @pytest.mark.parametrize("name", ["o.csv", "o.tsv", "o.xlsx", "o.jsonl"])
@@ -63,10 +56,9 @@ def test_saving_again_is_no_edit(caption, encoding):
     flags = ["--groups", "g.csv", "--output", "out.csv", "--template", "={sku} 球 {caption}"]
     caption(*flags)
     before = Path("out.csv").read_bytes()
-    ids = list(map(Store(Path("out.csv")).row_id, Store(Path("out.csv")).records()))
+    ids = [row.id for row in shown_rows("out.csv")]
     save("out.csv", load("out.csv")[::-1], "\t", encoding, retype=True)
-    store = Store(Path("out.csv"))
-    assert list(map(store.row_id, store.records())) == ids[::-1]
+    assert [row.id for row in shown_rows("out.csv")] == ids[::-1]
     caption(*flags)
     assert (Path("out.csv").read_bytes(), set_aside()) == (before, [])
 
@@ -76,7 +68,7 @@ def test_saving_again_is_no_edit(caption, encoding):
 def test_any_text_may_be_a_correction(run, trained, text, level):
     correct("flag", text, "edited")
     assert run("--overwrite", "--model", trained[level]).status == 0
-    assert Store(Path("out.csv")).records()[1]["caption"] == text.strip()
+    assert shown_rows("out.csv")[1].caption == text.strip()
 
 
 def test_a_removed_photos_edit_stays_and_comes_back_with_it(run):
@@ -110,7 +102,8 @@ def test_a_replaced_photo_is_marked_until_someone_looks(run):
         run()
         assert ["photo replaced" in row["review"] for row in load("out.csv")] == [True, True, False]
     assert (state("blue flag")[0], "flag" in state("blue ball")[0]) == ("Ours", True)
-    assert "photo replaced" not in correct("blue flag", "Ours", "approved")["review"]
+    correct("blue flag", "Ours", "approved")
+    assert "photo replaced" not in row_of("out.csv", "blue flag")["review"]
 
 
 def test_an_old_caption_changes_only_if_a_new_photo_makes_it_ambiguous(run):
@@ -178,7 +171,7 @@ def test_remarks_under_status_and_review_get_columns_of_their_own(run):
 def test_what_rows_cannot_carry_is_set_aside(caption):
     caption("photos", "--output", "out.xlsx")
     book = openpyxl.load_workbook("out.xlsx")
-    book.active["C2"], book.active["P1"], book.active["P2"] = "Ours", "length", "=LEN(C2)"
+    book.active["C2"], book.active["R1"], book.active["R2"] = "Ours", "length", "=LEN(C2)"
     book.save("out.xlsx")
     theirs = Path("out.xlsx").read_bytes()
     caption("photos", "--output", "out.xlsx")
@@ -205,7 +198,7 @@ def test_a_broken_output_is_refused_until_it_is_mended(run):
     result = run()
     assert (result.status, "out.csv, line 3 has more cells" in result.err) == (2, True)
     with pytest.raises(InputError, match="line 3"):
-        Store(Path("out.csv"))
+        shown_rows("out.csv")
     assert Path("out.csv").read_bytes() == broken
 
 
@@ -217,49 +210,11 @@ def test_the_table_for_people_shows_status_and_reasons(run):
     assert line.split()[-3:] == ["photo", "replaced", "edited"]
 
 
-def as_the_first_release_left(path):
-    """Without what later releases write, in the output and beside it."""
-    later = ("review", "status")
-    rows = [{name: row[name] for name in row if name not in later} for row in load(path)]
-    save(path, rows, encoding="utf-8-sig")
-    Path(f"{path}.rows").unlink()
-    stored = json.loads(Path(f"{path}.settings.json").read_text())
-    names = json.loads((FROZEN / "output-v1.settings.json").read_text())
-    old = {name: stored[name] for name in names} | {"version": 1}
-    Path(f"{path}.settings.json").write_text(json.dumps(old))
-
-
 @pytest.mark.parametrize("name", ["o.csv", "o.jsonl"])
-@pytest.mark.parametrize("cut", [0, 40])
-def test_an_unfinished_output_of_the_first_release_resumes(caption, monkeypatch, name, cut):
-    caption("photos", "--output", f"whole-{name}")
-    with monkeypatch.context() as patch:
-        patch.setattr(Output, "finish", lambda *_: sys.exit(1))
-        caption("photos", "--output", name)
-    as_the_first_release_left(name)
-    Path(name).write_bytes(Path(name).read_bytes()[: -cut or None])
+def test_a_last_line_that_was_cut_short_is_no_edit(caption, name):
+    caption("photos", "--output", name)
+    whole = Path(name).read_bytes()
+    Path(name).write_bytes(whole[: whole.rindex(b"a red ball") + 5])
+    Path(f"{name}.db").unlink()
     assert caption("photos", "--output", name).status == 0
-    assert (Path(name).read_bytes(), set_aside()) == (Path(f"whole-{name}").read_bytes(), [])
-
-
-@pytest.mark.parametrize("name", ["o.csv", "o.jsonl"])
-def test_edits_to_an_output_of_the_first_release_count(caption, name):
-    rows = [f"007,photos/{path.name},{path.stem}" for path in sorted(Path("photos").iterdir())]
-    Path("g.csv").write_text("\n".join(["group,image,name", *rows]))
-    caption("--groups", "g.csv", "--output", name)
-    as_the_first_release_left(name)
-    change(name, "flag", caption="Ours")
-    save(name, load(name), retype=True)
-    Path("g.csv").write_text("\n".join(["group,image,name", *rows[1:]]))
-    caption("--groups", "g.csv", "--output", name, "--overwrite")
-    assert [row["status"] for row in load(name)] == ["edited", "machine"]
-    assert (state("flag", name)[0], set_aside()) == ("Ours", [])
-
-
-def test_frozen_rows_still_tell_edits_from_the_machines_text(tmp_path):
-    for name in ("corrected-v1.csv", "corrected-v1.csv.rows"):
-        shutil.copy(FROZEN / name, tmp_path)
-    store = Store(tmp_path / "corrected-v1.csv")
-    found = store.records()
-    assert [record["status"] for record in found] == ["edited", "approved", "machine"]
-    assert store.framed(found[0], "x") == "Cat: x"
+    assert state("red", name) == ("a red ball", "machine")

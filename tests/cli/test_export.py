@@ -18,7 +18,7 @@ from PIL import Image
 
 from rsa_caption.collection.export.text_cells import with_cells
 from rsa_caption.collection.export.xmp import embed
-from rsa_caption.collection.store import Store
+from tests import reviewer
 from tests.toys import drawing
 
 AWKWARD = '-été, "$1" @a <b>&amp; \\n;\nnext'
@@ -33,10 +33,8 @@ needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs 
 
 
 def correct(texts, output="out.jsonl"):
-    store = Store(Path(output))
-    for record in store.records():
-        if (text := texts.get(Path(record["image"]).stem)) is not None:
-            store.correct(store.row_id(record), text, "edited")
+    for stem, text in texts.items():
+        reviewer.correct(output, f"{stem}.", text, "edited")
 
 
 @pytest.fixture
@@ -75,7 +73,7 @@ def test_the_copy_is_what_the_tables_own_writer_would_save(shop, cli, mark, enco
         return f"{mark}Catalogue d'été\n\n{as_csv(rows, **dialect)}".encode(encoding)
 
     shop("shop.csv", saved(ROWS))
-    flags = ["--column", "label", "--column", "labels"]
+    flags = ["--column", "label", "--column", "labels", "--replace"]
     assert cli("export", "out.jsonl", "--table", "copy.csv", *flags).status == 0
 
     both = as_csv([[AWKWARD, "a flag"]]).strip()
@@ -124,7 +122,7 @@ def test_a_workbook_keeps_its_other_sheets_its_charts_and_its_formats(shop, cli)
     shop("shop.xlsx", content.getvalue())
     correct({"red ball": "=A1"})
 
-    flags = ["--table", "copy.xlsx", "--column", "label", "--column", "labels"]
+    flags = ["--table", "copy.xlsx", "--column", "label", "--column", "labels", "--replace"]
     assert cli("export", "out.jsonl", *flags).status == 0
     with zipfile.ZipFile("shop.xlsx") as old, zipfile.ZipFile("copy.xlsx") as new:
         changed = [name for name in old.namelist() if old.read(name) != new.read(name)]
@@ -142,7 +140,7 @@ def test_reviewed_leaves_other_photos_their_old_texts(caption, cli):
     rows = [["n", "main", "alt"], [1, photos, "x|y"], [2, photos, "both"], [3, photos, ""]]
     Path("shop.csv").write_text(as_csv(rows))
     caption("--groups", "shop.csv", *COLUMNS[:2], *COLUMNS[4:], "--output", "out.jsonl")
-    flags = ["out.jsonl", "--table", "copy.csv", "--column", "alt", "--reviewed"]
+    flags = ["out.jsonl", "--table", "copy.csv", "--column", "alt", "--reviewed", "--replace"]
     assert "no reviewed caption" in cli("export", *flags).err
     correct({"blue flag": "a|b"})
     assert "in 1 cell of alt, the old text stays" in cli("export", *flags).err
@@ -251,13 +249,15 @@ def test_a_photo_that_fails_is_left_as_it_was_and_stops_no_other(tmp_path):
         drawing("red", "ball").save(tmp_path / name)
     (tmp_path / "empty.jpg").touch()
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    outcomes = embed(dict.fromkeys([*before, tmp_path / "gone.png"], "1.50"), False, False)
+    outcomes = embed(
+        dict.fromkeys([*before, tmp_path / "gone.png"], "1.50"), lambda *_: True, False
+    )
     assert sorted(each.path.stem for each in outcomes if each.error) == ["empty", "gone", "old"]
     assert [path.stem for path, old in before.items() if path.read_bytes() != old] == ["good"]
 
 
 @needs_exiftool
-def test_a_region_is_skipped_and_a_photo_with_two_texts_fails(cli):
+def test_a_region_and_a_photo_with_two_texts_fail(cli):
     drawing("red", "ball").save("a.png")
     rows = [("a.png", "small"), ("a.png", "large"), ("a.png#xywh=0,0,9,9", "a corner")]
     records = [{"image": image, "group": 1, "caption": text, "version": 1} for image, text in rows]

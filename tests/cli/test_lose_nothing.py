@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from rsa_caption.collection import job
 from rsa_caption.collection.output import Output
-from tests.helpers import records
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 
@@ -69,9 +69,8 @@ def test_a_strangers_file_and_an_edit_are_kept_and_nothing_else(name, commands, 
     assert Path(name).stat().st_mode == mode
 
 
-@pytest.mark.parametrize("name", ["index.html", "model"])
-def test_files_from_before_the_ledger_are_recognised(name, commands, cli):
-    command, other_flags = commands[name]
+def test_a_model_is_recognised_without_the_ledger(commands, cli):
+    command, other_flags = commands["model"]
     cli(*command)
     Path(".rsa-caption.json").unlink(missing_ok=True)
     assert cli(*command, *other_flags).status == 0
@@ -103,37 +102,21 @@ def test_an_edited_table_from_before_the_ledger_is_kept(commands, cli):
 def test_text_that_is_no_record_and_is_saved_during_a_run_is_kept(
     caption, monkeypatch, name, after, edit
 ):
-    append = Output.append
+    monkeypatch.setattr(job, "DRAFT_PAUSE", 0)
+    catch_up = Output.catch_up
     seen = []
 
-    def append_then_edit(self, *first):
-        append(self, *first)
+    def write_then_edit(self):
+        catch_up(self)
         seen.append(edit(Path(name).read_bytes()))
         if len(seen) == after:
             Path(name).write_bytes(seen[-1])
 
-    monkeypatch.setattr(Output, "append", append_then_edit)
+    monkeypatch.setattr(Output, "catch_up", write_then_edit)
     caption("photos", "--output", name, "--overwrite")
     (copy,) = kept()
     assert copy.startswith(seen[after - 1])
     assert Path(name).read_bytes().count(b"a flag") == 2  # as the caption, and the literal one
-
-
-@pytest.mark.parametrize(
-    "damage", [b"", b'{"version": 2, "sett', b'{"version": 1}', b'{"theirs": 1}', b"[" * 9_999]
-)
-def test_a_damaged_settings_file_is_named_and_kept(caption, damage):
-    caption("photos", "--output", "out.jsonl")
-    Path("out.jsonl.settings.json").write_bytes(damage)
-    result = caption("photos", "--output", "out.jsonl")
-    assert (result.status, kept()) == (0, [damage])
-    assert "note: out.jsonl.settings.json is damaged" in result.err
-
-
-def test_a_strangers_file_under_the_journals_name_is_kept(caption):
-    Path("out.journal").write_text("Dear diary")
-    caption("photos", "--output", "out")
-    assert kept() == [b"Dear diary"]
 
 
 @pytest.fixture
@@ -150,15 +133,10 @@ def respelt(caption, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("has_places", [True, False])
 @pytest.mark.parametrize("flags", [[], ["--group-by-folder"]])
 @pytest.mark.parametrize("where", [(".", "./photos"), ("photos", "."), ("cache", "../photos/")])
-def test_the_same_job_under_other_names(respelt, where, flags, has_places):
+def test_the_same_job_under_other_names(respelt, where, flags):
     respelt(".", "photos", *flags)
-    if not has_places:
-        stored = json.loads(Path("out.csv.settings.json").read_text())
-        del stored["places"]
-        Path("out.csv.settings.json").write_text(json.dumps(stored))
     result = respelt(*where, *flags)
     assert ("searched for 0" in result.err, "0 changed, 0 new, 0 gone" in result.err) == (
         True,
@@ -172,19 +150,10 @@ def test_the_same_job_under_other_names(respelt, where, flags, has_places):
 @pytest.mark.parametrize("edited", [False, True])
 def test_a_stopped_job_goes_on_under_other_names(respelt, monkeypatch, edited):
     with monkeypatch.context() as patch:
-        patch.setattr(Output, "finish", lambda *_: sys.exit(1))
+        patch.setattr(job, "DRAFT_PAUSE", 0)
+        patch.setattr(job.Job, "_finish", lambda *_: sys.exit(1))
         respelt(".", "photos")
     if edited:
-        Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b"a flag", b"our flag"))
+        Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b"a flag", b"our flag", 1))
     assert "searched for 0" in respelt("photos", ".").err
     assert (b"our flag" in Path("out.csv").read_bytes(), kept()) == (edited, [])
-
-
-@pytest.mark.parametrize(("name", "start"), [("o.xlsx", b"PK"), ("o.tsv", b"\xef\xbb\xbfimage\t")])
-def test_json_lines_under_a_tables_name_become_that_table(caption, name, start):
-    caption("photos", "--output", name, "--format", "jsonl")
-    assert len(records(Path(name).read_text())) == 3
-    for _ in range(2):
-        result = caption("photos", "--output", name)
-        assert (result.status, "searched for 0" in result.err) == (0, True)
-    assert (Path(name).read_bytes().startswith(start), kept()) == (True, [])

@@ -1,14 +1,14 @@
 """The same command, run on an output that a release with other defaults wrote."""
 
 import csv
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from rsa_caption.collection.readers import read_output
+from rsa_caption.collection.output import Output
+from rsa_caption.collection.readers import parse_output
 from rsa_caption.speakers import checkpoint, loading
 from tests.helpers import records
 from tests.toys import drawing
@@ -24,6 +24,7 @@ def release(cli, caption, trained, encoder_folder, monkeypatch):
         model = checkpoint.load_checkpoint(trained[level])
         options = replace(model.options, length_penalty=0, **defaults)
         monkeypatch.setattr(loading, "load_checkpoint", lambda _: replace(model, options=options))
+        monkeypatch.setattr("rsa_caption.cli.caption._digest", lambda *_: None)  # a new install
         common = ["--model", "word", "--encoder", encoder_folder, "--cache-dir", "cache"]
         return cli("caption", *inputs, *common, *flags)
 
@@ -44,7 +45,10 @@ def test_old_captions_stay_and_missing_ones_are_added(release, format_, change):
         result = release(*flags, **change)
         assert (result.status, "--overwrite renews" in result.err) == (0, True)
         assert f"searched for {searched}" in result.err
-    assert Path("out").read_text().startswith(before.removesuffix("\n]\n"))
+    if format_ == "table":  # whose columns may have widened
+        assert Path("out").read_text().count("a flag") == before.count("a flag")
+    else:
+        assert Path("out").read_text().startswith(before.removesuffix("\n]\n"))
     assert "z.png" in Path("out").read_text()
     assert Path("photos/z.txt").read_text().startswith("a red")
     assert Path("photos/blue flag.txt").read_text() == "a flag\n"
@@ -64,7 +68,7 @@ def test_old_captions_stay_for_new_rows_and_under_other_names(release, name):
     run(["a,photos/blue flag.png,S", "a,photos/red ball.png,T"])
     rows = ["a,./photos/blue flag.png,S", "a,./photos/blue flag.png,M", "a,photos/red ball.png,T"]
     assert "searched for 0" in run(rows, prefix="a red").err
-    found = read_output(Path(name).read_bytes(), Path(name)).records
+    found = parse_output(Path(name).read_bytes(), Path(name)).records
     assert [(r["sku"], r["caption"]) for r in found[:2]] == [("S", "a flag"), ("M", "a flag")]
     assert found[2]["distractors"] == ["./photos/blue flag.png"]
     assert not list(Path().glob("*.old*"))
@@ -79,10 +83,10 @@ def test_a_flag_that_the_user_adds_or_drops_is_still_refused(release):
 
 def test_a_setting_that_the_output_lacks_counts_at_its_old_default(release):
     release("--output", "out.jsonl")
-    path = Path("out.jsonl.settings.json")
-    stored = json.loads(path.read_text())
-    del stored["settings"]["search"]
-    path.write_text(json.dumps(stored))
+    with Output(Path("out.jsonl")) as output:
+        run = output.last_run
+        del run.settings["search"]
+        output.last_run = run
     refused = release("--output", "out.jsonl", "--search", "sample")
     assert "different search ('beam', now 'sample')" in refused.err
     assert "--overwrite renews" in release("--output", "out.jsonl", search="sample").err

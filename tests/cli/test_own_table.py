@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from rsa_caption.collection.store import Store
 from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.groups import groups_of
 from rsa_caption.datasets.photo_table import TableSource, split_photos
@@ -127,7 +126,8 @@ def test_a_slip_gets_one_line(shop, flags, message):
 )
 def test_only_headings_are_filled_into_a_prompt(shop, prompt, asked):
     groups = groups_of(TableSource(Path("shop.csv"), ("main",)))
-    assert Templates(groups, prompt=prompt).prompt(groups[0].members[0].cells) == asked
+    cells = groups[0].members[0].cells
+    assert Templates(cells, prompt=prompt).prompt(cells) == asked
 
 
 def test_a_trigger_word_in_sidecars_of_another_extension(caption):
@@ -153,22 +153,15 @@ def test_only_missing_fills_an_emptied_caption_and_renews_no_other(caption):
     assert (ball, flag[:6], red) == ("a ball", "a blue", "a red ball")
 
 
-def test_a_store_finds_each_cells_record_from_any_folder(shop, monkeypatch):
+def test_export_finds_each_cells_row_from_any_folder(shop, cli, monkeypatch):
     shop(*MORE, "--where", "sku=B-*", "--template", "{name}: {caption}", "--output", "out/o.jsonl")
-    home = Path.cwd()
     monkeypatch.chdir("photos")
-    store = Store(Path("../out/o.jsonl"))
-    photos = store.table_photos()
-    assert [(p.line, p.photo.column, p.record and p.record["caption"]) for p in photos] == [
-        (2, "main", "Ball S: a red ball"),
-        (2, "more", "Ball S: a ball"),
-        (2, "more", "Ball S: a flag"),
-        (3, "main", "Ball M: a red ball"),
-        (5, "main", None),
+    flags = ["--table", "copy.csv", "--dry-run", "--include-doubtful"]
+    assert cli("export", "../out/o.jsonl", *flags).out.splitlines() == [
+        "line 2, main_alt: Ball S: a red ball",
+        "line 3, main_alt: Ball M: a red ball",
+        "line 2, more_alt: Ball S: a ball,Ball S: a flag",
     ]
-    assert store.path_of("1", "/red ball.png") == home / "photos/red ball.png"
-    assert store.framed(photos[3].record, "round") == "Ball M: round"
-    assert store.settings["model"].endswith("model.safetensors")
 
 
 def test_an_edit_follows_its_row_when_the_table_changes(shop):

@@ -1,6 +1,5 @@
 """Stopping the `caption` command, and running it again."""
 
-import errno
 import itertools
 import os
 import shutil
@@ -16,15 +15,21 @@ from rsa_caption.io.outputs import locked
 from tests.helpers import records
 from tests.toys import drawing
 
-# The real command, which sends itself a signal at its Nth wait for the disk.
+# The real command, which sends itself a signal as it stores its Nth piece of work.
 DOOMED = """
 import itertools, os, signal
 from rsa_caption.cli import main
+from rsa_caption.collection import job
+from rsa_caption.collection.store import Table
 from rsa_caption.decoding import trials
 
+def store(table, key, value, real=Table.__setitem__, count=itertools.count(1)):
+    real(table, key, value)
+    if table._name == "work" and next(count) == {0}:
+        os.kill(os.getpid(), {1})
+
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts deaf to it
-trials.CPU_ROWS, count, fsync = 500, itertools.count(1), os.fsync
-os.fsync = lambda file: os.kill(os.getpid(), {1}) if next(count) == {0} else fsync(file)
+trials.CPU_ROWS, job.DRAFT_PAUSE, Table.__setitem__ = 500, 0, store
 main()
 """
 FLAGS = ["many", "--distractors", "3"]
@@ -55,7 +60,7 @@ def test_the_real_command_killed_again_and_again(run, model_flags):
         return subprocess.run(command, capture_output=True, text=True, env=env)
 
     run("whole.jsonl", "--cache-dir", "other cache")
-    assert stop(7, signal.SIGKILL).returncode == -signal.SIGKILL
+    assert stop(45, signal.SIGKILL).returncode == -signal.SIGKILL
     assert len(records(Path("a.jsonl").read_text())) >= 10  # written as the run goes
     interrupted = stop(2, signal.SIGINT)
     assert (interrupted.returncode, interrupted.stderr) == (
@@ -68,27 +73,26 @@ def test_the_real_command_killed_again_and_again(run, model_flags):
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
-def test_a_disk_that_fills_in_mid_line_at_any_write(run, monkeypatch, suffix):
+def test_a_disk_that_fills_at_any_size(run, suffix):
+    resource = pytest.importorskip("resource")
     run(whole := Path(f"whole{suffix}"))
-    for at in itertools.count(1):
-        output, count = Path(f"{at}{suffix}"), itertools.count(1)
-
-        def fill(file, count=count, at=at):
-            if next(count) == at:
-                os.ftruncate(file, os.fstat(file).st_size - 20)
-                raise OSError(errno.ENOSPC, "No space left on device")
-
-        with monkeypatch.context() as patch:
-            patch.setattr(os, "fsync", fill)
-            if (result := run(output)).status == 0:
-                break
-        assert result.status == 2
-        assert result.err.endswith("No space left on device\n")
-        if output.exists() and output.read_bytes() != whole.read_bytes():
-            output.write_bytes(output.read_bytes()[:-7])
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for size in itertools.count(4_000, 30_000):
+        output = Path(f"{size}{suffix}")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+        try:
+            result = run(output)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        if result.status == 0:
+            break
+        assert (result.status, result.err.splitlines()[-1].startswith(f"error: {output}")) == (
+            2,
+            True,
+        )
         assert run(output).status == 0
         assert output.read_bytes() == whole.read_bytes()
-    assert at > 6
+    assert size > 60_000
 
 
 def test_new_photos_redo_only_those_whose_look_alikes_changed(run):
@@ -166,9 +170,10 @@ def test_two_runs_cannot_write_one_output(caption):
 @pytest.mark.parametrize("edited", [False, True])
 def test_edits_to_a_stopped_runs_output_are_kept(caption, monkeypatch, edited):
     with monkeypatch.context() as patch:
-        patch.setattr("rsa_caption.collection.output.Output.finish", lambda *_: sys.exit(1))
+        patch.setattr("rsa_caption.collection.job.DRAFT_PAUSE", 0)
+        patch.setattr("rsa_caption.collection.job.Job._finish", lambda *_: sys.exit(1))
         caption("photos", "--output", "out.csv")
-    left = Path("out.csv").read_bytes().replace(b"a flag", b"our flag" if edited else b"a flag")
+    left = Path("out.csv").read_bytes().replace(b"a flag", b"our flag" if edited else b"a flag", 1)
     Path("out.csv").write_bytes(left)
     caption("photos", "--output", "out.csv")
     assert (b"our flag" in Path("out.csv").read_bytes()) == edited

@@ -54,7 +54,7 @@ def test_the_runs_own_files_are_no_sidecars(caption):
     Path("photos/red ball.txt").write_text(table)
     files = ["--groups", "photos/red ball.txt", "--output", "./photos/blue ball.txt"]
     result = caption(*files, "--replace-sidecars")
-    assert result.err.count("which this run uses for something else") == 2
+    assert "2 text file(s) that this run uses for something else" in result.err
     assert texts()["red ball.txt"] == table
     assert Path("photos/blue ball.txt").read_text("utf-8").startswith("image")
 

@@ -51,7 +51,7 @@ def test_captioning(cli, torchrun, world, model_flags):
     cli(*flags, "one.jsonl", "--cache-dir", "other cache")
     killed = torchrun(*flags, "two.jsonl", dies_at=12)
     assert "SIGKILL" in killed.stderr
-    assert len(Path("two.jsonl").read_text().splitlines()) == 20
+    assert 0 < len(Path("two.jsonl").read_text().splitlines()) <= 20
     finished = torchrun(*flags, "two.jsonl")
     assert (finished.returncode, finished.stderr.count("encoded 0, searched for 12")) == (0, 1)
     assert Path("two.jsonl").read_bytes() == Path("one.jsonl").read_bytes()

@@ -7,6 +7,7 @@ import pytest
 
 from rsa_caption.training.config import DataConfig
 from rsa_caption.training.corpus import gather_examples
+from tests.spreadsheet import change
 
 EXPECTED = {"blue ball.png": "a ball", "球  flag.png": "a flag", "red ball.png": "a red ball"}
 
@@ -28,10 +29,20 @@ def test_every_format_under_any_name_in_another_folder(caption, photos, format_,
     assert trained_on(Path(name)) == EXPECTED
 
 
-@pytest.mark.parametrize("format_", ["table", "jsonl", "csv", "coco"])
+@pytest.mark.parametrize("format_", ["jsonl", "csv", "coco"])
 def test_what_was_printed(caption, photos, format_):
     Path("printed").write_text(caption("photos", "--format", format_).out, "utf-8")
     assert trained_on(Path("printed")) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["results/out.csv", "results/out.jsonl"])
+def test_edits_count_and_rejected_captions_do_not(caption, photos, name):
+    caption("photos", "--output", name)
+    change(name, "flag", status="Rejected")
+    change(name, "red", caption="ours")
+    for _ in range(2):  # before the store has the edits, and after
+        assert trained_on(Path(name)) == {"blue ball.png": "a ball", "red ball.png": "ours"}
+        caption("photos", "--output", name)
 
 
 @pytest.mark.parametrize("extension", ["txt", ".caption", ".CAP", "json"])

@@ -2,10 +2,12 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 
 from PIL import Image
 
+from rsa_caption.collection.output import Output
 from rsa_caption.collection.review.server import ReviewServer
 from tests.toys import drawing
 
@@ -57,7 +59,12 @@ def write_output(folder):
 
 
 def on_disk(output, image):
-    """The caption and the status of an image, read without the product."""
+    """The caption and the status of an image, read from the file once it has caught up."""
+    with Output(output) as opened:
+        for _ in range(2_000):
+            if not opened.is_behind:
+                break
+            time.sleep(0.01)
     records = map(json.loads, output.read_text("utf-8").splitlines())
     record = next(record for record in records if record["image"] == image)
     return record.get("caption"), record.get("status", "machine")
@@ -65,11 +72,12 @@ def on_disk(output, image):
 
 @contextmanager
 def serving(output):
-    server = ReviewServer(output)
-    thread = threading.Thread(target=server.serve)
-    thread.start()
-    try:
-        yield server
-    finally:
-        server.stop()
-        thread.join()
+    with Output.for_reading(output) as opened:
+        server = ReviewServer(opened)
+        thread = threading.Thread(target=server.serve)
+        thread.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+            thread.join()

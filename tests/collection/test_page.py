@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from rsa_caption.collection.page import save_page
 from rsa_caption.collection.page.differences import mark_differences
 from tests.collection.browsing import HOSTILE, REGION, on_disk, serving, write_output
+from tests.reviewer import correct, shown_rows
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PHONE = {"width": 360, "height": 700}
@@ -210,6 +211,7 @@ def test_approving_a_page_of_the_list_to_review_skips_no_photo(served, output):
 def test_a_correction_made_elsewhere_is_shown_before_it_can_be_replaced(served, output):
     press(served, "Enter")
     expect(served.locator("#done")).to_have_text("Saved: photo 60.png")
+    assert on_disk(output, "photo 60.png")[1] == "approved"
     output.write_text(output.read_text("utf-8").replace("a red ball 61", "theirs"), "utf-8")
     press(served, "e", "!", "Enter")
     expect(served.locator("#alert")).to_contain_text("changed elsewhere, to “theirs”")
@@ -231,9 +233,14 @@ def test_typing_stays_on_the_page_when_the_server_has_stopped(browser, output):
     page.close()
 
 
-def test_a_report_of_the_first_release_is_replaced_and_a_strangers_page_is_kept(tmp_path):
-    ours = '<!doctype html><title>Captions</title><script id="data" type="application/json">'
-    for name, text in [("ours", f"{ours}</body>\n</html>"), ("theirs", "<p>Mine")]:
-        (tmp_path / f"{name}.html").write_text(text)
-        save_page(tmp_path / f"{name}.html", [], {}, {})
-    assert [path.name for path in tmp_path.glob("*.old")] == ["theirs.html.old"]
+def test_a_conflict_shows_the_other_text_and_a_key_takes_it(browser, output):
+    shown_rows(output)
+    mailed = output.read_text("utf-8").replace("a covered ball 60", "theirs")
+    correct(output, "photo 60", "ours", "edited")
+    output.write_text(mailed, "utf-8")
+    with serving(output) as server, opened(browser, server.address) as page:
+        expect(card_of(page, "photo 60.png")).to_contain_text("changed in two places")
+        press(page, "o")
+        expect(page.locator("#done")).to_have_text("Saved: photo 60.png")
+        expect(card_of(page, "photo 60.png")).not_to_contain_text("changed in two places")
+    assert on_disk(output, "photo 60.png") == ("theirs", "edited")

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from rsa_caption.collection.page.entries import Entries
 from rsa_caption.collection.review.listing import Query, select
 from tests.collection.browsing import on_disk, serving, write_output
+from tests.reviewer import shown_rows
 
 
 class Client:
@@ -123,6 +124,7 @@ def test_the_command_prints_its_address_and_a_saved_change_outlives_a_kill(tmp_p
             assert client.ask("/TOKEN/corrections", client.correction())[0] == 200
         finally:
             process.kill()
+    shown_rows(output)  # any command brings the file up to date
     assert on_disk(output, "photo 60.png") == ("new", "edited")
 
 

@@ -1,17 +1,21 @@
-"""The `export` command's work: choose the texts, write them, and say what was done."""
+"""The `export` command's work: write the chosen texts to a destination, and say what was done."""
 
 import logging
 from collections import defaultdict
 from pathlib import Path
 
 from rsa_caption.collection.export.table import copy_with_texts
-from rsa_caption.collection.export.xmp import Embedded, embed
-from rsa_caption.collection.reviewed import is_reviewed
-from rsa_caption.collection.store import Store
+from rsa_caption.collection.export.texts import Texts
+from rsa_caption.collection.export.xmp import embed
+from rsa_caption.collection.fields import is_reviewed
+from rsa_caption.collection.output import Output
+from rsa_caption.collection.photos import path_at
+from rsa_caption.collection.rows import Row
 from rsa_caption.errors import InputError
 from rsa_caption.images.regions import split_region
+from rsa_caption.io.database import database_of
 from rsa_caption.io.outputs import check_output, choose_format, emit, is_stream, show
-from rsa_caption.io.records import SPREADSHEET_FORMATS, Record, as_spreadsheet
+from rsa_caption.io.records import SPREADSHEET_FORMATS, as_spreadsheet
 from rsa_caption.io.text import printable
 
 PLAIN_COLUMNS = ("image", "caption")
@@ -20,32 +24,32 @@ log = logging.getLogger(__name__)
 
 
 class Export:
-    """The texts of one output. A dry run shows each on standard output, and writes no file."""
+    """Writes an output's texts. A dry run shows each on standard output, and writes no file."""
 
-    def __init__(self, output: Path, only_reviewed: bool, dry_run: bool) -> None:
+    def __init__(self, output: Output, texts: Texts, dry_run: bool) -> None:
         self._output = output
-        self._store = Store(output)
-        self._only_reviewed = only_reviewed
+        self._source = output.last_run.table_source(output.folder)
+        self._texts = texts
         self._dry_run = dry_run
         self._verb = "would write" if dry_run else "wrote"
 
-        records = self._store.records()
-        self._records = [record for record in records if self._text_of(record)]
-        if not self._records:
-            which = "reviewed caption: run rsa-caption review" if only_reviewed else "caption"
-            raise InputError(f"{output} has no {which}")
-        reviewed = sum(map(is_reviewed, self._records))
-        log.info("taking %d of %d rows, %d reviewed", len(self._records), len(records), reviewed)
-
     def to_table(self, path: Path, headings: list[str]) -> None:
-        """A copy of the table that the run read."""
-        source = self._store.source
+        """Write a copy of the table that the run read."""
+        source = self._source
         if source is None:
-            raise InputError(f"{self._output} was not made from a table: use --plain")
+            raise InputError(f"{self._output.path} was not made from a table: use --plain")
         if path.suffix.lower() != source.path.suffix.lower() and not is_stream(path):
             raise InputError(f"--table is a copy of {source.path.name}: give it the same ending")
         self._check("--table", path)
-        copy = copy_with_texts(source, self._store.table_photos(), self._text_of, headings)
+        photos = self._texts.in_table(source)
+        if not photos:
+            raise InputError(f"{source.path} is JSON or lists no photos: use --plain")
+        listed = {photo.row.id for photo in photos if photo.row}
+        for row in [row for row in self._texts.chosen.values() if row.id not in listed]:
+            self._texts.fail(row, f"it has no row in {source.path.name}")
+        self._texts.note_counts()
+        with self._output.store.transaction():  # one for all the texts that are replaced
+            copy = copy_with_texts(source, photos, self._texts, headings)
         self._write(copy.content, path, "table copy")
 
         for column in copy.columns:
@@ -53,35 +57,40 @@ class Export:
                 self._preview(f"line {line}, {column.heading}", cell)
             cells = _counted(len(column.cells), "cell")
             log.info("%s %s of %s to %s", self._verb, cells, column.heading, path)
-            notes = {
-                "the new text takes the place of your table's": column.replaced,
-                "the old text stays, since it cannot be split by photo": column.left,
-                "a text is in quotes, so split the cell as a line of CSV": column.with_quotes,
-            }
-            for note, count in notes.items():
-                if count:
-                    cells = _counted(count, "cell")
-                    log.warning("note: in %s of %s, %s", cells, column.heading, note)
+            for note, count in column.notes.items():
+                log.warning("note: in %s of %s, %s", _counted(count, "cell"), column.heading, note)
 
     def to_plain(self, path: Path) -> None:
-        """A row for each photo and text."""
+        """Write a row for each photo and text."""
         self._check("--plain", path)
+        self._texts.check_photos()
+        self._texts.note_counts()
         by_name = choose_format(None, path, SPREADSHEET_FORMATS)
         format_ = by_name if by_name in SPREADSHEET_FORMATS else "csv"
-        pairs = dict.fromkeys((record["image"], self._text_of(record)) for record in self._records)
+        pairs = dict.fromkeys((row.image, row.text) for row in self._texts.chosen.values())
         rows = [dict(zip(PLAIN_COLUMNS, pair, strict=True)) for pair in pairs]
-        self._write(as_spreadsheet(rows, PLAIN_COLUMNS, format_), path, "plain table")
+        if rows:
+            self._write(as_spreadsheet(rows, PLAIN_COLUMNS, format_), path, "plain table")
         for image, text in pairs:
             self._preview(image, text)
         log.info("%s %s to %s", self._verb, _counted(len(rows), "row"), path)
 
-    def to_xmp(self, replace: bool) -> bool:
-        """Into the photos. Returns whether none failed."""
-        texts, outcomes = self._texts_by_photo()
-        outcomes += embed(texts, replace, self._dry_run)
+    def to_xmp(self) -> None:
+        """Write the texts into the photos."""
+        paths = self._texts.check_photos()
+        self._texts.note_counts()
+        texts = self._text_by_photo(paths)
+        rows_at = defaultdict(list)
+        for row in self._output.store.rows().values():
+            rows_at[path_at(row.place or "", self._output.folder)].append(row)
+
+        def may_replace(path: Path, tag: str, found: str) -> bool:
+            return self._texts.may_replace(found, rows_at[path], f"{path}, {tag}")
+
+        outcomes = embed(texts, may_replace, self._dry_run)
         for outcome in outcomes:
             if outcome.error:
-                log.error("failed: %s: %s", outcome.path, outcome.error)
+                self._texts.failures.append(f"{outcome.path}: {outcome.error}")
             if outcome.kept:
                 tags = " and ".join(tag.partition(":")[2] for tag in outcome.kept)
                 log.warning("note: %s keeps its own %s, without --replace", outcome.path, tags)
@@ -89,42 +98,32 @@ class Export:
                 self._preview(str(outcome.path), texts[outcome.path])
         written = [outcome for outcome in outcomes if outcome.written]
         log.info("%s to %d of %d photos", self._verb, len(written), len(outcomes))
-        return not any(outcome.error for outcome in outcomes)
 
-    def _texts_by_photo(self) -> tuple[dict[Path, str], list[Embedded]]:
-        """Of a photo's rows, the reviewed ones count. Also returns the photos with no one text."""
-        by_photo: dict[Path, list[Record]] = defaultdict(list)
-        failures = []
-        for record in self._records:
-            path = self._store.path_of(record["group"], record["image"])
-            if path is None:
-                failures.append(Embedded(Path(record["image"]), error="it cannot be found"))
-            elif split_region(path)[1]:
-                log.warning(
-                    "note: %s is skipped: it is only a region of its photo", record["image"]
-                )
+    def _text_by_photo(self, paths: dict[str, Path]) -> dict[Path, str]:
+        """A photo holds one text. Of its rows, the reviewed ones count."""
+        by_photo: dict[Path, list[Row]] = defaultdict(list)
+        for row in list(self._texts.chosen.values()):
+            if row.id not in paths:
+                self._texts.fail(row, "it cannot be found")
+            elif split_region(paths[row.id])[1]:
+                self._texts.fail(row, "it is only a region of its photo")
             else:
-                by_photo[path].append(record)
+                by_photo[paths[row.id]].append(row)
 
         texts = {}
-        for path, records in by_photo.items():
-            chosen = [record for record in records if is_reviewed(record)] or records
-            different = {self._text_of(record) for record in chosen}
+        for path, rows in by_photo.items():
+            reviewed = [row for row in rows if is_reviewed(row.fields)]
+            different = {row.text for row in reviewed or rows}
             if len(different) == 1:
                 texts[path] = different.pop()
             else:
-                error = f"its rows have {len(different)} different texts, and it can hold one"
-                failures.append(Embedded(path, error=error))
-        return texts, failures
-
-    def _text_of(self, record: Record | None) -> str:
-        if record is None or (self._only_reviewed and not is_reviewed(record)):
-            return ""
-        return str(record.get("caption") or "")
+                reason = f"its rows have {len(different)} different texts, and it can hold one"
+                self._texts.fail(rows[0], reason)
+        return texts
 
     def _check(self, flag: str, path: Path) -> None:
-        source = self._store.source
-        inputs = [self._output, *([source.path] if source else [])]
+        inputs = [self._output.path, database_of(self._output.path)]
+        inputs += [self._source.path] if self._source else []
         if any(path.resolve() == each.resolve() for each in inputs):
             raise InputError(f"{flag} {path} names an input: choose another file")
         if not self._dry_run and not is_stream(path):  # the check makes the file's folder

@@ -1,22 +1,25 @@
 """Captions into a copy of the user's table: a text column for each photo column."""
 
 import csv
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rsa_caption.collection.export.text_cells import quoted
+from rsa_caption.collection.export.texts import TablePhoto, Texts
 from rsa_caption.collection.export.user_table import UserTable
-from rsa_caption.collection.store import TablePhoto
+from rsa_caption.collection.rows import Row
 from rsa_caption.datasets.photo_table import TableSource, column_number
 from rsa_caption.errors import InputError
-from rsa_caption.io.records import Record
+from rsa_caption.io.records import as_typed
 
 LIST_SEPARATORS = ",;|"
 DEFAULT_ENDING = "_alt"
-
-TextOf = Callable[[Record | None], str]  # a record's text, if it is to be exported
+KEPT = "your table's text stays, without --replace"
+REPLACED = "your table's text is replaced, and kept in the store"
+NOT_SPLIT = "the old text stays, since it cannot be split by photo"
+IN_QUOTES = "a text is in quotes, so split the cell as a line of CSV"
 
 
 @dataclass
@@ -27,18 +30,13 @@ class TextColumn:
         heading: Its own.
         number: Its place in the copy, from 0.
         cells: Its texts, by the line of their row.
-        replaced: How many of those take the place of another text.
-        left: Cells of several photos that stay, since only some of their photos have a text and
-            what the cell holds cannot be split among the others.
-        with_quotes: Cells of several photos in which a text is in quotes.
+        notes: How many cells each note applies to.
     """
 
     heading: str
     number: int
     cells: dict[int, str] = field(default_factory=dict)
-    replaced: int = 0
-    left: int = 0
-    with_quotes: int = 0
+    notes: Counter[str] = field(default_factory=Counter)
 
 
 class TableCopy(NamedTuple):
@@ -49,10 +47,10 @@ class TableCopy(NamedTuple):
 
 
 def copy_with_texts(
-    source: TableSource, photos: Sequence[TablePhoto], text_of: TextOf, headings: Sequence[str]
+    source: TableSource, photos: Sequence[TablePhoto], texts: Texts, headings: Sequence[str]
 ) -> TableCopy:
     """`headings` name the text column of each photo column in turn. A new one goes last."""
-    photo_headings = list(source.image_columns or dict.fromkeys(p.photo.column for p in photos))
+    photo_headings = list(source.image_columns or dict.fromkeys(p.column for p in photos))
     table = UserTable(source.path, [*photo_headings, *filter(None, [source.group_column])])
     header = list(table.header.cells)
     photo_numbers = [column_number(header, heading) for heading in photo_headings]
@@ -73,12 +71,12 @@ def copy_with_texts(
         if number in photo_numbers or any(number == column.number for column in columns):
             raise InputError(f"--column {heading!r} already holds photos, or other photos' texts")
 
-        texts: dict[int, list[str]] = defaultdict(list)
+        rows: dict[int, list[Row | None]] = defaultdict(list)
         for each in photos:
-            if each.photo.column == header[photo_number]:
-                texts[each.line].append(text_of(each.record))
+            if each.column == header[photo_number]:
+                rows[each.line].append(each.row)
         column = TextColumn(header[number], number)
-        _fill(column, table, texts, photo_number)
+        _fill(column, table, rows, texts, photo_number)
         columns.append(column)
         for line, cell in column.cells.items():
             changes[line][number] = cell
@@ -99,30 +97,46 @@ def _text_headings(
 
 
 def _fill(
-    column: TextColumn, table: UserTable, texts: dict[int, list[str]], photo_number: int
+    column: TextColumn,
+    table: UserTable,
+    rows_by_line: dict[int, list[Row | None]],
+    texts: Texts,
+    photo_number: int,
 ) -> None:
-    """`texts` has one for each photo of a line's cell, which is empty if there is none to give."""
-    rows = [row for row in table.body if row.line in texts]
-    lists = [row.cells[photo_number] for row in rows if len(texts[row.line]) > 1]
+    """`rows_by_line` has the output's row, or None, for each photo of a line's cell."""
+    lines = [line for line in table.body if line.line in rows_by_line]
+    lists = [line.cells[photo_number] for line in lines if len(rows_by_line[line.line]) > 1]
     separator = _separator_in(lists) if lists else None
-    for row in rows:
-        new = texts[row.line]
-        old = row.cells[column.number] if column.number < len(row.cells) else ""
+    for line in lines:
+        rows = rows_by_line[line.line]
+        new = [row.text if row and row.id in texts.chosen else "" for row in rows]
         if not any(new):
             continue
-        if separator is None:
-            cell = new[0]
-        elif merged := _merged(new, old, separator):
-            parts = [quoted(text, separator) for text in merged]
-            cell = separator.join(parts)
-            if parts != merged:
-                column.with_quotes += 1
+        old = line.cells[column.number] if column.number < len(line.cells) else ""
+        ours = [row for row in rows if row]
+        place = f"{table.path}, line {line.line}, {column.heading}"
+        olds = _split(old, separator)
+        is_ours = texts.is_ours(old, ours) or all(texts.is_ours(each, ours) for each in olds)
+        if len(olds) == len(new):
+            parts = [
+                text if text and texts.may_replace(earlier, ours, place) else earlier
+                for text, earlier in zip(new, olds, strict=True)
+            ]
+        elif is_ours or (all(new) and texts.may_replace(old, ours, place)):
+            parts = new
         else:
-            column.left += 1
+            column.notes[KEPT if all(new) else NOT_SPLIT] += 1
             continue
-        column.cells[row.line] = cell
-        if old not in ("", cell):
-            column.replaced += 1
+
+        if any(text and text != part for text, part in zip(new, parts, strict=True)):
+            column.notes[KEPT] += 1
+        elif any(each not in parts and not texts.is_ours(each, ours) for each in olds):
+            column.notes[REPLACED] += not is_ours
+        if any(text and text == part for text, part in zip(new, parts, strict=True)):
+            cells = [quoted(part, separator) for part in parts] if separator else parts
+            column.cells[line.line] = (separator or "").join(cells)
+            column.notes[IN_QUOTES] += cells != parts
+    column.notes = +column.notes  # without those that apply to no cell
 
 
 def _separator_in(lists: Sequence[str]) -> str:
@@ -130,14 +144,11 @@ def _separator_in(lists: Sequence[str]) -> str:
     return max(LIST_SEPARATORS, key=lambda separator: sum(separator in cell for cell in lists))
 
 
-def _merged(new: list[str], old: str, separator: str) -> list[str] | None:
-    """A photo with no new text keeps its old one. None if that cannot be told from the others'."""
-    if all(new) or not old:
-        return new
+def _split(cell: str, separator: str | None) -> list[str]:
+    """The texts of a cell, read as a line of CSV."""
+    if separator is None:
+        return [cell]
     try:
-        olds = next(csv.reader([old], delimiter=separator))
+        return next(csv.reader([as_typed(cell)], delimiter=separator))
     except csv.Error:
-        return None
-    if len(olds) != len(new):
-        return None
-    return [text or earlier for text, earlier in zip(new, olds, strict=True)]
+        return [cell]

@@ -23,7 +23,7 @@ class UserTable:
     """
 
     def __init__(self, path: Path, headings: Sequence[str]) -> None:
-        self._path = path
+        self.path = path
         self._content = read_bytes(path, MAX_LIST_BYTES)
         self._file = parse_list(self._content, path)
         for row, reading in header_candidates(self._file):
@@ -53,12 +53,12 @@ class UserTable:
     def _encoded(self, text: str) -> bytes:
         codec, mark = self._file.encoding
         if (mark + self._file.text).encode(codec, errors="replace") != self._content:
-            raise InputError(f"{self._path} mixes encodings: save it as UTF-8, and export again")
+            raise InputError(f"{self.path} mixes encodings: save it as UTF-8, and export again")
         try:
             return (mark + text).encode(codec)
         except UnicodeEncodeError as error:
             raise InputError(
-                f"{self._path} is in the encoding {codec}, which lacks the character "
+                f"{self.path} is in the encoding {codec}, which lacks the character "
                 f"{error.object[error.start]!r}: save it as UTF-8, and export again"
             ) from None
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,9 +20,9 @@ from rsa_caption.collection.export.exiftool import (
 from rsa_caption.io.files import write_atomically
 
 BATCH = 32  # photos for one start of ExifTool
-# A photo's field -> the tags that show that it has such a text. An older description is not
-# changed, but programs would show a new one in its place.
-TAKEN_BY = {ALT_TEXT: (ALT_TEXT,), DESCRIPTION: (DESCRIPTION, *OLDER_DESCRIPTIONS)}
+TAGS = (ALT_TEXT, DESCRIPTION)
+
+MayReplace = Callable[[Path, str, str], bool]  # is asked of a photo, a tag and the text it holds
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Embedded:
     error: str | None = None
 
 
-def embed(texts: Mapping[Path, str], replace: bool, dry_run: bool) -> list[Embedded]:
+def embed(texts: Mapping[Path, str], may_replace: MayReplace, dry_run: bool) -> list[Embedded]:
     """Write each text as its photo's alt text and description. One failure stops no other."""
     paths = list(texts)
     outcomes: list[Embedded] = []
@@ -48,13 +48,13 @@ def embed(texts: Mapping[Path, str], replace: bool, dry_run: bool) -> list[Embed
         for start in range(0, len(paths), BATCH):
             batch = {path: texts[path] for path in paths[start : start + BATCH]}
             with tempfile.TemporaryDirectory() as folder:
-                outcomes += _embed_batch(batch, Path(folder), replace, dry_run)
+                outcomes += _embed_batch(batch, Path(folder), may_replace, dry_run)
             progress.update(len(batch))
     return outcomes
 
 
 def _embed_batch(
-    texts: Mapping[Path, str], folder: Path, replace: bool, dry_run: bool
+    texts: Mapping[Path, str], folder: Path, may_replace: MayReplace, dry_run: bool
 ) -> Iterator[Embedded]:
     """A photo is replaced by its copy, in one step, once the copy is seen to hold the text."""
     tool = ExifTool(folder)
@@ -69,13 +69,16 @@ def _embed_batch(
         return
 
     before = tool.read(list(originals))
-    changes = {name: _changes(before[name], texts[at], replace) for name, at in originals.items()}
+    changes = {
+        name: _changes(path, before[name], texts[path], may_replace)
+        for name, path in originals.items()
+    }
     remarks = tool.write({name: tags for name, tags in changes.items() if tags})
     after = tool.read(list(originals))
 
     for name, path in originals.items():
         written = tuple(changes[name])
-        holding = [tag for tag in TAKEN_BY if after[name].get(tag) == texts[path]]
+        holding = [tag for tag in TAGS if after[name].get(tag) == texts[path]]
         failure = None
         if not before[name].get(MEDIA_TYPE, "").startswith("image/"):
             failure = "it is not a picture"
@@ -86,14 +89,16 @@ def _embed_batch(
         if failure:
             yield Embedded(path, error=failure)
         else:
-            yield Embedded(path, written, kept=tuple(tag for tag in TAKEN_BY if tag not in holding))
+            yield Embedded(path, written, kept=tuple(tag for tag in TAGS if tag not in holding))
 
 
-def _changes(found: Tags, text: str, replace: bool) -> Tags:
+def _changes(path: Path, found: Tags, text: str, may_replace: MayReplace) -> Tags:
     changes = {}
-    for tag, signs in TAKEN_BY.items():
-        is_free = all(found.get(sign, "").strip() in ("", text) for sign in signs)
-        if found.get(tag) != text and (is_free or replace):
+    for tag in TAGS:
+        # An older description is not changed, but programs would show a new one in its place.
+        in_the_way = OLDER_DESCRIPTIONS if tag == DESCRIPTION and tag not in found else (tag,)
+        is_free = (may_replace(path, each, found.get(each, "")) for each in in_the_way)
+        if found.get(tag) != text and all(is_free):
             changes[tag] = text
     return changes
 

@@ -21,7 +21,6 @@ from rsa_caption.io.records import Record
 SIDE_UP_TO = {300: 768, 2_000: 320}  # a report's number of pictures -> pixels on their long side
 SMALLEST_SIDE = 128
 QUALITY = 60
-FIRST_RELEASE_MARKS = (b"<title>Captions</title>", b'<script id="data" type="application/json">')
 
 Places = Mapping[tuple[str, str], Path]  # (group, image) -> file
 
@@ -30,7 +29,7 @@ def save_page(
     path: Path, records: Sequence[Record], places: Places, settings: Mapping[str, Any]
 ) -> None:
     """Write the report, and keep any other file that was there."""
-    save(path, render_page(records, places, settings), "report", recognise=_is_our_page)
+    save(path, render_page(records, places, settings), "report")
 
 
 def render_page(records: Sequence[Record], places: Places, settings: Mapping[str, Any]) -> bytes:
@@ -45,12 +44,6 @@ def _report_fields(entry: Entry) -> Item:
     """A report searches by itself, and has no box, so it can mark the caption's own words."""
     literal = str(entry.record.get("literal") or entry.caption)
     return {"words": entry.words, "runs": mark_differences(entry.caption, literal)[0]}
-
-
-def _is_our_page(content: bytes) -> bool:
-    """The first release kept no ledger."""
-    is_whole = content.startswith(b"<!doctype html>") and content.endswith(b"</body>\n</html>")
-    return is_whole and all(mark in content for mark in FIRST_RELEASE_MARKS)
 
 
 def _thumbnails(paths: Sequence[Path]) -> list[str]:

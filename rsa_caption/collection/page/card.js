@@ -9,9 +9,10 @@ const REASONS = new Map([
   ["unconfirmed text", "It quotes a name or writing that may not be in the photo."],
   ["photo replaced", "The photo was replaced after this text was written."],
   ["row changed", "Its row in your table changed after this text was reviewed."],
+  ["conflict", "This text was changed in two places. Approve it, or take the other text below."],
   ["no longer listed", "The last run did not list this photo. Its reviewed text is kept."],
 ]);
-const STATUSES = new Map([["machine", "Not reviewed"], ["approved", "Approved"], ["edited", "Edited"]]);
+const STATUSES = new Map([["machine", "Not reviewed"], ["approved", "Approved"], ["edited", "Edited"], ["rejected", "Rejected"]]);
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -57,6 +58,7 @@ class Card {
     if (source.canSave) this.box.value = unsaved.get(item.id) ?? item.caption;
     else this.box.replaceChildren(...(item.caption ? marked(item.runs) : ["None"]));
     this.choices.replaceChildren(
+      ...item.conflicting.flatMap((each) => this.choice("The other text", "O", each)),
       ...(item.literal ? this.choice("Literal (the photo seen alone)", "L", item.literal) : []),
       ...item.runnersUp.flatMap((each, n) => this.choice(`Runner-up ${n + 1}`, `${n + 1}`, each)),
     );

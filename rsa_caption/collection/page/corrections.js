@@ -26,7 +26,8 @@ function correct(card, typed) {
     const before = card.item;
     const isEdited = text !== before.caption || before.status === "edited";
     const status = isEdited ? "edited" : "approved";
-    if (text === before.caption && before.filters.includes("reviewed")) return settle(before, before, text);
+    const isSettled = before.filters.includes("reviewed") && before.status !== "rejected";
+    if (text === before.caption && isSettled) return settle(before, before, text);
     const after = await send(before, text, status);
     if (after) undoable.push({ before, after });
   });

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from rsa_caption.collection.fields import FIELDS, MACHINE
+from rsa_caption.collection.fields import FIELDS, MACHINE, is_reviewed
 from rsa_caption.collection.page.search import words_of
-from rsa_caption.collection.reviewed import is_reviewed
 from rsa_caption.io.records import Record
 
 PER_PAGE = 20
@@ -23,7 +22,7 @@ SEARCHED = ("image", "group", "caption", "literal", "error")
 
 @dataclass(frozen=True)
 class Entry:
-    """One record. It may come from an earlier release, or have been through a spreadsheet."""
+    """One record. It may have been through a spreadsheet."""
 
     id: str
     record: Record
@@ -57,11 +56,8 @@ class Entry:
 
     @cached_property
     def reasons(self) -> list[str]:
-        """To look at the caption. The first release gave them as `reason` and `truncated`."""
-        reasons = self.texts("reason") + self.texts("review")
-        if self.record.get("truncated") is True:
-            reasons.append("truncated")
-        return list(dict.fromkeys(reasons))
+        """The reasons to look at the caption."""
+        return list(dict.fromkeys(self.texts("reason") + self.texts("review")))
 
     @cached_property
     def filters(self) -> tuple[str, ...]:
@@ -99,16 +95,18 @@ class Entries:
         entries = [Entry(id_, record) for id_, record in zip(ids, records, strict=True)]
         self._ordered = sorted(entries, key=lambda e: (not e.reasons, "failed" not in e.filters))
         self.positions = {entry.id: position for position, entry in enumerate(self._ordered)}
-        self._first_of = {(entry.group, entry.image): entry for entry in reversed(entries)}
+        self._first_of = {(entry.group, entry.image): entry.id for entry in reversed(entries)}
         self.has_groups = len({entry.group for entry in entries}) > 1
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(self._ordered)
 
-    def with_id(self, id_: str) -> Entry | None:
-        position = self.positions.get(id_)
-        return None if position is None else self._ordered[position]
+    def put(self, entry: Entry) -> Entry:
+        """Put a corrected entry in the place of its old one."""
+        self._ordered[self.positions[entry.id]] = entry
+        return entry
 
     def of_image(self, group: str, image: str) -> Entry | None:
         """The first row of that image. One that was only a distractor has none."""
-        return self._first_of.get((group, image))
+        id_ = self._first_of.get((group, image))
+        return None if id_ is None else self._ordered[self.positions[id_]]

@@ -1,28 +1,28 @@
 """What the page's script is told of a record."""
 
-from collections.abc import Callable
 from typing import Any
 
+from rsa_caption.collection.fields import CONFLICTING
 from rsa_caption.collection.page.differences import mark_differences
 from rsa_caption.collection.page.entries import Entries, Entry
 from rsa_caption.collection.page.pictures import Pictures
-from rsa_caption.io.records import Record
+from rsa_caption.collection.rows import NO_FRAME
+from rsa_caption.pipeline.context import Frame
 
 Item = dict[str, Any]
-Framer = Callable[[Record, str], str]  # puts the record's template around a bare caption
 
 
-def item_of(
-    entry: Entry, entries: Entries, pictures: Pictures, framed: Framer | None = None
-) -> Item:
-    """With `framed`, the literal caption and the runners-up are as they would be published."""
+def item_of(entry: Entry, entries: Entries, pictures: Pictures, frame: Frame = NO_FRAME) -> Item:
+    """The literal caption and the runners-up are put in `frame`, as they would be published."""
     record = entry.record
 
     def photo(image: str) -> Item:
         return {"name": image, "picture": pictures.number_of(entry.group, image)}
 
-    def choice(bare: str) -> Item:
-        text = framed(record, bare) if framed else bare
+    def framed(bare: str) -> str:
+        return frame.before + bare + frame.after
+
+    def choice(text: str) -> Item:
         return {"text": text, "runs": mark_differences(text, entry.caption)[0]}
 
     rival = None
@@ -47,8 +47,9 @@ def item_of(
         "filters": entry.filters,
         "reasons": entry.reasons,
         "probability": probability if isinstance(probability, int | float) else None,
-        "literal": choice(literal) if literal else None,
-        "runnersUp": [choice(bare) for bare in runners_up],
+        "literal": choice(framed(literal)) if literal else None,
+        "runnersUp": [choice(framed(bare)) for bare in runners_up],
+        "conflicting": [choice(text) for text in entry.texts(CONFLICTING)],
         "rival": rival,
         "others": [other for other in others if other["picture"] is not None],
     }

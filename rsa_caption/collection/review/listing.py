@@ -26,7 +26,7 @@ class Query:
     at: str = ""
 
 
-class Listing(NamedTuple):
+class Page(NamedTuple):
     """The answer to a query."""
 
     entries: list[Entry]
@@ -38,7 +38,7 @@ class Listing(NamedTuple):
     after: str | None  # of the first one on the next page
 
 
-def select(entries: Entries, query: Query) -> Listing:
+def select(entries: Entries, query: Query) -> Page:
     """The page that the query asks for, or the nearest one that there is."""
     matches = list(entries)
     for word in set(words_of(query.find)):
@@ -55,7 +55,7 @@ def select(entries: Entries, query: Query) -> Listing:
     def id_at(place: int) -> str | None:
         return found[place].id if 0 <= place < len(found) else None
 
-    return Listing(
+    return Page(
         entries=found[first : first + PER_PAGE],
         counts=counts,
         first=first,

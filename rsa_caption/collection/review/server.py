@@ -3,7 +3,7 @@
 import logging
 import secrets
 import socket
-from pathlib import Path
+import threading
 from typing import Literal
 
 from flask import Blueprint, Flask, Response, abort, request
@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
+from rsa_caption.collection.output import Output
 from rsa_caption.collection.page.pictures import as_webp
 from rsa_caption.collection.page.template import render
 from rsa_caption.collection.review.desk import ChangedElsewhereError, Desk
@@ -38,7 +39,7 @@ class Correction(BaseModel):
     id: str
     seen: str
     caption: str = Field(max_length=MAX_CAPTION)
-    status: Literal["machine", "approved", "edited"]
+    status: Literal["machine", "approved", "edited", "rejected"]
 
 
 class ReviewServer:
@@ -48,7 +49,7 @@ class ReviewServer:
         address: Of the page.
     """
 
-    def __init__(self, output: Path, port: int = 0) -> None:
+    def __init__(self, output: Output, port: int = 0) -> None:
         desk = Desk(output)
         token = secrets.token_urlsafe(24)
         with _listening(port) as listener:  # Werkzeug would end the process if the port is taken
@@ -60,9 +61,15 @@ class ReviewServer:
         self.address = f"http://{LOOPBACK}:{port}/{token}/"
 
     def serve(self) -> None:
-        """Until Ctrl-C or `stop`. A correction that is being saved is finished."""
-        self._server.serve_forever(poll_interval=0.1)
-        self._desk.wait()
+        """Serve until Ctrl-C or `stop`, and then write the last corrections to the file."""
+        stopped = threading.Event()
+        writer = threading.Thread(target=self._desk.keep_file_current, args=[stopped])
+        writer.start()
+        try:
+            self._server.serve_forever(poll_interval=0.1)
+        finally:
+            stopped.set()
+            writer.join()
 
     def stop(self) -> None:
         """From another thread."""

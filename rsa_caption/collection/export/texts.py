@@ -1,0 +1,185 @@
+"""Which texts may be exported, and which texts at the destination they may replace."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from rsa_caption.collection.fields import (
+    CONFLICT,
+    PHOTO_REPLACED,
+    REJECTED,
+    ROW_CHANGED,
+    is_reviewed,
+)
+from rsa_caption.collection.listings import (
+    blank_row,
+    find_rows,
+    is_photo_replaced,
+    is_row_changed,
+    with_picture_key,
+)
+from rsa_caption.collection.matching import is_same_text
+from rsa_caption.collection.output import Output
+from rsa_caption.collection.photos import path_at, picture_keys, place_of
+from rsa_caption.collection.rows import Row
+from rsa_caption.collection.templates import Templates
+from rsa_caption.datasets.groups import Member
+from rsa_caption.datasets.photo_table import TableSource, read_photo_rows
+from rsa_caption.errors import InputError
+from rsa_caption.images.regions import image_exists
+from rsa_caption.io.lists import read_list
+
+# Why texts are held back, as the note says it. An example takes the place of %s.
+WAS_REJECTED = "that are rejected, such as %s"
+HAS_CHANGED = "whose photo or table row has changed, such as %s: run caption again, and review them"
+IN_CONFLICT = "that were changed in two places, such as %s: choose in review"
+IS_DOUBTFUL = "that are doubtful, such as %s: review them, or add --include-doubtful"
+
+log = logging.getLogger(__name__)
+
+
+class TablePhoto(NamedTuple):
+    """A photo as one cell of the user's table names it."""
+
+    line: int  # where the table's row starts
+    column: str  # the heading, as the table spells it
+    row: Row | None  # the output's row for it, if there is one
+
+
+class Texts:
+    """The rows of an output that are to be exported.
+
+    Attributes:
+        chosen: Those rows, by id. Checking them against a destination may take some out.
+        failures: Why each text that could not be placed was not, after its image's name.
+    """
+
+    def __init__(
+        self, output: Output, only_reviewed: bool, include_doubtful: bool, replace: bool
+    ) -> None:
+        self._output = output
+        self._replace = replace
+        self._our_texts = cache(output.store.captions)
+        self._rows = {id_: row for id_, row in output.store.rows().items() if row.is_shown}
+        self._held: dict[str, list[Row]] = defaultdict(list)  # by the reason
+        self.failures: list[str] = []
+        self.chosen = {
+            id_: row
+            for id_, row in self._rows.items()
+            if row.caption and (row.is_final or not only_reviewed)
+        }
+        if not self.chosen:
+            which = "reviewed caption: run rsa-caption review" if only_reviewed else "caption"
+            raise InputError(f"{output.path} has no {which}")
+        for row in list(self.chosen.values()):
+            if reason := _reason_to_hold(row, include_doubtful):
+                self._hold(row, reason)
+
+    def in_table(self, source: TableSource) -> list[TablePhoto]:
+        """Each photo of the table as it is now, in order. Holds back the rows that changed."""
+        mentions, blanks = self._read_table(source)
+        ids = find_rows(blanks, self._rows)
+        for number, id_ in ids.items():
+            row = self._rows[id_]
+            if is_photo_replaced(row, blanks[number]) or is_row_changed(row, blanks[number]):
+                self._hold(row, HAS_CHANGED)
+        rows = {number: self._rows[id_] for number, id_ in ids.items()}
+        return [TablePhoto(line, column, rows.get(number)) for line, column, number in mentions]
+
+    def check_photos(self) -> dict[str, Path]:
+        """The file of each chosen row that has one. Holds back the rows that changed."""
+        run = self._output.last_run
+        folder = self._output.folder
+        source = run.table_source(folder)
+        uses_cells = any(any(row.frame) or row.prompt for row in self.chosen.values())
+        if source and uses_cells and source.path.exists():
+            listed = {each.row.id for each in self.in_table(source) if each.row}
+            for row in [row for row in self.chosen.values() if row.id not in listed]:
+                self._hold(row, HAS_CHANGED)
+
+        rows = list(self.chosen.values())
+        keys = picture_keys(self._output.store, (row.place for row in rows if row.place), folder)
+        paths = {}
+        for row in rows:
+            if is_photo_replaced(row, with_picture_key(row, keys)):
+                self._hold(row, HAS_CHANGED)
+            elif row.place and image_exists(path_at(row.place, folder)):
+                paths[row.id] = path_at(row.place, folder)
+            elif row.picture_key:
+                self.fail(row, "it cannot be found: if it has moved, run caption again")
+        return paths
+
+    def fail(self, row: Row, reason: str) -> None:
+        """Note that a row's text has no place to go."""
+        self.chosen.pop(row.id, None)
+        self.failures.append(f"{row.image}: {reason}")
+
+    def is_ours(self, found: str, rows: Iterable[Row]) -> bool:
+        """Whether a text at the destination is empty, or is one that these rows have had."""
+        ours = (text for row in rows for text in self._our_texts(row.id))
+        return not found.strip() or any(is_same_text(found, text) for text in ours)
+
+    def may_replace(self, found: str, rows: Iterable[Row], place: str) -> bool:
+        """Someone else's text is replaced only on request, and is first kept in the store."""
+        if self.is_ours(found, rows):
+            return True
+        if self._replace:
+            self._output.store.keep_replaced(place, found)
+        return self._replace
+
+    def note_counts(self) -> None:
+        """Say what is taken and what is held back. It is an error if nothing is left."""
+        reviewed = sum(is_reviewed(row.fields) for row in self.chosen.values())
+        log.info("taking %d of %d rows, %d reviewed", len(self.chosen), len(self._rows), reviewed)
+        for reason, rows in self._held.items():
+            log.warning("note: held back %d text(s) %s", len(rows), reason % rows[0].image)
+        if not (self.chosen or self.failures):
+            raise InputError(f"every caption of {self._output.path} is held back")
+
+    def _hold(self, row: Row, reason: str) -> None:
+        if self.chosen.pop(row.id, None):
+            self._held[reason].append(row)
+
+    def _read_table(self, source: TableSource) -> tuple[list[tuple[int, str, int]], list[Row]]:
+        """Each photo's line, column and the position of its blank row, and those blank rows.
+
+        A row that --where left out counts too, since an earlier run may have captioned it.
+        """
+        file = read_list(source.path)
+        if file.holds_json:
+            return [], []
+        run = self._output.last_run
+        folder = self._output.folder
+        known = {name for row in self._rows.values() for name in (row.place, row.image)}
+        templates = None
+        positions: dict[object, int] = {}  # table rows with the same cells share a row of ours
+        blanks: list[Row] = []
+        mentions = []
+        for row in sorted(read_photo_rows(file, source), key=lambda row: not row.is_kept):
+            templates = templates or Templates(row.cells, run.settings.get("template"), run.prompt)
+            for photo in row.photos:
+                member = Member(photo.name, photo.path, columns=row.others, cells=row.cells)
+                place = place_of(member.identity, folder)
+                listing = (place, row.group, row.others)
+                if listing not in positions and (row.is_kept or known & {place, photo.name}):
+                    positions[listing] = len(blanks)
+                    blanks.append(blank_row(member, row.group, place, templates))
+                mentions.append((row.line, photo.column, positions.get(listing, -1)))
+        keys = picture_keys(self._output.store, (blank.place or "" for blank in blanks), folder)
+        return mentions, [with_picture_key(blank, keys) for blank in blanks]
+
+
+def _reason_to_hold(row: Row, include_doubtful: bool) -> str | None:
+    is_renewed = not row.is_final and row.earlier is not None  # a run wrote it after the change
+    if row.status == REJECTED:
+        return WAS_REJECTED
+    if CONFLICT in row.review:
+        return IN_CONFLICT
+    if (PHOTO_REPLACED in row.review or ROW_CHANGED in row.review) and not is_renewed:
+        return HAS_CHANGED
+    if row.review and not (is_reviewed(row.fields) or include_doubtful):
+        return IS_DOUBTFUL
+    return None

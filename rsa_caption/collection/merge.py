@@ -1,0 +1,240 @@
+"""Take people's edits from the output into the store, by a three-way merge.
+
+Each record is compared with its *base*: the revision of its row that the file was made from. What
+differs from the base is an edit. What equals it is not, however old the file is.
+"""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rsa_caption.collection.fields import (
+    CONFLICT,
+    CONFLICTING,
+    EDITED,
+    FIELDS,
+    MACHINE,
+    REJECTED,
+    REVISION,
+    ROW_CHANGED,
+    STATUSES,
+)
+from rsa_caption.collection.matching import as_saved, is_same_cell, is_same_text, pair_up
+from rsa_caption.collection.photos import guess_place
+from rsa_caption.collection.rows import REVISION_PARTS, Row, Rows, checksum, new_id
+from rsa_caption.collection.store import Store
+from rsa_caption.io.records import Record, as_json
+
+TYPED_OVER = ("literal", "error", "reason", "rival", "distractors", "alternatives", CONFLICTING)
+
+
+def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool) -> bool:
+    """Save the records' edits. Returns whether they hold anything else that a person typed.
+
+    If `is_whole`, the records are all that the file holds, so a row that they lack was deleted.
+    """
+    before = store.rows()
+    written = store.state.get("written", 0)
+    ids = _match(records, before)
+    rows = dict(before)
+    found = []  # the ids of the file's rows, in its order
+    has_more = False
+    is_old_copy = False
+    newest = 0  # the latest change that the file shows
+    for number, record in enumerate(records):
+        if number in ids:
+            row = rows[ids[number]]
+            history = [row] if record.get(REVISION) == row.revision else store.history(row.id)
+            base = _base_of(record, row, history, written)
+            is_old_copy |= base.revision != row.revision
+            newest = max(newest, base.saved_at)
+            has_more |= _is_typed_over(record, base, row)
+            later = [each for each in history if each.edits > base.edits]
+            row = _with_added(_with_caption(row, record, base, later, written), record, base, later)
+        elif is_result(record):
+            row = adopted(record, rows, folder)
+        else:  # a remark, or a row that someone typed
+            has_more = True
+            continue
+        rows[row.id] = replace(row, is_shown=True)
+        found.append(row.id)
+
+    if is_whole:
+        for id_ in before.keys() - found:
+            # An old copy lacks newer rows, which nobody deleted.
+            if not written or rows[id_].saved_at <= (newest if is_old_copy else written):
+                rows[id_] = replace(rows[id_], is_shown=False)
+    rows = {id_: rows[id_] for id_ in found} | rows
+    if is_old_copy or rows != before:
+        store.save_all(rows, before)
+    store.state["order"] = list(rows)
+    return has_more
+
+
+def is_result(record: Record) -> bool:
+    """Whether `caption` wrote the record."""
+    return bool(record["image"] and record.keys() & {"version", "literal"})
+
+
+def adopted(record: Record, taken: Container[str], folder: Path) -> Row:
+    """A row for a record that the store does not know, as when an output comes without it."""
+    fields = {name: record[name] for name in FIELDS if name in record and name != REVISION}
+    status = _status_of(record) or MACHINE
+    if not record.get("caption") and status == MACHINE:
+        fields = {name: fields[name] for name in fields if name not in ("caption", "status")}
+    else:
+        review = fields.get("review")
+        if not isinstance(review, list):
+            review = [fields["reason"]] if fields.get("reason") else []
+            review += ["truncated"] if fields.get("truncated") else []
+        if status == MACHINE and _is_unedited(record) is False:
+            status = EDITED
+        fields |= {"caption": record.get("caption") or "", "review": review, "status": status}
+
+    row = Row(id="", fields=fields, is_adopted=True, place=guess_place(record["image"], folder))
+    id_ = _id_in(record)
+    is_free = id_ and id_ not in taken
+    return replace(row, id=id_ if is_free else new_id(row, taken), added=_added_in(record, row))
+
+
+def _match(records: Sequence[Record], rows: Rows) -> dict[int, str]:
+    """Each record's row: the one that its revision names, or else one of the same image."""
+    ids = {number: _id_in(record) for number, record in enumerate(records)}
+    ids = {number: id_ for number, id_ in ids.items() if id_ in rows}
+    for fold in (as_saved, _ascii):
+        matched = set(ids.values())
+        new = {n: fold(record["image"]) for n, record in enumerate(records) if n not in ids}
+        old = {id_: fold(row.image) for id_, row in rows.items() if new and id_ not in matched}
+        ids |= pair_up(new, old, lambda n: _cells(records[n]), lambda id_: _cells(rows[id_].record))
+    return ids
+
+
+def _id_in(record: Record) -> str:
+    parts = REVISION_PARTS.fullmatch(str(record.get(REVISION)))
+    return parts["id"] if parts else ""
+
+
+def _is_unedited(record: Record) -> bool | None:
+    """Whether the caption is the one that its revision was written with, if it has a revision."""
+    parts = REVISION_PARTS.fullmatch(str(record.get(REVISION)))
+    return None if parts is None else parts["checksum"] == checksum(record.get("caption"))
+
+
+def _ascii(name: object) -> str:
+    """What is left of a name in any encoding."""
+    return "".join(each for each in as_saved(name) if each.isascii() and each != "?")
+
+
+def _cells(record: Record) -> Record:
+    """The cells that tell the rows of one photo apart."""
+    return {name: cell for name, cell in record.items() if name == "group" or name not in FIELDS}
+
+
+def _base_of(record: Record, row: Row, history: Sequence[Row], written: int) -> Row:
+    """The revision that a record names. If the store has none such, the likeliest stands in."""
+    for each in history:
+        if each.revision == record.get(REVISION):
+            return each
+    text = record.get("caption") or ""
+    status = _status_of(record) or MACHINE
+    alike = [each for each in history if is_same_text(text, each.caption or "")]
+    if not written and (not alike or is_same_text(text, row.caption or "")):
+        return row  # we have not replaced the file yet, so it is the one that the row came from
+    alike = [each for each in alike if each.status == status] or alike
+    if alike:
+        return replace(alike[-1], added={})
+    is_the_machines = status == MACHINE and _is_unedited(record)
+    unknown = row.with_fields(caption=text if is_the_machines else "", status=MACHINE, review=[])
+    return replace(unknown, added={}, edits=-1)
+
+
+def _is_typed_over(record: Record, base: Row, row: Row) -> bool:
+    """Whether a person changed a cell that only a run fills."""
+    ours = {name: base.fields.get(name) for name in TYPED_OVER} | row.cells
+    typed = ((record[name], cell) for name, cell in ours.items() if record.get(name))
+    is_renamed = _ascii(record["image"]) != _ascii(base.image)
+    return is_renamed or not all(is_same_cell(_text(new), _text(old)) for new, old in typed)
+
+
+def _text(cell: object) -> object:
+    return as_json(cell) if isinstance(cell, list) else cell
+
+
+def _decision_in(record: Record, base: Row) -> tuple[str, str] | None:
+    """The caption and status that a person gave the record, if they changed either."""
+    text = record.get("caption") or ""
+    status = _status_of(record)
+    if not text and status is None and "error" in record:
+        return None
+    if not text and record.get("status") == "" and base.caption is not None:
+        return "", MACHINE  # the next run is to caption it again
+    if not is_same_text(text, base.caption or ""):
+        return text, REJECTED if status == REJECTED != base.status else EDITED
+    if status is None or status == base.status or (status, base.status) == (MACHINE, EDITED):
+        return None
+    return (base.caption or "", status) if base.caption or status == REJECTED else None
+
+
+def _with_caption(row: Row, record: Record, base: Row, later: Sequence[Row], written: int) -> Row:
+    """The row with the record's decision. `later` are the row's revisions since the base."""
+    decision = _decision_in(record, base)
+    if decision is None:
+        return row
+    text, status = decision
+    for each in later:  # a file that is saved again repeats the edits that were taken from it
+        is_taken = is_same_text(text, each.caption or "") and status == each.status
+        if is_taken or text in each.fields.get(CONFLICTING, []):
+            return row
+
+    taken = replace(row.corrected(text, status, base.review), edited_from=base.revision)
+    if (text, status) == ("", MACHINE):
+        taken = replace(taken, earlier=None, is_adopted=False)
+    elif base.picture_key and base.frame != row.frame:
+        taken = taken.marked(ROW_CHANGED)
+    has_same_base = row.edited_from == base.revision
+    is_same_file = has_same_base and row.saved_at > written  # a spreadsheet has held it locked
+    if not row.is_final or is_same_file or (row.caption, row.status) == (base.caption, base.status):
+        return taken
+
+    # Someone else has decided on the row since the file was made.
+    if status == MACHINE:
+        return row
+    if is_same_text(text, row.caption or ""):
+        return row if row.status == REJECTED else taken
+    winner, other = (taken, row.caption) if has_same_base and status == EDITED else (row, text)
+    texts = [*row.fields.get(CONFLICTING, []), other]
+    return replace(winner.with_fields(**{CONFLICTING: texts}), edits=row.edits + 1).marked(CONFLICT)
+
+
+def _with_added(row: Row, record: Record, base: Row, later: Sequence[Row]) -> Row:
+    """The row with the changes in the user's own columns. Two texts for one cell are joined."""
+    theirs = _added_in(record, row)
+    added = dict(row.added)
+    for name in [*theirs, *(base.added.keys() - theirs.keys())]:
+        cell = theirs.get(name, "")
+        was = base.added.get(name, "")
+        now = added.get(name, "")
+        if name not in theirs:  # the column was deleted
+            if now == was:
+                added.pop(name, None)
+        elif any(is_same_cell(cell, each.added.get(name, "")) for each in (base, *later)):
+            added.setdefault(name, "")
+        elif now == was or str(now) in str(cell):
+            added[name] = cell
+        elif str(cell) not in str(now):
+            added[name] = f"{now} / {cell}"
+    return row if added == row.added else replace(row, added=added, edits=row.edits + 1)
+
+
+def _added_in(record: Record, row: Row) -> Record:
+    cells: Mapping[str, str] = row.cells
+    added = {name: record[name] for name in record if name not in FIELDS and name not in cells}
+    if record.get("status") and not _status_of(record):
+        added["input_status"] = record["status"]
+    return added
+
+
+def _status_of(record: Record) -> str | None:
+    """The record's status, if it is one of ours in any letter case."""
+    typed = str(record.get("status") or "").strip().casefold()
+    return typed if typed in STATUSES else None

@@ -1,0 +1,188 @@
+"""What one run asks of the pipeline for each photo, and what then becomes of each row."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from rsa_caption.collection.fields import (
+    MACHINE,
+    NOT_LISTED,
+    PHOTO_REPLACED,
+    ROW_CHANGED,
+    UNTIL_REVIEWED,
+    VERSION,
+)
+from rsa_caption.collection.listings import (
+    Listing,
+    Photo,
+    find_rows,
+    is_photo_replaced,
+    is_row_changed,
+)
+from rsa_caption.collection.records import Outcome, Request
+from rsa_caption.collection.rows import Row, Rows, new_id
+from rsa_caption.io.records import Record
+from rsa_caption.pipeline.context import Context
+
+
+class Plan:
+    """One run's listings, each tied to its row.
+
+    Args:
+        listings: What the input lists, with the photos' keys.
+        rows: The store's rows as the run starts.
+        holds_captions: Search for no photo that has a caption, even a machine's.
+        only_missing: As `holds_captions`, and a caption that a person emptied counts as missing.
+        left_alone: Photos that get no new row, since they have text elsewhere.
+    """
+
+    def __init__(
+        self,
+        listings: Sequence[Listing],
+        rows: Rows,
+        holds_captions: bool = False,
+        only_missing: bool = False,
+        left_alone: Collection[Photo] = (),
+    ) -> None:
+        self._only_missing = only_missing
+        self._left_alone = left_alone
+        self._rows = rows
+        self._listings: list[Listing] = []
+        self._blanks: dict[Photo, list[Row]] = defaultdict(list)
+        self._held: dict[Photo, Row] = {}  # photos whose caption stays, and a row that has it
+        self._renamed: dict[tuple[str, str], str] = {}  # by the old group and name
+
+        ids = find_rows([listing.blank for listing in listings], rows)
+        taken = set(rows)
+        for number, listing in enumerate(listings):
+            blank = replace(listing.blank, id=ids.get(number) or new_id(listing.blank, taken))
+            taken.add(blank.id)
+            self._listings.append(listing._replace(blank=blank))
+            self._blanks[listing.photo].append(blank)
+            if old := rows.get(blank.id):
+                self._renamed[old.group, old.image] = blank.image
+                has_text = old.text and (old.is_shown or old.is_final)
+                if has_text and (holds_captions or only_missing or old.is_adopted):
+                    self._held.setdefault(listing.photo, old)
+
+    def requests(self, max_characters: int | None) -> dict[Photo, Request]:
+        """What the pipeline is to do for each photo."""
+        return {photo: self._request(photo, max_characters) for photo in self._blanks}
+
+    def draft_rows(self, outcomes: Mapping[Photo, Outcome], rows: Rows) -> Rows:
+        """The rows, and after them a draft for each photo that has its first caption."""
+        drafts = dict(rows)
+        for listing in self._listings:
+            old = rows.get(listing.blank.id)
+            is_new = old is None or not (old.is_shown or old.holds_work)
+            if is_new and listing.photo in outcomes:
+                row = _captioned(old, listing.blank, outcomes[listing.photo].fields)
+                drafts[row.id] = replace(row, earlier=None)
+        return drafts
+
+    def final_rows(self, outcomes: Mapping[Photo, Outcome], rows: Rows) -> Rows:
+        """The listed rows in order, and then the others. Those stay shown only if they hold work.
+
+        `rows` are the store's as the run ends, since people may have edited them meanwhile.
+        """
+        final = {}
+        for listing in self._listings:
+            outcome = outcomes.get(listing.photo)
+            fields = outcome.fields if outcome else {}
+            if row := self._final_row(listing, rows.get(listing.blank.id), fields):
+                final[row.id] = row
+        for row in rows.values():
+            if row.id not in final:
+                hidden = replace(row, is_shown=False)
+                final[row.id] = row.marked(NOT_LISTED) if row.holds_work else hidden
+        return final
+
+    def _request(self, photo: Photo, max_characters: int | None) -> Request:
+        blanks = self._blanks[photo]
+        texts = (text for row in blanks for text in (*row.frame, row.group, *row.cells.values()))
+        context = Context(
+            frames=frozenset(row.frame for row in blanks),
+            prompt=blanks[0].prompt,
+            supplied=" ".join(dict.fromkeys(texts)),
+        )
+        request = Request(context, key=blanks[0].picture_key)
+        olds = [self._rows[blank.id] for blank in blanks if blank.id in self._rows]
+        if photo in self._held or photo in self._left_alone:
+            text = self._held[photo].bare_text if photo in self._held else ""
+            final = replace(context, earlier=text, is_final=True)
+            return request._replace(context=final, is_wanted=False)
+        if len(olds) == len(blanks) and all(map(self._stays, olds)):
+            final = replace(context, earlier=olds[0].bare_text, is_final=True)
+            return request._replace(context=final, is_wanted=bool(final.earlier))
+
+        room = context.room(max_characters)
+        for old in olds:
+            fits = old.earlier and (room is None or len(old.earlier) <= room)
+            is_current = old.prompt == context.prompt and not is_photo_replaced(old, blanks[0])
+            if fits and is_current and old.is_shown:
+                kept = replace(context, earlier=old.earlier)
+                return request._replace(context=kept, result=old.fields)
+        return request
+
+    def _stays(self, row: Row) -> bool:
+        return row.is_final and bool(row.caption or not self._only_missing)
+
+    def _final_row(self, listing: Listing, old: Row | None, fields: Record) -> Row | None:
+        held = self._held.get(listing.photo) if listing.is_target else None
+        if old and (self._stays(old) or (held and old.caption)):
+            return self._kept(old, listing.blank, fields.get("error"))
+        if held:  # a new row of a photo whose caption stays
+            fields = held.fields | {"caption": held.bare_text}
+        if fields:
+            return _captioned(old, listing.blank, fields)
+        return self._kept(old, listing.blank, None) if old and old.holds_work else None
+
+    def _kept(self, old: Row, blank: Row, error: str | None) -> Row:
+        """The old record under its new names, with the reasons that it may no longer be right."""
+
+        def renamed(image: str) -> str:
+            return self._renamed.get((old.group, image), image)
+
+        fields = {name: value for name, value in old.fields.items() if name != "error"}
+        if isinstance(fields.get("distractors"), list):
+            fields["distractors"] = [renamed(str(image)) for image in fields["distractors"]]
+        if fields.get("rival"):
+            fields["rival"] = renamed(str(fields["rival"]))
+        if error:
+            fields["error"] = error
+        if "review" in fields:
+            fields["review"] = [reason for reason in old.review if reason != NOT_LISTED]
+        row = _relisted(old, blank, fields)
+        reasons = [PHOTO_REPLACED] if is_photo_replaced(old, blank) else []
+        reasons += [ROW_CHANGED] if is_row_changed(old, blank) else []
+        return replace(row.marked(*reasons), earlier=None) if reasons and old.caption else row
+
+
+def _relisted(old: Row, blank: Row, fields: Record) -> Row:
+    """The old row with these fields, as the input lists it now."""
+    cells = blank.cells if old.added else {}
+    return replace(
+        old,
+        fields=fields | blank.fields,
+        cells_json=blank.cells_json,
+        added={name: cell for name, cell in old.added.items() if name not in cells},
+        is_shown=True,
+        place=blank.place,
+        picture_key=blank.picture_key or old.picture_key,
+        frame=blank.frame,
+        prompt=blank.prompt,
+    )
+
+
+def _captioned(old: Row | None, blank: Row, result: Record) -> Row:
+    """The row with the pipeline's result: a caption without the frame, or an error."""
+    old = old or blank
+    row = _relisted(old, blank, blank.fields | result | {"version": VERSION})
+    if row.caption is None:
+        return row
+    review = [reason for reason in row.review if reason not in (*UNTIL_REVIEWED, NOT_LISTED)]
+    if PHOTO_REPLACED in old.review or (old.is_shown and is_photo_replaced(old, blank)):
+        review.append(PHOTO_REPLACED)
+    caption = blank.frame.before + row.caption + blank.frame.after
+    captioned = row.with_fields(caption=caption, review=review, status=MACHINE)
+    return replace(captioned, earlier=row.caption, is_adopted=False)

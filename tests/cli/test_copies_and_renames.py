@@ -1,0 +1,299 @@
+"""People's work follows the photo, and survives copies of the output that come back."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import openpyxl
+import pytest
+from openpyxl.styles import Font, PatternFill
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from tests.reviewer import correct
+from tests.spreadsheet import change, load, row_of, save
+from tests.toys import drawing
+
+
+@pytest.fixture
+def run(caption):
+    """Captions `photos` into out.csv, which it has done once."""
+    caption("photos", "--output", "out.csv")
+    return lambda *flags, photos="photos": caption(photos, "--output", "out.csv", *flags)
+
+
+def states(path="out.csv"):
+    return [(row["caption"], row["status"]) for row in load(path)]
+
+
+def backups():
+    return [path.read_bytes() for path in sorted(Path().glob("*.old*"))]
+
+
+def tag(path):
+    """As another program does: the same pixels in other bytes."""
+    tags = PngInfo()
+    tags.add_text("Author", "Ann")
+    Image.open(path).copy().save(path, pnginfo=tags, compress_level=1)
+
+
+def test_an_old_copy_undoes_nothing(run):
+    correct("out.csv", "red", "First", "edited")
+    mailed = load("out.csv")
+    correct("out.csv", "blue ball", "Ours", "edited")
+    correct("out.csv", "flag", None, "approved")
+    correct("out.csv", "red", "Second", "edited")
+    change("out.csv", "red", notes="ask Ann")
+    drawing("red", "flag").save("photos/z.png")
+    run()
+    correct("out.csv", "z.png", "New", "edited")
+    expected = Path("out.csv").read_bytes()
+    save("out.csv", mailed)
+    correct("out.csv", "no photo", None, "approved")  # which only opens it
+    assert (Path("out.csv").read_bytes(), backups()) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("typed", "other"), [({"caption": "Theirs"}, "Theirs"), ({"status": "approved"}, "a flag")]
+)
+def test_a_conflict_keeps_both_texts_until_someone_chooses(run, typed, other):
+    shutil.copy("out.csv", "mailed.csv")
+    correct("out.csv", "flag", "Ours", "edited")
+    change("mailed.csv", "flag", **typed)
+    change("mailed.csv", "red", caption="No conflict")
+    shutil.copy("mailed.csv", "out.csv")
+    assert "1 row(s) were changed in two places" in run().err
+    flag = row_of("out.csv", "flag")
+    assert (flag["caption"], flag["conflicting_texts"]) == ("Ours", f'["{other}"]')
+    assert ("conflict" in flag["review"], states()[2]) == (True, ("No conflict", "edited"))
+
+    change("out.csv", "flag", status="approved")
+    run()
+    shutil.copy("mailed.csv", "out.csv")  # its text has been seen, so there is no new conflict
+    run()
+    flag = row_of("out.csv", "flag")
+    assert (flag["caption"], flag["review"], flag["conflicting_texts"]) == ("Ours", "[]", "")
+
+
+def test_two_copies_of_one_revision_keep_both_captions_and_both_remarks(run):
+    mailed = Path("out.csv").read_bytes()
+    for name in ("Ann", "Bo"):
+        Path("out.csv").write_bytes(mailed)
+        change("out.csv", "flag", caption=f"By {name}", notes=name)
+        run()
+    flag = row_of("out.csv", "flag")
+    assert (flag["caption"], flag["conflicting_texts"]) == ("By Bo", '["By Ann"]')
+    assert flag["notes"] == "Ann / Bo"
+
+
+def test_an_approval_in_an_old_copy_does_not_cover_a_photo_that_was_replaced_since(run):
+    mailed = load("out.csv")
+    drawing("red", "flag", 2).save("photos/blue ball.png")
+    run()
+    mailed[0]["status"] = "approved"
+    save("out.csv", mailed)
+    run()
+    assert states()[0] == ("a ball", "approved")
+    assert "photo replaced" in load("out.csv")[0]["review"]
+
+
+def test_a_bare_copy_is_reviewed_elsewhere_and_comes_back(run):
+    correct("out.csv", "red", "First", "edited")
+    Path("away").mkdir()
+    shutil.copy("out.csv", "away")
+    correct("away/out.csv", "flag", "Theirs", "edited")
+    correct("out.csv", "red", "Second", "edited")
+    shutil.copy("away/out.csv", "out.csv")
+    assert "two places" not in run().err
+    assert states() == [("a ball", "machine"), ("Theirs", "edited"), ("Second", "edited")]
+
+
+def test_a_caption_that_is_pasted_back_from_an_earlier_run_is_an_edit(run):
+    run("--overwrite", "--method", "literal")
+    change("out.csv", "red", caption="a red ball")
+    run("--overwrite", "--method", "literal")
+    assert states()[2] == ("a red ball", "edited")
+
+
+@pytest.mark.parametrize("column", ["reason", "literal", "error", "alternatives", "image"])
+def test_a_remark_in_a_column_of_ours_is_in_some_file(run, column):
+    first, *others = load("out.csv")
+    save("out.csv", [first | {column: "ask Ann"}, *others])
+    run()
+    assert any(b"ask Ann" in each for each in [Path("out.csv").read_bytes(), *backups()])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("fill", PatternFill("solid", fgColor="FFFF00")),
+        ("font", Font(strike=True)),
+        ("hyperlink", "notes.txt"),
+    ],
+)
+def test_a_workbook_that_someone_marked_up_gets_a_backup(caption, name, value):
+    caption("photos", "--output", "out.xlsx")
+    book = openpyxl.load_workbook("out.xlsx")
+    setattr(book.active["C2"], name, value)
+    book.save("out.xlsx")
+    theirs = Path("out.xlsx").read_bytes()
+    caption("photos", "--output", "out.xlsx")
+    assert backups() == [theirs]
+
+
+def test_an_edit_stays_with_its_row_when_a_spreadsheet_rounds_the_ids(caption):
+    rows = [f"a,photos/red ball.png,400638133393{last}" for last in (1, 2)]
+    Path("g.csv").write_text("\n".join(["group,image,ean", *rows]))
+    caption("--groups", "g.csv", "--output", "out.csv")
+    first, second = (row | {"ean": "4,00638E+12"} for row in load("out.csv"))
+    save("out.csv", [second | {"caption": "Ours"}, first], ";")
+    caption("--groups", "g.csv", "--output", "out.csv")
+    found = [(row["ean"][-1], row["status"]) for row in load("out.csv")]
+    assert (found, backups()) == ([("1", "machine"), ("2", "edited")], [])
+
+
+def test_work_follows_a_renamed_folder_a_swap_and_a_tagging(run):
+    correct("out.csv", "flag", "Our flag", "edited")
+    correct("out.csv", "red", None, "approved")
+    Path("photos").rename("images")
+    for old, new in [("blue flag", "x"), ("red ball", "blue flag"), ("x", "red ball")]:
+        Path(f"images/{old}.png").rename(f"images/{new}.png")
+    for path in Path("images").iterdir():
+        tag(path)
+    assert "searched for 0" in run(photos="images").err
+    assert states() == [("a ball", "machine"), ("a red ball", "approved"), ("Our flag", "edited")]
+    assert {row["review"] for row in load("out.csv")[1:]} == {"[]"}
+    assert (load("out.csv")[1]["rival"], backups()) == ("images/blue ball.png", [])
+
+
+def test_identical_files_keep_their_own_texts(run):
+    shutil.copy("photos/red ball.png", "photos/same.png")
+    run()
+    correct("out.csv", "red", "One", "edited")
+    correct("out.csv", "same", "Two", "edited")
+    Path("photos").rename("images")
+    Path("images/red ball.png").rename("images/z.png")
+    run(photos="images")
+    assert [row_of("out.csv", name)["caption"] for name in ("z.png", "same")] == ["One", "Two"]
+
+
+@pytest.mark.parametrize("has_revisions", [True, False])
+def test_an_output_without_its_store_keeps_its_texts_and_its_warnings(run, has_revisions):
+    correct("out.csv", "red", None, "approved")
+    drawing("red", "flag", 2).save("photos/red ball.png")
+    run()
+    change("out.csv", "flag", caption="Ours")
+    if not has_revisions:
+        save("out.csv", [row | {"row_revision": ""} for row in load("out.csv")])
+    Path("out.csv.db").unlink()
+    assert run("--prefix", "a red").status == 0
+    status = "edited" if has_revisions else "machine"
+    assert states() == [("a ball", "machine"), ("Ours", status), ("a red ball", "approved")]
+    assert "photo replaced" in load("out.csv")[2]["review"]
+    run("--overwrite")
+    assert any(b"Ours" in each for each in [Path("out.csv").read_bytes(), *backups()])
+
+
+def test_a_locked_output_stops_no_run_and_catches_up_later(run, cli, monkeypatch):
+    replace = Path.replace
+
+    def as_on_windows(self, target):
+        if Path(target).name == "out.csv":
+            raise PermissionError(13, "Permission denied")
+        return replace(self, target)
+
+    drawing("red", "flag").save("photos/z.png")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", as_on_windows)
+        for text in ("Typed", "Typed again"):  # in the spreadsheet that holds the lock
+            change("out.csv", "blue flag", caption=text)
+            result = run()
+            assert (result.status, result.err.count("out.csv is locked")) == (0, 1)
+    assert len(load("out.csv")) == 3
+    cli("export", "out.csv", "--plain", "plain.csv")
+    assert (len(load("out.csv")), states()[1]) == (4, ("Typed again", "edited"))
+    assert "conflict" not in row_of("out.csv", "blue flag")["review"]
+
+
+def test_every_text_that_a_person_wrote_stays_in_the_store(run):
+    for text in ("First", "Second"):
+        correct("out.csv", "flag", text, "edited")
+    change("out.csv", "flag", caption="", status="")
+    run()
+    with closing(sqlite3.connect("out.csv.db")) as store:
+        query = "SELECT json_extract(data, '$.fields.caption') FROM revisions"
+        assert {("First",), ("Second",)} <= set(store.execute(query))
+
+
+def test_a_rejected_caption_stays_rejected_and_leaves_its_sidecar(run):
+    run("--sidecars")
+    change("out.csv", "flag", status="Rejected")
+    run("--sidecars", "--overwrite")
+    assert (states()[1], Path("photos/blue flag.txt").read_text()) == (("a flag", "rejected"), "\n")
+
+
+def test_a_rerun_with_nothing_to_do_loads_no_model_and_any_change_is_noticed(run, model_flags):
+    code = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules))\n"
+    code += "from rsa_caption.cli import main; main()"
+    command = [sys.executable, "-c", code, "caption", *model_flags, "photos", "--output", "out.csv"]
+    idle = subprocess.run(command, capture_output=True, text=True)
+    assert (idle.returncode, idle.stdout, "3 captioned" in idle.stderr) == (0, "False\n", True)
+
+    for step in [
+        lambda: tag("photos/red ball.png"),
+        lambda: change("out.csv", "flag", caption="Ours"),
+        lambda: correct("out.csv", "red", None, "approved"),
+        lambda: Path("photos/blue ball.png").unlink(),
+        Path("out.csv").unlink,
+    ]:
+        step()
+        assert ["nothing has changed" in run().err for _ in range(2)] == [False, True]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")
+def test_the_store_is_as_private_as_the_output_and_is_the_only_file_beside_it(run):
+    Path("out.csv").chmod(0o600)
+    run()
+    beside = {path.name: path.stat().st_mode & 0o777 for path in Path().glob("*out.csv*")}
+    assert beside == {"out.csv": 0o600, "out.csv.db": 0o600}
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [("PRAGMA user_version = 2", "newer format"), ("PRAGMA application_id = 0", "not a store of")],
+)
+def test_another_programs_or_a_newer_releases_database_is_left_alone(run, statement, message):
+    with closing(sqlite3.connect("out.csv.db")) as store:
+        store.execute(statement)
+    before = Path("out.csv.db").read_bytes()
+    result = run()
+    assert (result.status, message in result.err) == (2, True)
+    assert Path("out.csv.db").read_bytes() == before
+
+
+def test_a_damaged_store_is_named(run):
+    Path("out.csv.db").write_text("Dear diary, " * 100)
+    result = run()
+    assert (result.status, result.err.count("\n"), "is damaged" in result.err) == (2, 1, True)
+
+
+def test_a_huge_file_is_refused_unread(cli):
+    with Path("huge.csv").open("wb") as file:
+        file.truncate(3 * 10**9)
+    result = cli("export", "huge.csv", "--plain", "plain.csv")
+    assert (result.status, "larger than the limit" in result.err) == (2, True)
+    assert not Path("huge.csv.db").exists()
+
+
+def test_a_rerun_removes_what_a_kill_left_half_written(run, monkeypatch):
+    with monkeypatch.context() as patch:  # as in a kill, nothing is cleaned up
+        patch.setattr(Path, "replace", lambda *_: sys.exit(9))
+        patch.setattr(Path, "unlink", lambda *_, **__: None)
+        run("--overwrite")
+    assert len(list(Path().glob(".*.partial"))) == 1
+    run()
+    assert not list(Path().glob(".*.partial"))
