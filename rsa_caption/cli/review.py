@@ -12,6 +12,10 @@ from typer import Argument, Option
 from rsa_caption.errors import check_range
 from rsa_caption.io.outputs import show
 
+SWITCH_INTERVAL = (
+    0.0002  # seconds, so that a save need not wait for the thread that writes the file
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -35,4 +39,5 @@ def review(
         if browser and sys.stdout.isatty():
             # Opening may wait for the browser, which waits for the server.
             threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+        sys.setswitchinterval(SWITCH_INTERVAL)
         server.serve()

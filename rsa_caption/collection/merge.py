@@ -4,7 +4,8 @@ Each record is compared with its *base*: the revision of its row that the file w
 differs from the base is an edit. What equals it is not, however old the file is.
 """
 
-from collections.abc import Container, Mapping, Sequence
+import logging
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +27,13 @@ from rsa_caption.collection.store import Store
 from rsa_caption.io.records import Record, as_json
 
 TYPED_OVER = ("literal", "error", "reason", "rival", "distractors", "alternatives", CONFLICTING)
+DELETED = (
+    "note: %d row(s) with your work were deleted from the output, such as %s: caption brings "
+    "back those whose photos are listed"
+)
+CONFLICTS = "note: %d row(s) were changed in two places, such as %s: choose a text in review"
+
+log = logging.getLogger(__name__)
 
 
 def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool) -> bool:
@@ -35,7 +43,7 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
     """
     before = store.rows()
     written = store.state.get("written", 0)
-    ids = _match(records, before)
+    ids = _match(records, before, store)
     rows = dict(before)
     found = []  # the ids of the file's rows, in its order
     has_more = False
@@ -52,6 +60,7 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
             later = [each for each in history if each.edits > base.edits]
             row = _with_added(_with_caption(row, record, base, later, written), record, base, later)
         elif is_result(record):
+            has_more |= _id_in(record) in rows  # someone typed over the image's name
             row = adopted(record, rows, folder)
         else:  # a remark, or a row that someone typed
             has_more = True
@@ -59,11 +68,13 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
         rows[row.id] = replace(row, is_shown=True)
         found.append(row.id)
 
-    if is_whole:
-        for id_ in before.keys() - found:
-            # An old copy lacks newer rows, which nobody deleted.
-            if not written or rows[id_].saved_at <= (newest if is_old_copy else written):
-                rows[id_] = replace(rows[id_], is_shown=False)
+    if is_whole:  # an old copy lacks the newer rows, which nobody deleted
+        known_until = newest if is_old_copy else written
+        missing = (before[id_] for id_ in before.keys() - found)
+        deleted = [row for row in missing if not written or row.saved_at <= known_until]
+        rows |= {row.id: replace(row, is_shown=False) for row in deleted}
+        _note(DELETED, [row for row in deleted if row.is_shown and row.holds_work])
+    _note(CONFLICTS, [row for row in rows.values() if CONFLICT in row.review])
     rows = {id_: rows[id_] for id_ in found} | rows
     if is_old_copy or rows != before:
         store.save_all(rows, before)
@@ -97,10 +108,22 @@ def adopted(record: Record, taken: Container[str], folder: Path) -> Row:
     return replace(row, id=id_ if is_free else new_id(row, taken), added=_added_in(record, row))
 
 
-def _match(records: Sequence[Record], rows: Rows) -> dict[int, str]:
-    """Each record's row: the one that its revision names, or else one of the same image."""
-    ids = {number: _id_in(record) for number, record in enumerate(records)}
-    ids = {number: id_ for number, id_ in ids.items() if id_ in rows}
+def _note(message: str, rows: Sequence[Row]) -> None:
+    if rows:
+        log.warning(message, len(rows), min(row.image for row in rows))
+
+
+def _match(records: Sequence[Record], rows: Rows, store: Store) -> dict[int, str]:
+    """Each record's row: the one that its revision names, or else one of the same image.
+
+    A revision counts only beside a name that its row has had, since cells get sorted apart.
+    """
+    ids = {}
+    for number, record in enumerate(records):
+        if row := rows.get(_id_in(record)):
+            revisions = [row] if record["image"] == row.image else store.history(row.id)
+            if any(_ascii(record["image"]) == _ascii(each.image) for each in revisions):
+                ids[number] = row.id
     for fold in (as_saved, _ascii):
         matched = set(ids.values())
         new = {n: fold(record["image"]) for n, record in enumerate(records) if n not in ids}
@@ -152,8 +175,8 @@ def _is_typed_over(record: Record, base: Row, row: Row) -> bool:
     """Whether a person changed a cell that only a run fills."""
     ours = {name: base.fields.get(name) for name in TYPED_OVER} | row.cells
     typed = ((record[name], cell) for name, cell in ours.items() if record.get(name))
-    is_renamed = _ascii(record["image"]) != _ascii(base.image)
-    return is_renamed or not all(is_same_cell(_text(new), _text(old)) for new, old in typed)
+    is_remark = bool(record.get(REVISION)) and not _id_in(record)
+    return is_remark or not all(is_same_cell(_text(new), _text(old)) for new, old in typed)
 
 
 def _text(cell: object) -> object:
@@ -227,7 +250,7 @@ def _with_added(row: Row, record: Record, base: Row, later: Sequence[Row]) -> Ro
 
 
 def _added_in(record: Record, row: Row) -> Record:
-    cells: Mapping[str, str] = row.cells
+    cells = row.cells
     added = {name: record[name] for name in record if name not in FIELDS and name not in cells}
     if record.get("status") and not _status_of(record):
         added["input_status"] = record["status"]

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from rsa_caption.collection import writers
-from rsa_caption.collection.fields import CONFLICT
 from rsa_caption.collection.merge import merge
 from rsa_caption.collection.migrate import delete_old_files, import_old_files
 from rsa_caption.collection.photos import folder_of, stamp_of
@@ -144,13 +143,6 @@ class Output:
             if parsed.records:
                 has_more |= merge(self.store, parsed.records, self.folder, parsed.is_whole)
             self.store.state["file"] = (sha256(content), len(content), has_more, parsed.fault)
-            if conflicts := [row for row in self.store.rows().values() if CONFLICT in row.review]:
-                log.warning(
-                    "note: %d row(s) were changed in two places, such as %s. Both texts are kept: "
-                    "choose one in review",
-                    len(conflicts),
-                    conflicts[0].image,
-                )
 
     def catch_up(self) -> None:
         """Rewrite the file if it is behind the store. If it is locked, say so and go on."""

@@ -104,8 +104,8 @@ def _column_names(header: list[str]) -> list[str]:
     """A field's heading may have been retyped. A second column of one name gets a prefix."""
     names: list[str] = []
     for cell in header:
-        is_retyped = heading_of(cell) in FIELDS and heading_of(cell) not in header
-        name = heading_of(cell) if is_retyped else cell
+        field = heading_of(cell).replace(" ", "_")
+        name = field if field in FIELDS and field not in header else cell
         if name and name in names:
             name = f"input_{cell}"
         names.append("" if name in names else name)

@@ -119,7 +119,9 @@ def test_a_caption_that_is_pasted_back_from_an_earlier_run_is_an_edit(run):
     assert states()[2] == ("a red ball", "edited")
 
 
-@pytest.mark.parametrize("column", ["reason", "literal", "error", "alternatives", "image"])
+@pytest.mark.parametrize(
+    "column", ["reason", "literal", "error", "alternatives", "image", "row_revision"]
+)
 def test_a_remark_in_a_column_of_ours_is_in_some_file(run, column):
     first, *others = load("out.csv")
     save("out.csv", [first | {column: "ask Ann"}, *others])
@@ -154,6 +156,16 @@ def test_an_edit_stays_with_its_row_when_a_spreadsheet_rounds_the_ids(caption):
     caption("--groups", "g.csv", "--output", "out.csv")
     found = [(row["ean"][-1], row["status"]) for row in load("out.csv")]
     assert (found, backups()) == ([("1", "machine"), ("2", "edited")], [])
+
+
+def test_retyped_headings_and_revisions_that_were_sorted_apart_are_no_edits(run):
+    before = Path("out.csv").read_bytes()
+    rows = load("out.csv")
+    pairs = zip(rows, rows[::-1], strict=True)
+    mixed = [row | {"row_revision": other["row_revision"]} for row, other in pairs]
+    save("out.csv", [{name.title().replace("_", " "): row[name] for name in row} for row in mixed])
+    run()
+    assert (Path("out.csv").read_bytes(), backups()) == (before, [])
 
 
 def test_work_follows_a_renamed_folder_a_swap_and_a_tagging(run):

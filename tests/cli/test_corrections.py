@@ -77,7 +77,7 @@ def test_a_removed_photos_edit_stays_and_comes_back_with_it(run):
     assert "no longer listed" in run("--sidecars", "--report", "page.html").err
     assert "no longer listed" in row_of("out.csv", "flag")["review"]
     save("out.csv", load("out.csv")[:-1])
-    run()
+    assert "1 row(s) with your work were deleted" in run().err
     assert len(load("out.csv")) == 2
     Path("away.png").rename("photos/blue flag.png")
     run()

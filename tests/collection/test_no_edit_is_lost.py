@@ -51,6 +51,7 @@ class Shop:
         self.texts = (f'été {n}; a "fine", one' for n in itertools.count())
         self.written = set()  # each sku with each caption that a person gave it
         self.copies = []  # of the output, as they were mailed
+        self.has_had_a_copy = False
         self.names = [f"{number}.png" for number in range(len(PHOTOS))]
         self.drawn = itertools.count()
         for number, photo in enumerate(PHOTOS):
@@ -79,7 +80,9 @@ class Shop:
         assert len(found) == len(spreadsheet.load(self.output))
         assert found.keys() >= {10 * n + size for n in self.listed for size in (1, 2)}
         for sku, cells in self.expected.items():
-            assert cells.items() <= found[sku].items()
+            # A copy from before a row was added may look just like a file that it was deleted from.
+            if sku in found or not self.has_had_a_copy:
+                assert cells.items() <= found[sku].items()
         for sku, row in found.items():
             assert (row["status"] != "machine") == ("status" in self.expected.get(sku, {}))
         assert not list(self.folder.glob("*.old*"))
@@ -170,6 +173,7 @@ class Shop:
         if self.copies:
             shown_rows(self.output)
             self.output.write_bytes(self.random.choice(self.copies))
+            self.has_had_a_copy = True
 
     def export(self):
         """It gives out no caption that a person has since replaced."""
