@@ -7,7 +7,9 @@ from rsa_caption.io.records import Record
 VERSION = 1
 CONFLICTING = "conflicting_texts"
 REVISION = "row_revision"
-FIELDS = {  # with their types, in the order of a CSV file's columns, so a new one goes last
+DECORATIVE = "decorative"
+FOUND_TEXT = "found_text"
+FIELDS = {  # with their types, in the order of a CSV file's columns
     "image": str,
     "group": str,
     "caption": str,
@@ -24,7 +26,9 @@ FIELDS = {  # with their types, in the order of a CSV file's columns, so a new o
     "review": list,
     "status": str,
     CONFLICTING: list,
-    REVISION: str,
+    DECORATIVE: bool,
+    FOUND_TEXT: str,
+    REVISION: str,  # last and never empty, so a stray comma gives its line too many cells
 }
 TAKEN = frozenset([*FIELDS, "note"])  # the table for people has a column "note"
 
@@ -40,6 +44,11 @@ ROW_CHANGED = "row changed"
 CONFLICT = "conflict"
 NOT_LISTED = "no longer listed"
 UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED, CONFLICT)  # a person's next decision clears these
+
+# What makes a text that `check` found faulty. The last two are the pipeline's reasons.
+MISSING = "missing"
+PLACEHOLDER = "placeholder"
+FAULTS = (MISSING, PLACEHOLDER, "same caption", "does not fit")
 
 
 def is_reviewed(record: Record) -> bool:

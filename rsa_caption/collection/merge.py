@@ -10,8 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from rsa_caption.collection.fields import (
+    APPROVED,
     CONFLICT,
     CONFLICTING,
+    DECORATIVE,
     EDITED,
     FIELDS,
     MACHINE,
@@ -23,6 +25,7 @@ from rsa_caption.collection.fields import (
 from rsa_caption.collection.matching import as_saved, is_same_cell, is_same_text, pair_up
 from rsa_caption.collection.photos import guess_place
 from rsa_caption.collection.rows import REVISION_PARTS, Row, Rows, checksum, new_id
+from rsa_caption.collection.sharing import with_shared_decisions
 from rsa_caption.collection.store import Store
 from rsa_caption.io.records import Record, as_json
 
@@ -75,7 +78,7 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
         rows |= {row.id: replace(row, is_shown=False) for row in deleted}
         _note(DELETED, [row for row in deleted if row.is_shown and row.holds_work])
     _note(CONFLICTS, [row for row in rows.values() if CONFLICT in row.review])
-    rows = {id_: rows[id_] for id_ in found} | rows
+    rows = with_shared_decisions({id_: rows[id_] for id_ in found} | rows)
     if is_old_copy or rows != before:
         store.save_all(rows, before)
     store.state["order"] = list(rows)
@@ -187,6 +190,10 @@ def _decision_in(record: Record, base: Row) -> tuple[str, str] | None:
     """The caption and status that a person gave the record, if they changed either."""
     text = record.get("caption") or ""
     status = _status_of(record)
+    if record.get(DECORATIVE) is True and not base.is_decorative:
+        return "", EDITED
+    if record.get(DECORATIVE) is False and base.is_decorative and not text:
+        return "", MACHINE
     if not text and status is None and "error" in record:
         return None
     if not text and record.get("status") == "" and base.caption is not None:
@@ -204,19 +211,23 @@ def _with_caption(row: Row, record: Record, base: Row, later: Sequence[Row], wri
     if decision is None:
         return row
     text, status = decision
+    is_decorative = record.get(DECORATIVE) is True and not text and status in (EDITED, APPROVED)
     for each in later:  # a file that is saved again repeats the edits that were taken from it
         is_taken = is_same_text(text, each.caption or "") and status == each.status
+        is_taken &= is_decorative == each.is_decorative
         if is_taken or text in each.fields.get(CONFLICTING, []):
             return row
 
-    taken = replace(row.corrected(text, status, base.review), edited_from=base.revision)
+    taken = row.corrected(text, status, base.review, is_decorative)
+    taken = replace(taken, edited_from=base.revision)
     if (text, status) == ("", MACHINE):
         taken = replace(taken, earlier=None, is_adopted=False)
     elif base.picture_key and base.frame != row.frame:
         taken = taken.marked(ROW_CHANGED)
     has_same_base = row.edited_from == base.revision
     is_same_file = has_same_base and row.saved_at > written  # a spreadsheet has held it locked
-    if not row.is_final or is_same_file or (row.caption, row.status) == (base.caption, base.status):
+    is_as_it_was = (row.caption, row.status) == (base.caption, base.status)
+    if not row.has_own_decision or is_same_file or is_as_it_was:
         return taken
 
     # Someone else has decided on the row since the file was made.

@@ -21,6 +21,7 @@ from rsa_caption.collection.listings import (
 )
 from rsa_caption.collection.records import Outcome, Request
 from rsa_caption.collection.rows import Row, Rows, new_id
+from rsa_caption.collection.sharing import with_shared_decisions
 from rsa_caption.io.records import Record
 from rsa_caption.pipeline.context import Context
 
@@ -95,7 +96,7 @@ class Plan:
             if row.id not in final:
                 hidden = replace(row, is_shown=False)
                 final[row.id] = row.marked(NOT_LISTED) if row.holds_work else hidden
-        return final
+        return with_shared_decisions(final)
 
     def _request(self, photo: Photo, max_characters: int | None) -> Request:
         blanks = self._blanks[photo]
@@ -125,7 +126,7 @@ class Plan:
         return request
 
     def _stays(self, row: Row) -> bool:
-        return row.is_final and bool(row.caption or not self._only_missing)
+        return row.is_final and bool(row.caption or row.is_decorative or not self._only_missing)
 
     def _final_row(self, listing: Listing, old: Row | None, fields: Record) -> Row | None:
         held = self._held.get(listing.photo) if listing.is_target else None
@@ -185,4 +186,4 @@ def _captioned(old: Row | None, blank: Row, result: Record) -> Row:
         review.append(PHOTO_REPLACED)
     caption = blank.frame.before + row.caption + blank.frame.after
     captioned = row.with_fields(caption=caption, review=review, status=MACHINE)
-    return replace(captioned, earlier=row.caption, is_adopted=False)
+    return replace(captioned, earlier=row.caption, is_adopted=False, follows=None)

@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rsa_caption.collection.fields import FIELDS
+from rsa_caption.collection.fields import FIELDS, FOUND_TEXT
 from rsa_caption.errors import InputError
 from rsa_caption.io.lists import ZIP_START, ListFile, parse_list
 from rsa_caption.io.records import Record
 from rsa_caption.io.tables import heading_of, possible_headers
 
-ABSENT_IF_EMPTY = ("error", "literal")
+ABSENT_IF_EMPTY = ("error", "literal", FOUND_TEXT)
 NULL_IF_EMPTY = ("reason", "rival")
 NEEDED = ("image", "group", "caption")
 

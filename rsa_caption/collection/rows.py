@@ -10,6 +10,9 @@ from itertools import chain, count
 from rsa_caption.collection.fields import (
     CONFLICT,
     CONFLICTING,
+    DECORATIVE,
+    FAULTS,
+    FOUND_TEXT,
     MACHINE,
     REJECTED,
     REVISION,
@@ -42,6 +45,8 @@ class Row:
         is_adopted: The caption was found in an output with no store, so only --overwrite renews it.
         edits: How many times people have changed the row.
         edited_from: The revision that the caption was corrected on, if that was done in the file.
+        decided_in: The frame at the time of a person's last decision, if it was known.
+        follows: The id of the row whose decision this one shares. See `sharing.py`.
         saved_at: The number of the store's change that saved the row.
     """
 
@@ -58,6 +63,8 @@ class Row:
     is_adopted: bool = False
     edits: int = 0
     edited_from: str | None = None
+    decided_in: Frame | None = None
+    follows: str | None = None
     saved_at: int = field(default=0, compare=False)
 
     @property
@@ -114,9 +121,29 @@ class Row:
         return self.status != MACHINE
 
     @property
+    def has_own_decision(self) -> bool:
+        return self.is_final and self.follows is None
+
+    @property
+    def is_decorative(self) -> bool:
+        """Whether a person decided that the photo's right alt text is an empty one."""
+        return self.fields.get(DECORATIVE) is True
+
+    @property
+    def found_text(self) -> str | None:
+        """The user's own text, as `check` found it. A row loses it when a run captions it."""
+        return self.fields.get(FOUND_TEXT)
+
+    @property
+    def has_sound_text(self) -> bool:
+        """Whether `check` found a text, and no fault in it."""
+        return bool(self.found_text) and set(self.review).isdisjoint(FAULTS)
+
+    @property
     def holds_work(self) -> bool:
         """Whether a person put anything in the row."""
-        return self.is_final or any(cell not in ("", None) for cell in self.added.values())
+        has_cells = any(cell not in ("", None) for cell in self.added.values())
+        return self.has_own_decision or has_cells
 
     def with_fields(self, **changes: object) -> "Row":
         return replace(self, fields=self.fields | changes)
@@ -125,14 +152,24 @@ class Row:
         """The row with more reasons for review."""
         return self.with_fields(review=list(dict.fromkeys([*self.review, *reasons])))
 
-    def corrected(self, caption: str, status: str, reasons_seen: Collection[str]) -> "Row":
+    def corrected(
+        self, caption: str, status: str, reasons_seen: Collection[str], is_decorative: bool = False
+    ) -> "Row":
         """The row after a person's decision, which settles the reasons that they were shown."""
         settled = [reason for reason in UNTIL_REVIEWED if reason in reasons_seen]
         review = [reason for reason in self.review if reason not in settled]
         fields = self.fields | {"caption": caption, "review": review, "status": status}
         if CONFLICT in settled:
             fields.pop(CONFLICTING, None)
-        return replace(self, fields=fields, edits=self.edits + 1, edited_from=None)
+        fields.pop(DECORATIVE, None)
+        return replace(
+            self,
+            fields=fields | ({DECORATIVE: True} if is_decorative else {}),
+            edits=self.edits + 1,
+            edited_from=None,
+            decided_in=self.frame if self.picture_key else None,
+            follows=None,
+        )
 
 
 Rows = dict[str, Row]  # by id, in the output's order

@@ -128,5 +128,6 @@ class Store:
 
 def _parsed(id_: str, saved_at: int, data: str, cells: str = "{}") -> Row:
     attributes = json.loads(data)
-    attributes["frame"] = Frame(*attributes["frame"])
+    for name in ("frame", "decided_in"):
+        attributes[name] = attributes.get(name) and Frame(*attributes[name])
     return Row(id=id_, saved_at=saved_at, cells_json=cells, **attributes)

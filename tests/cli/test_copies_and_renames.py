@@ -14,7 +14,7 @@ from openpyxl.styles import Font, PatternFill
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from tests.reviewer import correct
+from tests.reviewer import correct, shown_rows
 from tests.spreadsheet import change, load, row_of, save
 from tests.toys import drawing
 
@@ -154,8 +154,8 @@ def test_an_edit_stays_with_its_row_when_a_spreadsheet_rounds_the_ids(caption):
     first, second = (row | {"ean": "4,00638E+12"} for row in load("out.csv"))
     save("out.csv", [second | {"caption": "Ours"}, first], ";")
     caption("--groups", "g.csv", "--output", "out.csv")
-    found = [(row["ean"][-1], row["status"]) for row in load("out.csv")]
-    assert (found, backups()) == ([("1", "machine"), ("2", "edited")], [])
+    found = [(row.cells["ean"][-1], row.has_own_decision) for row in shown_rows("out.csv")]
+    assert (found, backups()) == ([("1", False), ("2", True)], [])
 
 
 def test_retyped_headings_and_revisions_that_were_sorted_apart_are_no_edits(run):

@@ -84,7 +84,9 @@ class Shop:
             if sku in found or not self.has_had_a_copy:
                 assert cells.items() <= found[sku].items()
         for sku, row in found.items():
-            assert (row["status"] != "machine") == ("status" in self.expected.get(sku, {}))
+            own, other = (self.expected.get(n, {}) for n in (sku, sku // 10 * 20 + 3 - sku))
+            if "status" not in own and "status" not in other:
+                assert row["status"] == "machine"
         assert not list(self.folder.glob("*.old*"))
         with Output(self.output) as output:
             rows = output.store.rows().values()

@@ -69,7 +69,7 @@ class Texts:
         self.chosen = {
             id_: row
             for id_, row in self._rows.items()
-            if row.caption and (row.is_final or not only_reviewed)
+            if (row.caption or row.is_decorative) and (row.is_final or not only_reviewed)
         }
         if not self.chosen:
             which = "reviewed caption: run rsa-caption review" if only_reviewed else "caption"

@@ -1,0 +1,111 @@
+"""The rows of one photo share a person's decision, unless a row has its own.
+
+A correction reaches all of them, each within its own template text. An approval or a rejection
+reaches those that have the same words.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from rsa_caption.collection.fields import (
+    APPROVED,
+    DECORATIVE,
+    EDITED,
+    MACHINE,
+    PHOTO_REPLACED,
+    ROW_CHANGED,
+)
+from rsa_caption.collection.rows import Row, Rows
+from rsa_caption.collection.store import Store
+from rsa_caption.pipeline.context import Frame
+
+OUTDATED = (PHOTO_REPLACED, ROW_CHANGED)  # a row has these for as long as the row that it follows
+
+
+def save_decision(store: Store, row: Row, ids: Iterable[str]) -> list[Row]:
+    """Save a corrected row, and share it with its photo's rows. Returns it and those that changed.
+
+    Call this within a transaction. It makes one change to the store.
+    """
+    rows = {id_: each for id_ in ids if (each := store.row(id_))} | {row.id: row}
+    changed = [row, *(new for new in with_shared_decisions(rows).values() if new != rows[new.id])]
+    store.save(changed)
+    return changed
+
+
+def with_shared_decisions(rows: Rows) -> Rows:
+    """The rows, in which each that has no decision of its own follows another of its photo."""
+    by_photo = defaultdict(list)
+    for row in rows.values():
+        if row.is_shown and row.picture_key:
+            by_photo[row.place, row.picture_key].append(row)
+    shared = dict(rows)
+    for photo_rows in by_photo.values():
+        decided = [row for row in photo_rows if row.has_own_decision]
+        ids = {row.id for row in photo_rows}
+        for row in photo_rows:
+            if row.has_own_decision:
+                continue
+            if source := _source_for(row, decided):
+                shared[row.id] = _following(row, source)
+            elif row.follows in ids:  # the decision was withdrawn
+                shared[row.id] = _decided(row, _undecided_caption(row), MACHINE, follows=None)
+    return shared
+
+
+def _source_for(row: Row, decided: Sequence[Row]) -> Row | None:
+    """A correction comes before an approval, and a row keeps to the one that it follows."""
+
+    def reaches(source: Row) -> bool:
+        caption = _caption_for(row, source)
+        if caption is None or (row.has_sound_text and row.found_text != source.found_text):
+            return False
+        is_followed = row.follows == source.id
+        return _is_correction(source) or is_followed or caption == _undecided_caption(row)
+
+    return min(
+        filter(reaches, decided),
+        key=lambda source: (not _is_correction(source), row.follows != source.id),
+        default=None,
+    )
+
+
+def _is_correction(row: Row) -> bool:
+    is_changed = row.caption != _undecided_caption(row)
+    return row.status == EDITED or (row.status == APPROVED and is_changed)
+
+
+def _caption_for(row: Row, source: Row) -> str | None:
+    """The source's caption in the row's frame. None if the frame cannot be told from the words."""
+    frame = source.decided_in
+    caption = source.caption or ""
+    if frame is None:
+        return None
+    if frame == row.frame or not caption:
+        return caption
+    words = caption.removeprefix(frame.before).removesuffix(frame.after)
+    return _framed(words, row.frame) if _framed(words, frame) == caption else None
+
+
+def _undecided_caption(row: Row) -> str:
+    """What the row had before any decision. It is empty if a run has to write it again."""
+    return row.found_text or (_framed(row.earlier, row.frame) if row.earlier else "")
+
+
+def _framed(words: str, frame: Frame) -> str:
+    return frame.before + words + frame.after
+
+
+def _following(row: Row, source: Row) -> Row:
+    if row.is_adopted and not (row.follows or row.found_text):
+        row = replace(row, earlier=row.bare_text or None)
+    review = [reason for reason in row.review if reason not in OUTDATED]
+    review += [reason for reason in source.review if reason in OUTDATED]
+    row = _decided(row, _caption_for(row, source) or "", source.status, follows=source.id)
+    return row.with_fields(review=review, **({DECORATIVE: True} if source.is_decorative else {}))
+
+
+def _decided(row: Row, caption: str, status: str, follows: str | None) -> Row:
+    fields = {name: value for name, value in row.fields.items() if name != DECORATIVE}
+    return replace(row, fields=fields | {"caption": caption, "status": status}, follows=follows)

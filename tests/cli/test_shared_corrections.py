@@ -1,0 +1,105 @@
+"""The rows of one photo share a decision, each within its own template text."""
+
+from pathlib import Path
+
+import pytest
+
+from rsa_caption.collection.output import Output
+from rsa_caption.collection.sharing import save_decision
+from tests.reviewer import shown_rows
+from tests.spreadsheet import load, save
+
+SHOP = "sku,image\nS,blue flag.png\nM,blue flag.png\nL,blue flag.png\nB,red ball.png\n"
+UNDECIDED = [(f"{sku}: a flag", "machine") for sku in "SML"]
+
+
+@pytest.fixture
+def run(caption):
+    Path("shop.csv").write_text(SHOP)
+    flags = ["--groups", "shop.csv", "--image-column", "image", "--image-root", "photos"]
+
+    def run(*more):
+        return caption(*flags, "--template", "{sku}: {caption}", "--output", "out.csv", *more)
+
+    run()
+    return run
+
+
+def type_into(sku, **cells):
+    save("out.csv", [row | cells if row["sku"] == sku else row for row in load("out.csv")])
+
+
+def decide(sku, text, status, **more):
+    with Output.for_reading(Path("out.csv")) as output:
+        rows = output.store.rows()
+        (row,) = [row for row in rows.values() if row.cells["sku"] == sku]
+        with output.store.transaction():
+            changed = save_decision(output.store, row.corrected(text, status, [], **more), rows)
+    return "".join(row.cells["sku"] for row in changed)
+
+
+def flags():
+    """Each row of the flag, as the file holds it once it is up to date."""
+    shown_rows("out.csv")
+    return [(row["caption"], row["status"]) for row in load("out.csv") if "flag" in row["image"]]
+
+
+def test_a_correction_reaches_the_other_rows_and_later_ones_unless_they_have_their_own(run):
+    type_into("S", caption="S: Our flag")
+    assert flags() == [(f"{sku}: Our flag", "edited") for sku in "SML"]
+    type_into("M", caption="M: A medium flag")
+    flags()
+    type_into("S", caption="S: Our blue flag")
+    Path("shop.csv").write_text(SHOP + "XL,blue flag.png\n")
+    run("--overwrite")
+    texts = ["S: Our blue flag", "M: A medium flag", "L: Our blue flag", "XL: Our blue flag"]
+    assert flags() == [(text, "edited") for text in texts]
+    assert [row["status"] for row in load("out.csv") if row["sku"] == "B"] == ["machine"]
+
+
+@pytest.mark.parametrize(
+    ("words", "status"), [("a flag", "approved"), ("a flag", "rejected"), ("Ours", "edited")]
+)
+def test_a_decision_is_shared_and_withdrawn_as_one(run, words, status):
+    assert decide("M", f"M: {words}", status) == "MSL"
+    run()
+    assert flags() == [(f"{sku}: {words}", status) for sku in "SML"]
+    decide("M", "M: a flag", "machine")
+    assert flags() == UNDECIDED
+
+
+def test_a_correction_wins_over_a_shared_approval(run):
+    decide("S", "S: a flag", "approved")
+    assert decide("M", "M: Ours", "edited") == "ML"
+
+
+def test_one_rows_template_text_never_reaches_another(run):
+    type_into("S", caption="Small: a flag")
+    assert flags()[1:] == UNDECIDED[1:]
+    type_into("S", caption="S: Ours")
+    flags()
+    run("--overwrite", "--template", "{caption}")
+    assert [text for text, _ in flags()] == ["S: Ours", "Ours", "Ours"]
+
+
+def test_typing_in_a_file_that_lacks_the_shared_text_is_no_conflict(run):
+    decide("S", "S: Ours", "edited")
+    type_into("L", caption="L: Theirs")
+    assert [text for text, _ in flags()] == ["S: Ours", "M: Ours", "L: Theirs"]
+    assert "conflict" not in Path("out.csv").read_text("utf-8").partition("\n")[2]
+
+
+@pytest.mark.parametrize("is_typed", [False, True])
+def test_a_decorative_photo_keeps_its_empty_text_until_a_person_writes_one(run, cli, is_typed):
+    if is_typed:
+        type_into("S", decorative="TRUE")
+    else:
+        decide("S", "", "edited", is_decorative=True)
+    run("--only-missing")
+    assert flags() == [("", "edited")] * 3
+    assert [row["decorative"] for row in load("out.csv")] == ["true"] * 3 + [""]
+    cli("export", "out.csv", "--plain", "plain.csv", "--reviewed")
+    assert load("plain.csv") == [{"image": "blue flag.png", "caption": ""}]
+    type_into("S", caption="S: Ours")
+    assert flags()[2] == ("L: Ours", "edited")
+    assert not any(row["decorative"] for row in load("out.csv"))
