@@ -166,6 +166,7 @@ def caption(
             image_root=image_root,
             where=tuple(where or ()),
             text_columns=tuple(text_column or ()),
+            cache_dir=cache_dir,
         )
         found = sources.groups_of(table)
     elif group_by_folder:

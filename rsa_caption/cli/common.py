@@ -37,7 +37,7 @@ Device = Annotated[str, Option(help="cpu, cuda, cuda:1 and so on; auto takes CUD
 CacheDir = Annotated[
     Path,
     Option(
-        help="Where features and a server's replies are kept. [default: your cache folder]",
+        help="Where features, downloads and replies are kept. [default: your cache folder]",
         show_default=False,
     ),
 ]

@@ -19,7 +19,7 @@ def export(
     ] = None,
     column: Annotated[
         list[str] | None,
-        Option(help="The copy's text column, once for each photo column. [default: ITS_NAME_alt]"),
+        Option(help="The copy's text column, once for each photo column, if not the usual one."),
     ] = None,
     plain: Annotated[
         Path | None, Option(help="Write a table of image and caption: .csv, .tsv or .xlsx.")

@@ -20,7 +20,7 @@ from rsa_caption.collection.settings import Command, Run, as_stored, compare, st
 from rsa_caption.collection.sidecars import DEFAULT_EXTENSION, Sidecar, write_sidecars
 from rsa_caption.collection.templates import Templates, check_room
 from rsa_caption.datasets.captions import read_sidecars
-from rsa_caption.datasets.groups import Group
+from rsa_caption.datasets.groups import Group, download_photos
 from rsa_caption.errors import InputError
 from rsa_caption.io.database import database_of
 from rsa_caption.io.outputs import is_stream, locked
@@ -72,15 +72,16 @@ class Job:
         self._folder = folder_of(self._path or Path("output"))
         self._listings = listings_of(groups, self._templates, self._folder)
         self._left_alone = _with_text(groups, to.sidecar_extension) if to.only_missing else set()
-        self._digest = self._digest_of_inputs()
+        self._digest: str | None = None  # of the inputs, as the run found them
 
     def repeat_if_unchanged(self) -> list[Record] | None:
         """Do the job with no model, if it was finished before and nothing has changed since."""
-        if not (self._digest and self._path and database_of(self._path).exists()):
+        digest = self._path and database_of(self._path).exists() and self._digest_of_inputs()
+        if not digest:
             return None
         with self._opened() as output:
             assert output is not None
-            finished = [self._digest, output.store.changes, output.file.digest]
+            finished = [digest, output.store.changes, output.file.digest]
             if output.store.state.get("finished") != finished:
                 return None
             log.info("nothing has changed since the last run: encoded 0, searched for 0")
@@ -92,7 +93,7 @@ class Job:
         `names` are what the user calls the model, the checker and the guide.
         """
         from rsa_caption.collection.plan import Plan
-        from rsa_caption.collection.records import caption_photos
+        from rsa_caption.collection.records import Outcome, caption_photos
         from rsa_caption.parallel import from_main_process, is_main_process
 
         to = self._to
@@ -103,6 +104,8 @@ class Job:
             return []
 
         with self._opened() as output:
+            not_downloaded = download_photos(self._groups)
+            self._digest = self._digest_of_inputs()
             has_old_defaults = output is not None and self._start(output, run)
             rows = output.store.rows() if output else {}
             plan = Plan(self._listings, rows, has_old_defaults, to.only_missing, self._left_alone)
@@ -113,6 +116,8 @@ class Job:
                     captioner, self._groups, requests, work, on_first, ask_again=to.overwrite
                 )
             log.info("encoded %d, searched for %d", done.encoded, done.searched)
+            for photo in [photo for photo in done.outcomes if photo[1] in not_downloaded]:
+                done.outcomes[photo] = Outcome({"error": not_downloaded[photo[1]]})
             if output:
                 rows = self._finish(output, plan, done.outcomes, done.stale)
             else:
@@ -333,7 +338,7 @@ def _with_text(groups: Sequence[Group], extension: str) -> set[Photo]:
     photos = {
         (number, member.identity)
         for number, member in members
-        if member.path in beside or any(each.has_text for each in member.listings)
+        if member.path in beside or any(each.text for each in member.listings)
     }
     if photos:
         log.info("%d photo(s) have text in their table or beside them", len(photos))

@@ -73,7 +73,8 @@ class Run:
             return None
         table = TypeAdapter(TableSource).validate_python(self.table)
         root = table.image_root and path_at(table.image_root, folder)
-        return replace(table, path=path_at(table.path, folder), image_root=root)
+        cache = table.cache_dir and path_at(table.cache_dir, folder)
+        return replace(table, path=path_at(table.path, folder), image_root=root, cache_dir=cache)
 
 
 class Differences(NamedTuple):
@@ -91,9 +92,11 @@ def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
 def stored_table(table: TableSource, folder: Path) -> dict[str, Any]:
     """A table's fields, with paths from the output's folder."""
     root = table.image_root and place_of(os.path.realpath(table.image_root), folder)
+    cache = table.cache_dir and place_of(os.path.realpath(table.cache_dir), folder)
     # The names in a table start from its own folder, even if it is a link.
     path = Path(os.path.realpath(table.path.parent), table.path.name)
-    return asdict(table) | {"path": place_of(str(path), folder), "image_root": root}
+    places = {"path": place_of(str(path), folder), "image_root": root, "cache_dir": cache}
+    return asdict(table) | places
 
 
 def compare(last: Run, now: Run) -> Differences:

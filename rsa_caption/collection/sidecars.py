@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from rsa_caption.datasets.addresses import is_download
 from rsa_caption.errors import InputError
 from rsa_caption.images.paths import SUFFIXES
 from rsa_caption.images.regions import split_region
@@ -26,6 +27,7 @@ KEPT = (
 )
 LINKS = "note: skipped %d text file(s) that are links, such as %s"
 TAKEN = "note: skipped %d text file(s) that this run uses for something else, such as %s"
+DOWNLOADS = "note: %d downloaded photo(s) get no sidecar, such as %s: give --image-root"
 REGIONS = "note: %d region(s) have no file of their own, so no text file, such as %s"
 
 log = logging.getLogger(__name__)
@@ -69,6 +71,8 @@ def write_sidecars(
         place = _place_of(sidecar.image)
         if split_region(sidecar.image)[1]:
             writer.skipped[REGIONS].append(sidecar.image)
+        elif is_download(sidecar.image):
+            writer.skipped[DOWNLOADS].append(sidecar.image)
         elif place not in done:
             done.add(place)
             try:

@@ -1,14 +1,17 @@
 """Which images are told apart from which, and reading that from a groups file."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
-from rsa_caption.datasets.photo_table import TableSource, photo_path, read_photo_rows
+from rsa_caption.datasets.addresses import is_address, is_download, without_fragment
+from rsa_caption.datasets.photo_table import PhotoTable, TableSource, photo_paths
 from rsa_caption.errors import InputError, check_version
-from rsa_caption.images.regions import identity
+from rsa_caption.images.regions import identity, split_region
 from rsa_caption.io.files import json_records
 from rsa_caption.io.lists import ListFile, read_list
 from rsa_caption.io.names import check_file_name, composed, local_path
@@ -16,6 +19,8 @@ from rsa_caption.io.tables import Columns
 
 VERSION = 1
 MAX_GROUP = 500_000  # images
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Member:
     is_target: bool = True
     columns: Columns = ()  # a table's other cells, which pass through
     cells: Columns = ()  # all of its row, for a template
-    has_text: bool = False  # in the table's column for that
+    text: str = ""  # what the table's column for that says of it
     repeats: tuple["Member", ...] = ()  # later rows for the same image, with other cells
 
     @cached_property
@@ -76,8 +81,8 @@ def make_group(name: str | int, members: Iterable[Member]) -> Group:
     for member in members:
         by_cells = listings[member.identity]
         first = by_cells.setdefault(member.columns, member)
-        if member.has_text:
-            by_cells[member.columns] = replace(first, has_text=True)
+        if member.text and not first.text:
+            by_cells[member.columns] = replace(first, text=member.text)
         if len(listings) > MAX_GROUP:
             raise InputError(f"the group {name!r} has more than {MAX_GROUP:,} images: split it")
     unique = []
@@ -114,11 +119,30 @@ def select_targets(groups: Sequence[Group], targets: Sequence[str]) -> list[Grou
     return selected
 
 
+def download_photos(groups: Sequence[Group]) -> dict[str, str]:
+    """Download the photos that the cache lacks. Returns the errors, by the members' identities."""
+    members = [each for group in groups for each in group.members if is_address(each.name)]
+    files = [(each, split_region(each.path)[0]) for each in members if is_download(each.path)]
+    missing = {file: without_fragment(each.name) for each, file in files if not file.exists()}
+    if not missing:
+        return {}
+    from rsa_caption.datasets.downloads import download  # httpx2 is slow to import
+
+    errors = download(missing)
+    return {each.identity: errors[file] for each, file in files if file in errors}
+
+
 def _from_table(file: ListFile, source: TableSource) -> Iterator[_Entry]:
-    for row in read_photo_rows(file, source):
+    table = PhotoTable(file, source)
+    if table.dialect.name and not source.image_columns:
+        headings = ", ".join(column.heading for column in table.columns)
+        log.info(
+            "%s is read as %s's table, with photos in %s", file.path, table.dialect.name, headings
+        )
+    for row in table.rows():
         for photo in row.photos if row.is_kept else []:
             member = Member(
-                photo.name, photo.path, columns=row.others, cells=row.cells, has_text=photo.has_text
+                photo.name, photo.path, columns=row.others, cells=row.cells, text=photo.text
             )
             yield row.group, member
 
@@ -126,7 +150,7 @@ def _from_table(file: ListFile, source: TableSource) -> Iterator[_Entry]:
 def _from_json(file: ListFile, source: TableSource) -> Iterator[_Entry]:
     if source.image_columns or source.group_column or source.where or source.text_columns:
         raise InputError(f"{file.path} is JSON, so it has no columns to name")
-    seen = set()
+    listed: dict[str | int, list[str]] = {}
     for number, (where, record) in enumerate(json_records(file.text, file.path), start=1):
         check_version(where, record.get("version", 1), VERSION)
         group = record.get("id", f"#{number}")
@@ -137,11 +161,12 @@ def _from_json(file: ListFile, source: TableSource) -> Iterator[_Entry]:
             and all(isinstance(image, str) and image.strip() for image in images)
         ):
             raise InputError(f'{where}: expected {{"id": "a name", "images": ["a.jpg", ...]}}')
-        if group in seen:
+        if group in listed:
             raise InputError(f"{where}: the group {group!r} is listed twice")
         if not images:
             raise InputError(f"{where}: the group {group!r} has no images")
-        seen.add(group)
         for image in images:
             check_file_name(image, where)
-            yield group, Member(image, photo_path(image, source))
+        listed[group] = images
+    paths = photo_paths(chain.from_iterable(listed.values()), source)
+    return ((group, Member(name, paths[name])) for group in listed for name in listed[group])

@@ -58,7 +58,7 @@ def read_table(
 def possible_headers(file: ListFile) -> Iterator[tuple[list[str], Body]]:
     """The cells of each row that may be the header, and the checked rows under it."""
     for header, reading in header_candidates(file):
-        yield header.cells, _body(reading, header.cells, file)
+        yield header.cells, checked_body(reading, header.cells, file)
 
 
 def header_candidates(file: ListFile) -> Iterator[tuple[RawRow, Reading]]:
@@ -101,13 +101,8 @@ def caseless(text: str) -> str:
     return text.casefold()
 
 
-def _readings(file: ListFile) -> list[Reading]:
-    if file.sheets is None:
-        return [Reading(delimited_rows(file.text, each, file.path), each) for each in SEPARATORS]
-    return [Reading(iter(sheet.rows), sheet.name) for sheet in file.sheets]
-
-
-def _body(reading: Reading, header: list[str], file: ListFile) -> Body:
+def checked_body(reading: Reading, header: list[str], file: ListFile) -> Body:
+    """The rest of a reading's rows, each with a cell for each of the header's."""
     path = file.path
     if file.sheets and len(file.sheets) > 1:
         log.warning("note: %s has several sheets, and only %r is read", path, reading.name)
@@ -130,6 +125,12 @@ def _body(reading: Reading, header: list[str], file: ListFile) -> Body:
         if is_our_own:
             cells = [as_typed(cell) for cell in cells]
         yield row.line, cells + [""] * (len(header) - len(cells))
+
+
+def _readings(file: ListFile) -> list[Reading]:
+    if file.sheets is None:
+        return [Reading(delimited_rows(file.text, each, file.path), each) for each in SEPARATORS]
+    return [Reading(iter(sheet.rows), sheet.name) for sheet in file.sheets]
 
 
 def _table_rows(header: list[str], body: Body, wanted: Headings) -> Iterator[TableRow]:

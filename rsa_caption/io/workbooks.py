@@ -27,6 +27,7 @@ from rsa_caption.io.rows import (
 from rsa_caption.io.text import escaped
 
 EXCEL_ROWS = 1_048_576
+EXCEL_COLUMNS = 16_384
 EXCEL_CELL_LENGTH = 32_767  # characters
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 TEXT_FORMAT = "@"

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.photo_host import photo_host
 from tests.toys import drawing
 
 
@@ -18,3 +19,9 @@ def caption(cli, model_flags):
     for name in ("red ball", "blue ball", "blue flag"):
         drawing(*name.split()).save(f"photos/{name}.png")
     return lambda *args: cli("caption", *model_flags, *args)
+
+
+@pytest.fixture
+def host():
+    with photo_host() as server:
+        yield server

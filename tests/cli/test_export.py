@@ -14,10 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font
+from openpyxl.xml.constants import SHEET_MAIN_NS
 from PIL import Image
 
+from rsa_caption.collection.export import workbook_cells
 from rsa_caption.collection.export.text_cells import with_cells
 from rsa_caption.collection.export.xmp import embed
+from rsa_caption.errors import InputError
+from rsa_caption.io.workbooks import as_workbook, read_sheets
 from tests import reviewer
 from tests.toys import drawing
 
@@ -267,3 +271,25 @@ def test_a_region_and_a_photo_with_two_texts_fail(cli):
     assert (result.status, Path("a.png").read_bytes()) == (1, before)
     assert "only a region" in result.err
     assert "2 different texts" in result.err
+
+
+def test_a_sheet_may_have_prefixes_and_cells_that_do_not_say_where_they_are():
+    plain = io.BytesIO(as_workbook([["a"]]))
+    rows = "<x:row><x:c><x:v>1</x:v></x:c><x:c><x:v>2</x:v></x:c><x:c><x:v>3</x:v></x:c></x:row>"
+    rows += '<x:row r="3"><x:c r="C3"><x:f>1+1</x:f><x:v>2</x:v></x:c></x:row>'
+    xml = f'<x:worksheet xmlns:x="{SHEET_MAIN_NS}"><x:sheetData>{rows}</x:sheetData></x:worksheet>'
+    content = io.BytesIO()
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(content, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, xml if name.endswith("sheet1.xml") else old.read(name))
+    (sheet,) = read_sheets(content.getvalue(), Path("shop.xlsx"))
+
+    changes = {1: {1: "<b>", 4: "e"}, 3: {0: " a "}}
+    copy = workbook_cells.with_cells(content.getvalue(), sheet, changes)
+    assert list(openpyxl.load_workbook(io.BytesIO(copy), data_only=True).active.values) == [
+        (1, "<b>", 3, None, "e"),
+        (None,) * 5,
+        (" a ", None, 2, None, None),
+    ]
+    with pytest.raises(InputError, match="cell C3 holds a formula"):
+        workbook_cells.with_cells(content.getvalue(), sheet, {3: {2: "c"}})

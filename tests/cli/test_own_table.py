@@ -39,6 +39,10 @@ def listed(result, *names):
         ("a.jpg ; b.jpeg|c.tiff\nd.webp,", ["a.jpg", "b.jpeg", "c.tiff", "d.webp"]),
         ("red, white.jpg, blue; green.jpg", ["red, white.jpg", "blue; green.jpg"]),
         ("a.jpg#xywh=1,2,3,4,a.jpg#xywh=5,6,7,8", ["a.jpg#xywh=1,2,3,4", "a.jpg#xywh=5,6,7,8"]),
+        (
+            "http://x/a.jpg?v=1, https://x/w_9,h_9/b|HTTP://x/c.jpg, d.jpg",
+            ["http://x/a.jpg?v=1", "https://x/w_9,h_9/b", "HTTP://x/c.jpg", "d.jpg"],
+        ),
         ("", []),
     ],
 )

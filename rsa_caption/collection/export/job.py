@@ -6,11 +6,13 @@ from pathlib import Path
 
 from rsa_caption.collection.export.table import copy_with_texts
 from rsa_caption.collection.export.texts import Texts
+from rsa_caption.collection.export.user_table import UserTable
 from rsa_caption.collection.export.xmp import embed
 from rsa_caption.collection.fields import is_reviewed
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import path_at
 from rsa_caption.collection.rows import Row
+from rsa_caption.datasets.addresses import is_download
 from rsa_caption.errors import InputError
 from rsa_caption.images.regions import split_region
 from rsa_caption.io.database import database_of
@@ -41,15 +43,16 @@ class Export:
         if path.suffix.lower() != source.path.suffix.lower() and not is_stream(path):
             raise InputError(f"--table is a copy of {source.path.name}: give it the same ending")
         self._check("--table", path)
-        photos = self._texts.in_table(source)
+        table = UserTable(source)
+        photos = self._texts.in_table(table)
         if not photos:
-            raise InputError(f"{source.path} is JSON or lists no photos: use --plain")
+            raise InputError(f"{source.path} lists no photos: use --plain")
         listed = {photo.row.id for photo in photos if photo.row}
         for row in [row for row in self._texts.chosen.values() if row.id not in listed]:
             self._texts.fail(row, f"it has no row in {source.path.name}")
         self._texts.note_counts()
         with self._output.store.transaction():  # one for all the texts that are replaced
-            copy = copy_with_texts(source, photos, self._texts, headings)
+            copy = copy_with_texts(table, photos, self._texts, headings)
         self._write(copy.content, path, "table copy")
 
         for column in copy.columns:
@@ -107,6 +110,8 @@ class Export:
                 self._texts.fail(row, "it cannot be found")
             elif split_region(paths[row.id])[1]:
                 self._texts.fail(row, "it is only a region of its photo")
+            elif is_download(paths[row.id]):
+                self._texts.fail(row, "it is on the web: give caption your files with --image-root")
             else:
                 by_photo[paths[row.id]].append(row)
 

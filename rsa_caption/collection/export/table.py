@@ -1,6 +1,5 @@
 """Captions into a copy of the user's table: a text column for each photo column."""
 
-import csv
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,17 +8,21 @@ from typing import NamedTuple
 from rsa_caption.collection.export.text_cells import quoted
 from rsa_caption.collection.export.texts import TablePhoto, Texts
 from rsa_caption.collection.export.user_table import UserTable
+from rsa_caption.collection.matching import is_same_text
 from rsa_caption.collection.rows import Row
-from rsa_caption.datasets.photo_table import TableSource, column_number
+from rsa_caption.datasets.photo_table import PhotoColumn, column_number
 from rsa_caption.errors import InputError
-from rsa_caption.io.records import as_typed
+from rsa_caption.io.records import FORMULA_STARTS
 
-LIST_SEPARATORS = ",;|"
 DEFAULT_ENDING = "_alt"
 KEPT = "your table's text stays, without --replace"
 REPLACED = "your table's text is replaced, and kept in the store"
 NOT_SPLIT = "the old text stays, since it cannot be split by photo"
 IN_QUOTES = "a text is in quotes, so split the cell as a line of CSV"
+GUARDED = "an apostrophe keeps the text from running as a formula, and an importer may keep it"
+RESPELT = "a text's {0.separator!r} is replaced, since {1.name} would split the text there"
+CUT = "a text is cut to the {0.longest} characters that {0.name} takes"
+NOT_IMPORTED = "the text will not reach {0.name}, whose importer carries no alt text"
 
 
 @dataclass
@@ -29,12 +32,14 @@ class TextColumn:
     Attributes:
         heading: Its own.
         number: Its place in the copy, from 0.
+        photos: The column whose photos it describes.
         cells: Its texts, by the line of their row.
         notes: How many cells each note applies to.
     """
 
     heading: str
     number: int
+    photos: PhotoColumn
     cells: dict[int, str] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)
 
@@ -47,108 +52,137 @@ class TableCopy(NamedTuple):
 
 
 def copy_with_texts(
-    source: TableSource, photos: Sequence[TablePhoto], texts: Texts, headings: Sequence[str]
+    table: UserTable, photos: Sequence[TablePhoto], texts: Texts, headings: Sequence[str]
 ) -> TableCopy:
     """`headings` name the text column of each photo column in turn. A new one goes last."""
-    photo_headings = list(source.image_columns or dict.fromkeys(p.column for p in photos))
-    table = UserTable(source.path, [*photo_headings, *filter(None, [source.group_column])])
-    header = list(table.header.cells)
-    photo_numbers = [column_number(header, heading) for heading in photo_headings]
-    changes: dict[int, dict[int, str]] = defaultdict(dict)
-    columns: list[TextColumn] = []
+    columns = _text_columns(table, headings)
+    rows: dict[tuple[int, str], list[Row | None]] = defaultdict(list)
+    for photo in photos:
+        rows[photo.line, photo.column].append(photo.row)
+    for line in table.body:
+        cells = [
+            _Cell(table, line, each, rows[line, each.photos.heading], texts) for each in columns
+        ]
+        # A shop keeps one text for a photo, however many columns of the row name it.
+        staying = {id_: text for cell in cells for id_, text in cell.staying.items()}
+        for cell in cells:
+            cell.write(staying)
 
-    for photo_number, heading in zip(
-        photo_numbers, _text_headings(source, photo_headings, headings), strict=True
-    ):
-        assert photo_number is not None  # the table was found by it
+    changes: dict[int, dict[int, str]] = defaultdict(dict)
+    for column in columns:
+        if column.number >= len(table.header.cells):
+            changes[table.header.line][column.number] = column.heading
+            for line in [] if table.is_workbook else table.body:  # every line gets as many cells
+                changes[line][column.number] = ""
+        for line, text in column.cells.items():
+            changes[line][column.number] = text
+        if table.dialect.name and not any(table.dialect.photo_columns.values()):
+            column.notes[NOT_IMPORTED.format(table.dialect)] = len(column.cells)
+        column.notes = +column.notes  # without those that apply to no cell
+    return TableCopy(table.changed(changes), columns)
+
+
+def _text_columns(table: UserTable, given: Sequence[str]) -> list[TextColumn]:
+    usual = [each.text_heading or each.heading + DEFAULT_ENDING for each in table.columns]
+    headings = [heading.strip() for heading in given] or usual
+    if len(headings) != len(usual) or not all(headings):
+        listed = ", ".join(each.heading for each in table.columns)
+        raise InputError(f"give one --column NAME for each photo column, in order: {listed}")
+
+    header = list(table.header.cells)
+    taken = {each.number for each in table.columns}
+    columns = []
+    for photos, heading in zip(table.columns, headings, strict=True):
         number = column_number(header, heading)
         if number is None:
             number = len(header)
             header.append(heading)
-            changes[table.header.line][number] = heading
-            for row in [] if table.is_workbook else table.body:  # every line gets as many cells
-                changes[row.line][number] = ""
-        if number in photo_numbers or any(number == column.number for column in columns):
+        if number in taken:
             raise InputError(f"--column {heading!r} already holds photos, or other photos' texts")
-
-        rows: dict[int, list[Row | None]] = defaultdict(list)
-        for each in photos:
-            if each.column == header[photo_number]:
-                rows[each.line].append(each.row)
-        column = TextColumn(header[number], number)
-        _fill(column, table, rows, texts, photo_number)
-        columns.append(column)
-        for line, cell in column.cells.items():
-            changes[line][number] = cell
-    return TableCopy(table.changed(changes), columns)
+        taken.add(number)
+        columns.append(TextColumn(header[number], number, photos))
+    return columns
 
 
-def _text_headings(
-    source: TableSource, photo_headings: Sequence[str], given: Sequence[str]
-) -> list[str]:
-    if not given:
-        usual = [heading + DEFAULT_ENDING for heading in photo_headings]
-        return [*source.text_columns, *usual[len(source.text_columns) :]]
-    headings = [heading.strip() for heading in given]
-    if len(headings) != len(photo_headings) or not all(headings):
-        listed = ", ".join(photo_headings)
-        raise InputError(f"give one --column NAME for each photo column, in order: {listed}")
-    return headings
+class _Cell:
+    """A text cell of the copy. `rows` has the output's row, or None, for each of its photos.
 
+    Attributes:
+        staying: The table's texts that are not to be replaced, by the id of their photo's row.
+    """
 
-def _fill(
-    column: TextColumn,
-    table: UserTable,
-    rows_by_line: dict[int, list[Row | None]],
-    texts: Texts,
-    photo_number: int,
-) -> None:
-    """`rows_by_line` has the output's row, or None, for each photo of a line's cell."""
-    lines = [line for line in table.body if line.line in rows_by_line]
-    lists = [line.cells[photo_number] for line in lines if len(rows_by_line[line.line]) > 1]
-    separator = _separator_in(lists) if lists else None
-    for line in lines:
-        rows = rows_by_line[line.line]
-        new = [row.text if row and row.id in texts.chosen else "" for row in rows]
-        if not any(new):
-            continue
-        old = line.cells[column.number] if column.number < len(line.cells) else ""
-        ours = [row for row in rows if row]
-        place = f"{table.path}, line {line.line}, {column.heading}"
-        olds = _split(old, separator)
-        is_ours = texts.is_ours(old, ours) or all(texts.is_ours(each, ours) for each in olds)
-        if len(olds) == len(new):
-            parts = [
-                text if text and texts.may_replace(earlier, ours, place) else earlier
-                for text, earlier in zip(new, olds, strict=True)
-            ]
-        elif is_ours or (all(new) and texts.may_replace(old, ours, place)):
-            parts = new
-        else:
-            column.notes[KEPT if all(new) else NOT_SPLIT] += 1
-            continue
+    def __init__(
+        self, table: UserTable, line: int, column: TextColumn, rows: list[Row | None], texts: Texts
+    ) -> None:
+        self._table = table
+        self._line = line
+        self._column = column
+        self._rows = rows
+        self._texts = texts
+        self._chosen = {n: row for n, row in enumerate(rows) if row and row.id in texts.chosen}
+        self._parts = [""] * len(rows)  # the text of each photo
+        self._replaces_theirs = False
+        self.staying: dict[str, str] = {}
+        cells = table.body[line]
+        if self._chosen and column.number < len(cells) and cells[column.number]:
+            self._read(cells[column.number])
 
-        if any(text and text != part for text, part in zip(new, parts, strict=True)):
-            column.notes[KEPT] += 1
-        elif any(each not in parts and not texts.is_ours(each, ours) for each in olds):
-            column.notes[REPLACED] += not is_ours
-        if any(text and text == part for text, part in zip(new, parts, strict=True)):
-            cells = [quoted(part, separator) for part in parts] if separator else parts
-            column.cells[line.line] = (separator or "").join(cells)
-            column.notes[IN_QUOTES] += cells != parts
-    column.notes = +column.notes  # without those that apply to no cell
+    def write(self, staying: dict[str, str]) -> None:
+        """Put the chosen texts in the column, except for the photos whose text is `staying`."""
+        column = self._column
+        dialect = self._table.dialect
+        separator = column.photos.separator
+        written = [row.text for row in self._chosen.values() if row.id not in staying]
+        column.notes[KEPT] += len(written) < len(self._chosen)
+        if not written:
+            return
 
+        parts = list(self._parts)
+        for n, row in self._chosen.items():
+            parts[n] = (parts[n] or staying[row.id]) if row.id in staying else row.text
+        parts = [dialect.spelt(part, separator) for part in parts]
+        listed = parts
+        if separator and not dialect.splits_texts:
+            listed = [quoted(part, separator) for part in parts]
+        cell = (separator or "").join(listed)
+        is_formula = cell.startswith(FORMULA_STARTS) and not self._table.is_workbook
+        column.cells[self._line] = f"'{cell}" if is_formula else cell
 
-def _separator_in(lists: Sequence[str]) -> str:
-    """The one that the photo column itself uses most. A comma, if it has a photo a line."""
-    return max(LIST_SEPARATORS, key=lambda separator: sum(separator in cell for cell in lists))
+        column.notes[REPLACED] += self._replaces_theirs
+        column.notes[IN_QUOTES] += listed != parts
+        column.notes[GUARDED] += is_formula
+        if dialect.splits_texts:
+            is_respelt = any(str(separator) in text for text in written)
+            column.notes[RESPELT.format(column.photos, dialect)] += is_respelt
+        if dialect.longest:
+            column.notes[CUT.format(dialect)] += max(map(len, written)) > dialect.longest
 
+    def _read(self, cell: str) -> None:
+        """Split the old cell by photo, and find out which of its texts must stay."""
+        olds = self._table.split_texts(cell, self._column.photos, len(self._rows))
+        if len(olds) == len(self._rows):
+            self._parts = olds
+            for n, row in self._chosen.items():
+                if not self._may_replace(olds[n]):
+                    self.staying[row.id] = olds[n]
+        elif not all(map(self._is_ours, olds)):
+            has_all = len(self._chosen) == len(self._rows)
+            if not (has_all and self._may_replace(cell)):
+                self.staying = {row.id: "" for row in self._chosen.values()}
+                self._column.notes[KEPT if has_all else NOT_SPLIT] += 1
+                self._chosen = {}
 
-def _split(cell: str, separator: str | None) -> list[str]:
-    """The texts of a cell, read as a line of CSV."""
-    if separator is None:
-        return [cell]
-    try:
-        return next(csv.reader([as_typed(cell)], delimiter=separator))
-    except csv.Error:
-        return [cell]
+    def _is_ours(self, old: str) -> bool:
+        """Whether these photos have had the text, perhaps in the spelling for an importer."""
+        rows = [row for row in self._rows if row]
+        ours = (text for row in rows for text in self._texts.captions_of(row.id))
+        spelt = (self._table.dialect.spelt(text, self._column.photos.separator) for text in ours)
+        return self._texts.is_ours(old, rows) or any(is_same_text(old, text) for text in spelt)
+
+    def _may_replace(self, old: str) -> bool:
+        if self._is_ours(old):
+            return True
+        place = f"{self._table.path}, line {self._line}, {self._column.heading}"
+        may_replace = self._texts.may_replace(old, [row for row in self._rows if row], place)
+        self._replaces_theirs |= may_replace
+        return may_replace

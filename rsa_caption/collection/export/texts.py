@@ -27,7 +27,7 @@ from rsa_caption.collection.photos import path_at, picture_keys, place_of
 from rsa_caption.collection.rows import Row
 from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.groups import Member
-from rsa_caption.datasets.photo_table import TableSource, read_photo_rows
+from rsa_caption.datasets.photo_table import PhotoTable
 from rsa_caption.errors import InputError
 from rsa_caption.images.regions import image_exists
 from rsa_caption.io.lists import read_list
@@ -62,7 +62,7 @@ class Texts:
     ) -> None:
         self._output = output
         self._replace = replace
-        self._our_texts = cache(output.store.captions)
+        self.captions_of = cache(output.store.captions)
         self._rows = {id_: row for id_, row in output.store.rows().items() if row.is_shown}
         self._held: dict[str, list[Row]] = defaultdict(list)  # by the reason
         self.failures: list[str] = []
@@ -78,9 +78,9 @@ class Texts:
             if reason := _reason_to_hold(row, include_doubtful):
                 self._hold(row, reason)
 
-    def in_table(self, source: TableSource) -> list[TablePhoto]:
+    def in_table(self, table: PhotoTable) -> list[TablePhoto]:
         """Each photo of the table as it is now, in order. Holds back the rows that changed."""
-        mentions, blanks = self._read_table(source)
+        mentions, blanks = self._read_table(table)
         ids = find_rows(blanks, self._rows)
         for number, id_ in ids.items():
             row = self._rows[id_]
@@ -95,8 +95,9 @@ class Texts:
         folder = self._output.folder
         source = run.table_source(folder)
         uses_cells = any(any(row.frame) or row.prompt for row in self.chosen.values())
-        if source and uses_cells and source.path.exists():
-            listed = {each.row.id for each in self.in_table(source) if each.row}
+        file = read_list(source.path) if source and uses_cells and source.path.exists() else None
+        if source and file and not file.holds_json:
+            listed = {each.row.id for each in self.in_table(PhotoTable(file, source)) if each.row}
             for row in [row for row in self.chosen.values() if row.id not in listed]:
                 self._hold(row, HAS_CHANGED)
 
@@ -119,7 +120,7 @@ class Texts:
 
     def is_ours(self, found: str, rows: Iterable[Row]) -> bool:
         """Whether a text at the destination is empty, or is one that these rows have had."""
-        ours = (text for row in rows for text in self._our_texts(row.id))
+        ours = (text for row in rows for text in self.captions_of(row.id))
         return not found.strip() or any(is_same_text(found, text) for text in ours)
 
     def may_replace(self, found: str, rows: Iterable[Row], place: str) -> bool:
@@ -143,14 +144,11 @@ class Texts:
         if self.chosen.pop(row.id, None):
             self._held[reason].append(row)
 
-    def _read_table(self, source: TableSource) -> tuple[list[tuple[int, str, int]], list[Row]]:
+    def _read_table(self, table: PhotoTable) -> tuple[list[tuple[int, str, int]], list[Row]]:
         """Each photo's line, column and the position of its blank row, and those blank rows.
 
         A row that --where left out counts too, since an earlier run may have captioned it.
         """
-        file = read_list(source.path)
-        if file.holds_json:
-            return [], []
         run = self._output.last_run
         folder = self._output.folder
         known = {name for row in self._rows.values() for name in (row.place, row.image)}
@@ -158,7 +156,7 @@ class Texts:
         positions: dict[object, int] = {}  # table rows with the same cells share a row of ours
         blanks: list[Row] = []
         mentions = []
-        for row in sorted(read_photo_rows(file, source), key=lambda row: not row.is_kept):
+        for row in sorted(table.rows(), key=lambda row: not row.is_kept):
             templates = templates or Templates(row.cells, run.settings.get("template"), run.prompt)
             for photo in row.photos:
                 member = Member(photo.name, photo.path, columns=row.others, cells=row.cells)

@@ -1,24 +1,25 @@
 """Changing cells of a workbook.
 
-Only that sheet's XML is written again. A workbook that openpyxl loads and saves loses its shapes,
-parts of its charts, and the value that each formula last showed, which is what an importer reads.
+Only that sheet's XML is written again, as it is read, so its size does not matter. A workbook that
+openpyxl loads and saves loses its shapes, parts of its charts, and the value that each formula last
+showed, which is what an importer reads.
 """
 
 import io
 import posixpath
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+from xml.sax.saxutils import XMLGenerator
 
-from defusedxml import minidom
+from defusedxml import minidom, sax
 from openpyxl.utils import coordinate_to_tuple, get_column_letter
 
 from rsa_caption.collection.export.text_cells import Changes
 from rsa_caption.errors import InputError
+from rsa_caption.io.rows import Sheet
 from rsa_caption.io.text import escaped
-from rsa_caption.io.workbooks import NOT_IN_XML
-
-Element = Any  # of minidom, which keeps the prefixes of namespaces, as Excel needs
+from rsa_caption.io.workbooks import EXCEL_COLUMNS, NOT_IN_XML
 
 
 class _Link(NamedTuple):
@@ -27,14 +28,22 @@ class _Link(NamedTuple):
     part: str
 
 
-def with_cells(content: bytes, sheet: str, changes: Changes) -> bytes:
+def with_cells(content: bytes, sheet: Sheet, changes: Changes) -> bytes:
     """The texts are stored as text. A new cell takes the style of the one to its left."""
+    widths = (max(cells) + 1 for cells in changes.values())
+    last_cell = _place(max([len(sheet.rows[0].cells), *widths]) - 1, sheet.rows[-1].line)
     copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(copy, "w") as new:
-        sheet_part = _part_of(sheet, old)
+        sheet_part = _part_of(sheet.name, old)
         for part in old.infolist():
-            data = old.read(part)
-            new.writestr(part, _changed(data, changes) if part.filename == sheet_part else data)
+            if part.filename != sheet_part:
+                new.writestr(part, old.read(part))
+                continue
+            with (
+                old.open(part) as xml,
+                io.TextIOWrapper(new.open(part, "w"), "utf-8", newline="") as out,
+            ):
+                sax.parse(xml, _SheetEditor(out, changes, last_cell))
     return copy.getvalue()
 
 
@@ -56,73 +65,76 @@ def _links(archive: zipfile.ZipFile, part: str) -> Iterator[_Link]:
         yield _Link(link.getAttribute("Id"), link.getAttribute("Type"), target.lstrip("/"))
 
 
-def _changed(xml: bytes, changes: Changes) -> bytes:
-    document = minidom.parseString(xml)
-    number = 0
-    width = 0
-    for row in _all(_all(document, "sheetData")[0], "row"):
-        number = int(row.getAttribute("r") or number + 1)
-        cells = _cells_of(row, number)
-        if number in changes:
-            _change_row(row, number, cells, changes[number])
-        width = max(width, max(cells, default=0) + 1)
-    for size in _all(document, "dimension"):  # some programs read no further than it says
-        size.setAttribute("ref", f"A1:{get_column_letter(width)}{number}")
-    return bytes(document.toxml(encoding="UTF-8", standalone=True))
+class _SheetEditor(XMLGenerator):
+    """Passes a sheet's XML through, with its prefixes as they are, which Excel needs."""
 
+    def __init__(self, out: io.TextIOBase, changes: Changes, last_cell: str) -> None:
+        super().__init__(out, "utf-8", short_empty_elements=True)
+        self._changes = changes
+        self._last_cell = last_cell
+        self._line = 0
+        self._column = -1  # of the last old cell, while its row has changes to come
+        self._style: str | None = None  # of that cell
+        self._pending: dict[int, str] = {}  # the row's changes that are still to be written
+        self._is_dropping = False  # within a cell that was replaced
 
-def _cells_of(row: Element, number: int) -> dict[int, Element]:
-    """By column. A cell need not say where it is, and is then made to."""
-    cells = {}
-    column = -1
-    for cell in _all(row, "c"):
-        place = cell.getAttribute("r")
-        column = coordinate_to_tuple(place)[1] - 1 if place else column + 1
-        cell.setAttribute("r", _place(column, number))
-        cells[column] = cell
-    return cells
+    def startElement(self, name: str, attrs: Any) -> None:
+        tag = name.rpartition(":")[2]
+        if self._is_dropping:
+            if tag == "f":
+                place = _place(self._column, self._line)
+                raise InputError(f"cell {place} holds a formula: name another --column")
+            return
+        if tag == "dimension":  # some programs read no further than it says
+            attrs = {"ref": f"A1:{self._last_cell}"}
+        elif tag == "row":
+            self._line = int(attrs.get("r", self._line + 1))
+            self._column, self._style = -1, None
+            self._pending = dict(self._changes.get(self._line, {}))
+            attrs = {key: value for key, value in attrs.items() if key != "spans"}  # its old width
+        elif tag == "c" and self._pending:
+            self._meet_cell(name.removesuffix(tag), attrs)
+        if not self._is_dropping:
+            super().startElement(name, attrs)
 
+    def endElement(self, name: str) -> None:
+        tag = name.rpartition(":")[2]
+        if self._is_dropping:
+            self._is_dropping = tag != "c"
+            return
+        if tag == "row":
+            self._write_cells(name.removesuffix(tag), before=EXCEL_COLUMNS)
+        super().endElement(name)
 
-def _change_row(
-    row: Element, number: int, cells: dict[int, Element], changes: Mapping[int, str]
-) -> None:
-    if row.hasAttribute("spans"):  # a hint at the row's width
-        row.removeAttribute("spans")
-    for column, text in sorted(changes.items()):
-        cell = _text_cell(row, _place(column, number), text)
-        like = cells.get(column) or cells.get(column - 1)
-        if like and like.hasAttribute("s"):
-            cell.setAttribute("s", like.getAttribute("s"))
-        if column not in cells:
-            later = (cells[each] for each in sorted(cells) if each > column)
-            row.insertBefore(cell, next(later, None))
-        elif _all(cells[column], "f"):
-            raise InputError(
-                f"cell {_place(column, number)} holds a formula: name another --column"
-            )
-        else:
-            row.replaceChild(cell, cells[column])
-        cells[column] = cell
+    def characters(self, content: str) -> None:
+        if not self._is_dropping:
+            super().characters(content)
 
+    def _meet_cell(self, prefix: str, attrs: Any) -> None:
+        """Write the new cells that come before this old one, or in its place."""
+        place = attrs.get("r")  # a cell need not say where it is
+        self._column = coordinate_to_tuple(place)[1] - 1 if place else self._column + 1
+        self._write_cells(prefix, before=self._column)
+        self._style = attrs.get("s")
+        if self._column in self._pending:
+            self._write_cells(prefix, before=self._column + 1)
+            self._is_dropping = True
 
-def _text_cell(row: Element, place: str, text: str) -> Element:
-    document = row.ownerDocument
-    prefix = f"{row.prefix}:" if row.prefix else ""
-    cell, inline, run = (
-        document.createElementNS(row.namespaceURI, prefix + name) for name in ("c", "is", "t")
-    )
-    cell.setAttribute("r", place)
-    cell.setAttribute("t", "inlineStr")
-    run.setAttribute("xml:space", "preserve")
-    run.appendChild(document.createTextNode(NOT_IN_XML.sub(escaped, text)))
-    inline.appendChild(run)
-    cell.appendChild(inline)
-    return cell
+    def _write_cells(self, prefix: str, before: int) -> None:
+        for column in sorted(each for each in self._pending if each < before):
+            cell = {"r": _place(column, self._line), "t": "inlineStr"}
+            cell |= {"s": self._style} if self._style else {}
+            nested: dict[str, Any] = {"c": cell, "is": {}, "t": {"xml:space": "preserve"}}
+            for tag, attrs in nested.items():
+                super().startElement(prefix + tag, attrs)
+            super().characters(NOT_IN_XML.sub(escaped, self._pending.pop(column)))
+            for tag in reversed(nested):
+                super().endElement(prefix + tag)
 
 
 def _place(column: int, row: int) -> str:
     return f"{get_column_letter(column + 1)}{row}"
 
 
-def _all(parent: Element, name: str) -> list[Element]:
+def _all(parent: Any, name: str) -> list[Any]:
     return list(parent.getElementsByTagNameNS("*", name))
