@@ -60,7 +60,7 @@ def reach_of(host: str) -> Reach:
 
 
 async def _download_all(addresses: Mapping[Path, str]) -> dict[Path, str]:
-    errors = {}
+    errors: dict[Path, str] = {}
 
     async def work(waiting: Iterator[Path]) -> None:
         for path in waiting:

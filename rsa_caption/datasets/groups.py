@@ -32,7 +32,7 @@ class Member:
     is_target: bool = True
     columns: Columns = ()  # a table's other cells, which pass through
     cells: Columns = ()  # all of its row, for a template
-    text: str = ""  # what the table's column for that says of it
+    text: str | None = None  # what the table says of it already, if it has a column for that
     repeats: tuple["Member", ...] = ()  # later rows for the same image, with other cells
 
     @cached_property
@@ -81,7 +81,7 @@ def make_group(name: str | int, members: Iterable[Member]) -> Group:
     for member in members:
         by_cells = listings[member.identity]
         first = by_cells.setdefault(member.columns, member)
-        if member.text and not first.text:
+        if member.text is not None and not first.text:
             by_cells[member.columns] = replace(first, text=member.text)
         if len(listings) > MAX_GROUP:
             raise InputError(f"the group {name!r} has more than {MAX_GROUP:,} images: split it")

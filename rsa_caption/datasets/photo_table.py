@@ -75,7 +75,7 @@ class Photo(NamedTuple):
     name: str
     path: Path
     column: str  # the heading, as the table spells it
-    text: str  # what the table says of it already
+    text: str | None  # what the table says of it already, if it has a column for that
 
 
 class PhotoRow(NamedTuple):
@@ -185,10 +185,11 @@ class PhotoTable:
             photos = []
             for column, text_number in zip(self.columns, text_numbers, strict=True):
                 names = self._names[cells[column.number]]
-                cell = "" if text_number is None else cells[text_number]
-                texts = self.split_texts(cell, column, len(names))
-                if len(texts) != len(names):
-                    texts = [cell] * len(names)
+                texts: Sequence[str | None] = [None] * len(names)
+                if text_number is not None:
+                    texts = self.split_texts(cells[text_number], column, len(names))
+                    if len(texts) != len(names):
+                        texts = [cells[text_number]] * len(names)
                 for name, text in zip(names, texts, strict=True):
                     photos.append(Photo(name, paths[name], column.heading, text))
             group = ONLY_GROUP if self._group is None else cells[self._group] or NO_GROUP
