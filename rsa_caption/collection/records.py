@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from rsa_caption.collection.fields import MACHINE
@@ -32,7 +31,6 @@ class Request(NamedTuple):
     """What the pipeline is to do for a photo."""
 
     context: Context = NO_CONTEXT
-    digest: str | None = None  # of the content that the context's earlier caption was written for
     is_wanted: bool = True  # or else it is only a distractor
     key: str | None = None  # names it in stored work; by default the SHA-256 of its file
     result: Mapping[str, Any] | None = None  # the stored fields of a kept machine caption
@@ -42,7 +40,6 @@ class Outcome(NamedTuple):
     """What came of a photo."""
 
     fields: Record  # with a caption, before any template, or an error; none for a distractor
-    digest: str | None = None  # the key that named it
 
 
 class Captioned(NamedTuple):
@@ -91,14 +88,14 @@ def caption_photos(
                 continue
             image, request = image_of[member.path], request_for(number, member)
             images.keys[image] = request.key or images.keys[image]
-            outcomes[number, member.identity] = Outcome({}, images.keys[image])
+            outcomes[number, member.identity] = Outcome({})
             by_image[number][image] = member
-            contexts[image] = _context(request, images.keys[image])
+            contexts[image] = request.context
         targets = [image for image, each in by_image[number].items() if is_wanted(number, each)]
         indices.append(GroupIndices(list(contexts), targets, contexts))
     if not image_of:
         return Captioned(outcomes, encoded, 0)
-    run = Run(captioner, images, indices, work, progress=True)
+    run = Run(captioner, images, indices, work, progress=True, ask_again=ask_again)
 
     def outcomes_of(draft: Draft) -> Iterator[tuple[PhotoKey, Outcome]]:
         members = by_image[draft.group]
@@ -107,7 +104,7 @@ def caption_photos(
             stored = request_for(draft.group, members[image]).result
             if stored and draft.is_kept and not draft.context.is_final:
                 fields = _renewed(stored, fields, _has_a_new_distractor(draft, run))
-            yield (draft.group, members[image].identity), Outcome(fields, images.keys[image])
+            yield (draft.group, members[image].identity), Outcome(fields)
 
     def on_draft(draft: Draft) -> None:
         if draft.error is not None:
@@ -127,13 +124,6 @@ def caption_photos(
         more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
         log.warning("note: nothing to contrast with, so a literal caption: %s%s", alone[0], more)
     return Captioned(outcomes, encoded, run.runner.computed[CAPTIONING], run.cache.stale())
-
-
-def _context(request: Request, digest: str) -> Context:
-    """A replaced photo loses its machine caption."""
-    if request.digest in (None, digest):
-        return request.context
-    return replace(request.context, earlier=None)
 
 
 def _caption_fields(caption: Caption, members: dict[int, Member], n_best: int) -> Record:

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
+from cachetools import LRUCache
 from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -22,6 +24,7 @@ from rsa_caption.speakers.hub import ModelFiles
 
 LARGEST = 1_024  # pixels a side that wait in a batch; the model's processor takes it from there
 TEXT_BATCH = 16
+RECENT_TEXTS = 10_000  # whose embeddings stay in memory
 
 
 class ContrastiveListener:
@@ -36,6 +39,8 @@ class ContrastiveListener:
         self._model, self._processor = _load(name)
         self.digest = weights_digest(self._model)
         self._scale = self._model.logit_scale.exp().item()
+        bias = getattr(self._model, "logit_bias", None)
+        self.bias: float | None = None if bias is None else bias.item()
         self._dtype = working_dtype(device, exact)
         self.precision = str(self._dtype).removeprefix("torch.")
         with needing_memory(f"the listener {name}", advice="use a smaller one, or --device cpu"):
@@ -43,12 +48,17 @@ class ContrastiveListener:
         preparation = self._processor.image_processor.to_json_string() + self.precision
         self.signature = hashlib.sha256((self.digest + preparation).encode()).hexdigest()[:16]
         self._texts = FeatureCache(cache_dir, f"{self.signature}-text")
+        self._recent = LRUCache[str, Tensor](RECENT_TEXTS)
         self.read_size: int | None = None
         # SigLIP learnt from lower-case text, and the tokenizer of SigLIP 2 does not see to that.
         self._lower_case = self._model.config.model_type.startswith("siglip")
 
     def encode(self, images: Sequence[ImageLike]) -> Tensor:
         return encode_all(self, images, self._cache_dir, progress=True)
+
+    @cached_property
+    def blanks(self) -> Tensor:
+        return self([Image.new("RGB", (224, 224), shade) for shade in ("white", "grey", "black")])
 
     def shrink(self, picture: Image.Image) -> Image.Image:
         """The picture at a size that is cheap to hold."""
@@ -78,7 +88,9 @@ class ContrastiveListener:
 
     def _embed(self, captions: Sequence[str]) -> dict[str, Tensor]:
         keys = {c: hashlib.sha256(c.encode(errors="replace")).hexdigest() for c in captions}
-        stored = {c: self._texts.get(key) for c, key in keys.items()}
+        stored = {
+            c: self._recent[c] if c in self._recent else self._texts.get(keys[c]) for c in keys
+        }
         found = {caption: vector for caption, vector in stored.items() if vector is not None}
         missing = [caption for caption in keys if caption not in found]
         # SigLIP was trained on padded text and reads its last position, so padding is not optional.
@@ -95,6 +107,7 @@ class ContrastiveListener:
             for caption, vector in zip(batch, vectors, strict=True):
                 found[caption] = vector
                 self._texts.put(keys[caption], vector)
+        self._recent.update(found)
         return found
 
 

@@ -37,6 +37,19 @@ class HasPrecision(Protocol):
         """The number types that it computes in."""
 
 
+@runtime_checkable
+class Calibrated(Listener, Protocol):
+    """A CLIP-like listener, which may also say whether a caption fits an image at all."""
+
+    @property
+    def bias(self) -> float | None:
+        """Added to a score, it gives the model's own logit of a match. CLIP has none."""
+
+    @property
+    def blanks(self) -> Tensor:
+        """Its features [image, ...] of a few pictures that show nothing."""
+
+
 def listener_signature(listener: Listener) -> str | None:
     """Names all that decides a listener's scores, if it has a digest."""
     digest = digest_of(listener)

@@ -30,14 +30,18 @@ class Cache:
     Args:
         stored: The caller's mapping, which only the main process need have.
         folder: Where answers are also kept, a file each, so that any other output finds them.
+        ask_again: Find no answer that an earlier run stored.
     """
 
-    def __init__(self, stored: Stored | None = None, folder: Path | None = None) -> None:
+    def __init__(
+        self, stored: Stored | None = None, folder: Path | None = None, ask_again: bool = False
+    ) -> None:
         self._stored = {} if stored is None else stored
         if world()[1] > 1:
             copy = from_main_process(dict(self._stored))
             self._stored = self._stored if is_main_process() else copy
         self._folder = folder
+        self._ask_again = ask_again
         self._used: set[str] = set()
         self._lock = Lock()
 
@@ -55,6 +59,8 @@ class Cache:
 
     def get_answer(self, key: str) -> Any:
         """As `get`, but an answer that only the folder has is found too."""
+        if self._ask_again and key not in self._used:
+            return None
         answer = self.get(key)
         if answer is None and self._folder:
             with suppress(OSError, ValueError, TypeError):

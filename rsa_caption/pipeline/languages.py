@@ -5,8 +5,10 @@ ever cut between sentences.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from rsa_caption.errors import InputError
 from rsa_caption.pipeline import wording
@@ -35,6 +37,8 @@ SENTENCE_END = re.compile(
     re.VERBOSE,
 )
 READING = re.compile(r"""\d+ | ["“„«»「『] [^"“”«»」』]+ ["“”«»」』]""", re.VERBOSE)
+LEAST_BYTES = 20  # of a text whose language can be told
+LEAST_ODDS = 0.2  # of the right language against the likeliest
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,17 @@ class Language:
     def first_sentence(self, text: str, keep: int = 0) -> str:
         """The text up to the first end of a sentence that leaves more than `keep` characters."""
         return next((text[:end] for end in _sentence_ends(text) if end > keep), text)
+
+    def joined(self, sentences: Sequence[str]) -> str:
+        """The sentences as one text."""
+        return ("" if self._code in WITHOUT_SPACES else " ").join(sentences)
+
+    def is_clearly_not_that_of(self, text: str) -> bool:
+        """Whether the text is in another language. A few words are too few to tell by."""
+        if len(text.encode()) < LEAST_BYTES:
+            return False
+        chances = dict(_identifier().rank(text))
+        return bool(chances.get(self._code, 1) < LEAST_ODDS * max(chances.values()))
 
     def shortenings(self, text: str, keep: int = 0) -> list[str]:
         """The ways to end the text early, shortest first. Each is longer than `keep`."""
@@ -177,6 +192,13 @@ def language_named(name: str | None) -> Language:
     if locale.language == "en":
         return ENGLISH
     return Language(str(locale).replace("_", "-"), locale.english_name)
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # of the extra vlm, as chat models
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
 def _sentence_ends(text: str) -> list[int]:

@@ -22,7 +22,14 @@ from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.runner import Job, Result, Runner, Task
 from rsa_caption.pipeline.scales import LIKELIHOODS, SIMILARITIES
 from rsa_caption.pipeline.wording import words_of
-from rsa_caption.speakers.abilities import AnySpeaker, asked, by_tokens, embeddings_of, settings_of
+from rsa_caption.speakers.abilities import (
+    AnySpeaker,
+    asked,
+    by_tokens,
+    embeddings_of,
+    settings_of,
+    writes_only_english,
+)
 from rsa_caption.speakers.protocol import Loaded, Speaker
 from rsa_caption.speakers.whole import WholeSpeaker
 
@@ -42,6 +49,7 @@ class Run:
         groups: Which images to tell apart, and which of them to caption.
         stored: Where costly work is kept for later runs.
         progress: Whether to show it.
+        ask_again: Whether to replace the answers that a speaker of whole captions gave before.
     """
 
     def __init__(
@@ -51,6 +59,7 @@ class Run:
         groups: Sequence[GroupIndices],
         stored: Stored | None = None,
         progress: bool = False,
+        ask_again: bool = False,
     ) -> None:
         self.captioner = captioner
         self.speaker = speaker = captioner.speaker
@@ -62,7 +71,8 @@ class Run:
         checker = self.stages.checker
         is_a_speaker = checker is None or isinstance(checker, SpeakerListener)
         self.scale = LIKELIHOODS if is_a_speaker else SIMILARITIES  # of what `listen` gives
-        self._prompt = settings_of(speaker).get("prompt", "")
+        self.prompt = settings_of(speaker).get("prompt", "")
+        self.may_write_any_language = not writes_only_english(speaker)
 
         folder = None
         if isinstance(speaker, WholeSpeaker):
@@ -71,7 +81,7 @@ class Run:
                 folder = captioner.cache_dir / "answers-v1" / key_of(speaker.address)
         else:
             chunk = 10 * max(1, rows_at_once(speaker, images.features) // ROWS_FOR_TEN_TRIALS)
-        self.cache = Cache(stored if captioner.signature.is_complete else None, folder)
+        self.cache = Cache(stored if captioner.signature.is_complete else None, folder, ask_again)
         self.runner = Runner(self.cache, images.keys, chunk, progress)
 
     @cached_property
@@ -89,7 +99,7 @@ class Run:
 
     def supplied(self, draft: Draft) -> frozenset[str]:
         """The words of the user's prefix, prompt and table, which the caption may repeat."""
-        return frozenset(words_of(f"{self.options.prefix} {self._prompt} {draft.context.supplied}"))
+        return frozenset(words_of(f"{self.options.prefix} {self.prompt} {draft.context.supplied}"))
 
     def listen(self, jobs: Sequence[Job]) -> list[dict[int, float]]:
         """How well each job's text fits each image of its trial, as logits by image.

@@ -26,6 +26,6 @@ SIMILARITIES = Scale(margin=1.5, review_margin=0.0, sharpness=1.0, compares_capt
 
 # On the scale of similarities:
 DETAIL_GAIN = 3.0  # by which a new caption must fit its photo better than the plain one
-NAME_GAIN = 3.0  # by which a name must raise the fit, to be kept
+WRITING_GAIN = 3.0  # by which a name, number or quotation must raise the fit, to be kept
 
 UNSURE_BELOW = -7.5  # a pretrained speaker's log-likelihood of one sentence

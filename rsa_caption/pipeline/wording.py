@@ -30,7 +30,7 @@ CLAUSE = re.compile(
 READING = re.compile(
     r"""(?:\b(?:size|number|model)\ )?\S*\d\S* | ["“] | (?<!\w)['‘]
       | \b(?:says|saying|reads|written|labell?ed|titled|spells|spelling)\b
-      | \bthe\ (?:words?|letters?|name|text|number|phrase|brand|time|date)\b""",  # noqa: RUF001
+      | \bthe\ (?:words?|letters?|name|text|number(?!\ of)|phrase|brand|time|date)\b""",  # noqa: RUF001
     re.VERBOSE,
 )
 CLAIM = re.compile(r""" ?["“]?[^"”,.]*""")
@@ -41,8 +41,12 @@ NAME = re.compile(
 NOT_NAMES = frozenset(["tv", "suv", "led", "lcd", "dvd", "usb"])
 FUNCTION_WORDS = frozenset(
     "a an the and or of in on at to by for from with that which who is are has have it its his "  # noqa: SIM905
-    "her their as near against while".split()
+    "her their as near against while into between than was were says reads shows".split()
 )
+# What is left of "two bars, one for 2024", and a verb that needs what followed it.
+BARE_PRONOUN = re.compile(r"(?:,| and| with| the) (?:one|each|both|other|another|first|second)$")
+PARTICIPLE = re.compile(r"\w{2}(?:ing|\wed)$")
+SELF_CONTAINED = re.compile(r"[,.!?;]| (?:and|with|that|which|while|\w+ing|has|is)\b")  # a clause
 SENTENCE_BREAK = re.compile(r"(?<=[.!?]) ")
 LOOP = 5  # words
 SENTENCE_ENDS = ".!?。"
@@ -135,7 +139,8 @@ def _joined(first: str, later: list[str]) -> str:
 def _cut_at_reading(text: str, supplied: Collection[str]) -> str:
     """Cut before the first clause with a number or a quotation that the user did not supply.
 
-    A number in the first clause is taken out, since there is nothing before it to keep.
+    A number in the first clause is taken out, if a noun follows it. If no whole phrase would be
+    left, the result is empty.
     """
     allowed_until = -1
     for reading in READING.finditer(text):
@@ -148,11 +153,12 @@ def _cut_at_reading(text: str, supplied: Collection[str]) -> str:
         if _is_supplied(claim, supplied):
             allowed_until = reading.end() if is_number else reading.end() + len(claim)
             continue
-        if earlier := shortenings(text[: reading.end()]):
-            return earlier[-1]
-        if is_number:
+        if earlier := _whole_start(text, reading.end()):
+            return earlier
+        if is_number and _goes_on_with_a_noun(text[reading.end() :]):
             return _cut_at_reading(_without_span(text, *reading.span()), supplied)
-        return _up_to(text, reading.start())
+        is_a_verb = reading[0].isalpha()  # as in "a sign says"
+        return _up_to(text, reading.start()) if is_a_verb else ""
     return text
 
 
@@ -161,12 +167,23 @@ def _cut_names(text: str, supplied: Collection[str]) -> str:
     for name in NAME.finditer(text):
         if _is_supplied(name["name"], supplied) or name["name"].lower() in NOT_NAMES:
             continue
-        following = re.match(r" ([a-z][\w-]*|[A-Z]-\w+)", text[name.end() :])
-        if following and following[1] not in FUNCTION_WORDS:
+        if _goes_on_with_a_noun(text[name.end() :]):
             return _cut_names(_without_span(text, name.start(), name.end()), supplied)
-        earlier = shortenings(text[: name.end()])
-        return earlier[-1] if earlier else _up_to(text, name.start())
+        return _whole_start(text, name.end())
     return text
+
+
+def _goes_on_with_a_noun(rest: str) -> bool:
+    following = re.match(r" ([a-z][\w-]*|[A-Z]-\w+)", rest)
+    return following is not None and following[1] not in FUNCTION_WORDS
+
+
+def _whole_start(text: str, end: int) -> str:
+    """The longest start of the text before `end` that is a whole phrase. It may be empty."""
+    for start in reversed(shortenings(text[:end])):
+        if not PARTICIPLE.search(start) or SELF_CONTAINED.match(text[len(start) :]):
+            return start
+    return ""
 
 
 def _is_supplied(claim: str, supplied: Collection[str]) -> bool:
@@ -179,7 +196,9 @@ def _up_to(text: str, end: int) -> str:
     words = text[:end].split()
     while words and words[-1].rstrip(",;:").lower() in FUNCTION_WORDS - {"it"}:
         words.pop()
-    return " ".join(words).rstrip(",;:")
+    start = " ".join(words).rstrip(",;:")
+    pronoun = BARE_PRONOUN.search(start)
+    return _up_to(start, pronoun.start()) if pronoun else start
 
 
 def _without_span(text: str, start: int, end: int) -> str:

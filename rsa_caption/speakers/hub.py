@@ -91,6 +91,11 @@ class ModelFiles:
         except Exception as error:  # transformers raises many kinds for a file that it cannot use
             if is_out_of_memory(error):
                 raise
+            if "image_token" in str(error) and self.config.model_type == "florence2":
+                raise InputError(
+                    f"{self.name!r} is in Florence-2's first format, which needs code of its own: "
+                    "use a converted one, such as florence-community/Florence-2-base"
+                ) from error
             cause = first_line(error)
             if "trust_remote_code" in str(error):
                 cause = "it needs code of its own, which is never run"

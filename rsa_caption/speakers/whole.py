@@ -96,6 +96,7 @@ class WholeSpeaker(ABC):
         digest: Names the model. Stored replies are found by it.
         precision: The number types that it computes in.
         english_only: Whether it is known to write English whatever it is asked.
+        may_reason: Whether it may spend its tokens on reasoning that has no marks around it.
         concurrency: How many threads may call `answer` at once.
         address: Its server's, without any secret. Two servers may use one name for two models.
     """
@@ -103,6 +104,7 @@ class WholeSpeaker(ABC):
     digest: str
     precision: str
     english_only: bool
+    may_reason = False
     concurrency = 1
     address = ""
 

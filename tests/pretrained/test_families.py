@@ -1,5 +1,6 @@
 """Each family, held by log-probability to transformers' own processor, model and `generate`."""
 
+import shutil
 from functools import cache
 
 import pytest
@@ -14,6 +15,7 @@ from rsa_caption.speakers.pretrained.chat import SEVERAL_IMAGES_PREAMBLE
 from rsa_caption.speakers.pretrained.families import FAMILIES
 from rsa_caption.speakers.pretrained.loading import load_speaker
 from rsa_caption.speakers.pretrained.qwen import MOST_TOKENS, nearest_grid
+from rsa_caption.speakers.pretrained.templates import chat_template
 from tests.helpers import assert_same
 from tests.tiny_models import (
     BUILDERS,
@@ -193,3 +195,27 @@ def test_a_grid_keeps_the_shape_and_is_its_own_nearest(width, height):
     assert nearest_grid(columns / rows, MOST_TOKENS) == (columns, rows)
     if 1 / 4 <= width / height <= 4:
         assert columns / rows == pytest.approx(width / height, rel=0.04)
+
+
+def test_a_template_that_always_opens_the_reasoning_has_it_closed(tiny):
+    processor = hf.AutoProcessor.from_pretrained(tiny("qwen3"))
+    processor.chat_template = processor.chat_template.replace("Assistant:", "Assistant:<think>\n")
+    found = chat_template(processor).inputs(PICTURES[:1], PROMPT)["input_ids"][0].tolist()
+    ending = processor.tokenizer.encode("<think>\n\n</think>\n\n", add_special_tokens=False)
+    assert found[-len(ending) :] == ending
+
+
+def test_qwen3_keeps_one_frame_of_pixels_in_place_of_its_levels(speaker_of):
+    speaker = speaker_of("qwen3")
+    pictures = speaker.adapter.processor.image_processor
+    features = speaker.encode(PICTURES)
+    assert features.size(2) == 3 * (pictures.patch_size * pictures.merge_size) ** 2
+    assert speaker.embed(features).std(dim=0).any()
+
+
+def test_florence_in_its_first_format_is_refused_with_a_converted_ones_name(tiny, tmp_path):
+    folder = shutil.copytree(tiny("florence2"), tmp_path / "first")
+    path = folder / "tokenizer_config.json"
+    path.write_text(path.read_text().replace('"image_token"', '"other_token"'))
+    with pytest.raises(InputError, match="florence-community/Florence-2-base"):
+        load_speaker(folder, CPU, True, None)

@@ -19,6 +19,7 @@ from tests.toys import drawing
 
 COLOURS = ("red", "blue", "green", "yellow", "black", "purple", "orange", "cyan")
 DROP = object()  # for `trouble` to give: close the connection without a response
+TRICKLE = object()  # or send spaces until the client hangs up
 
 
 def colour_of(picture):
@@ -52,6 +53,22 @@ class Checker:
 
         pairs = zip(images, captions, strict=True)
         return [torch.tensor([float(fit(n, text)) for n in some]) for some, text in pairs]
+
+
+class CalibratedChecker(Checker):
+    """A text that names no ball fits a ball as badly as it fits a blank picture."""
+
+    digest = "calibrated"
+    bias = -10.0
+    blanks = torch.zeros(1, 2)
+
+    def score(self, features, images, captions):
+        found = super().score(features, images, captions)
+        for logits, some, caption in zip(found, images, captions, strict=True):
+            is_a_ball = features[list(some), 0] > 0
+            logits[is_a_ball] += 5.0 * ("ball" in caption.lower())
+            logits[~is_a_ball] = -5.0 * ("ball" in caption.lower())
+        return found
 
 
 @dataclass
@@ -157,6 +174,12 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         response = self.server.owner.respond(Request(self.path, headers, body))
         if response is DROP:
+            return
+        if response is TRICKLE:
+            with suppress(OSError):
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+                while self.wfile.write(b" "):
+                    time.sleep(0.05)
             return
         status, content, headers = response
         content = (content if isinstance(content, str) else json.dumps(content)).encode()

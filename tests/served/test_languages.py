@@ -37,7 +37,7 @@ def written(serve, language, reply, **settings):
         ("nl", "Dit is een bal die rood is", "Dit is een bal die rood is."),
         ("ja", "芝生の上の赤いボール", "芝生の上の赤いボール。"),
         ("ja", "直径1.5cmの「あ。」と書かれた玉。背景は白。", "直径1.5cmの「あ。」と書かれた玉。"),
-        ("zh", "一个红色的球\uff01背景是白色的。", "一个红色的球\uff01"),
+        ("zh", "好的\uff01一个红色的球。背景是白色的。", "一个红色的球。"),
         ("hi", "एक लाल गेंद", "एक लाल गेंद।"),
         ("th", "ลูกบอลสีแดง", "ลูกบอลสีแดง"),
         ("ka", "წითელი ბურთი.", "წითელი ბურთი."),
@@ -48,7 +48,7 @@ def test_no_english_rule_mangles_the_caption(serve, language, reply, expected):
 
 
 def test_the_same_german_under_the_english_rules_would_be_mangled(serve):
-    assert "Kleid" not in written(serve, None, DRESS).text
+    assert "Gürtel" not in written(serve, None, DRESS).text
 
 
 @pytest.mark.parametrize(

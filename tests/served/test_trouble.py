@@ -1,5 +1,6 @@
 """Servers that differ from OpenAI's, fail, or die; and runs that are killed."""
 
+import io
 import itertools
 import json
 import shutil
@@ -11,13 +12,14 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import rsa_caption
 from rsa_caption import InputError
 from rsa_caption.pipeline.writers import candidates
 from rsa_caption.speakers.served import connection
 from tests.helpers import records
-from tests.served.stand_ins import COLOURS, DROP, balls, choice, error, usual
+from tests.served.stand_ins import COLOURS, DROP, TRICKLE, balls, choice, error, usual
 
 ROOT = Path(__file__).parents[2]
 RIGHT = [f"A {colour} ball." for colour in sorted(COLOURS)]
@@ -72,8 +74,10 @@ def test_answers_that_this_format_stored_are_still_found(serve, cli):
     shutil.copytree(ROOT / "tests/frozen/served-v1", ".", dirs_exist_ok=True)
     server = serve()
     flags = ["--server", server.url, "--model", "big", "--cache-dir", "cache"]
-    flags += ["--allow-repeats"]  # as the sample was written: other settings start a new journal
-    run = cli("caption", "red.png", "green.png", *flags, "--output", "out.jsonl", "--overwrite")
+    flags += ["--allow-repeats"]  # as the sample was written
+    for name in ("out.jsonl", "out.jsonl.rows"):  # as if the run was killed before any caption
+        Path(name).unlink(missing_ok=True)
+    run = cli("caption", "red.png", "green.png", *flags, "--output", "out.jsonl")
     found = [record["caption"] for record in records(Path("out.jsonl").read_text())]
     assert (run.status, found, server.requests) == (0, ["A red ball.", "A green ball."], [])
 
@@ -149,6 +153,7 @@ def test_no_single_reply_is_paid_for_twice_after_a_kill(serve, caption, monkeypa
         ((200, {"choices": []}, {}), "replies were empty"),
         ((200, {"choices": [choice(None)]}, {}), "replies were empty"),
         ((200, {"choices": [choice(None, refusal="No.")]}, {}), "refused"),
+        ((200, {"choices": [{"finish_reason": "content_filter: OTHER"}]}, {}), "refused"),
         ((200, {"choices": [choice("A", "content_filter")]}, {}), "refused"),
         ((200, {"choices": [choice("I'm sorry, I can't help with that.")]}, {}), "refused"),
         ((200, {"choices": [choice("<think>So", "length")]}, {}), "still reasoning"),
@@ -182,6 +187,8 @@ def test_in_python_a_photo_that_fails_is_an_error(serve):
     ("response", "cause"),
     [
         (error(401), "--api-key-env"),
+        ((400, [{"error": {"message": "API key not valid. Pass another."}}], {}), "not valid"),
+        (error(400, "Your credit balance is too low"), "400: Your credit balance"),
         (error(404, "model 'big' not found"), "404: model 'big' not found"),
         (error(429, Retry_After="86400"), "a wait of 86,400 s"),
         ((429, {"error": {"message": "pay", "code": "insufficient_quota"}}, {}), "429: pay"),
@@ -194,12 +201,53 @@ def test_a_failure_that_no_photo_would_escape_ends_the_run_at_once(serve, captio
     assert cause in run.err
 
 
-def test_a_server_that_keeps_failing_ends_the_run(serve, caption, monkeypatch):
-    monkeypatch.setattr(candidates, "FAILURES_IN_A_ROW", 2)
-    server = serve(trouble=lambda request: error(502))
+@pytest.mark.parametrize("status", [400, 502])
+def test_a_server_that_fails_from_the_start_ends_the_run_after_a_few_photos(serve, caption, status):
+    server = serve(trouble=lambda request: error(status, "for a reason of its own"))
     run = caption(server.url, "--concurrency", 1)
-    assert (run.status, len(server.requests)) == (2, len(COLOURS) * (1 + connection.RETRIES))
+    assert (run.status, len({each.colours for each in server.requests})) == (2, 4)
+    assert f"{len(server.requests)} request(s)" in run.err
     assert "keeps failing" in run.err
+
+
+def test_a_server_that_starts_to_fail_ends_the_run(serve, caption, monkeypatch):
+    monkeypatch.setattr(candidates, "FAILURES_IN_A_ROW", 4)
+    server = serve(trouble=lambda request: len(server.answered) >= 8 and error(502))
+    run = caption(server.url, "--concurrency", 1)
+    assert (run.status, "keeps failing" in run.err) == (2, True)
+    assert f"{len(server.requests)} request(s)" in run.err
+
+
+def test_overwrite_asks_again_and_a_rejection_is_never_stored(serve, caption):
+    server = serve(trouble=lambda request: len(request.colours) > 1 and error(400, "not now"))
+    assert "A green ball." not in texts(caption(server.url))
+    server.trouble = None
+    assert texts(caption(server.url)) == RIGHT
+    server.say = lambda request, number: f"A new {request.colours[0]} ball."
+    for flags in (["--overwrite"], []):
+        assert caption(server.url, "--output", "out.jsonl", *flags).status == 0
+        assert Path("out.jsonl").read_text().count('"caption": "A new') == len(COLOURS)
+    assert caption(server.url).out.count('"caption": "A new') == len(COLOURS)
+
+
+def test_the_time_out_bounds_a_reply_that_trickles(serve, caption, monkeypatch):
+    monkeypatch.setattr(connection, "RETRIES", 0)
+    server = serve(trouble=lambda request: request.colours[0] == "yellow" and TRICKLE)
+    assert "no reply within 2 s" in texts(caption(server.url, "--timeout", 2))[-1]
+
+
+def test_a_limit_that_is_reached_with_status_400_is_raised(serve, caption):
+    message = "Could not finish the message because max_tokens or model output limit was reached"
+    server = serve(trouble=lambda r: r.body["max_tokens"] < 1_000 and error(400, message))
+    assert texts(caption(server.url)) == RIGHT
+
+
+def test_two_pictures_are_labelled_and_of_different_sizes(serve, caption):
+    server = serve()
+    caption(server.url)
+    request = next(each for each in server.requests if len(each.colours) == 2)
+    assert [part["type"] for part in request.parts] == [*["text", "image_url"] * 2, "text"]
+    assert len({Image.open(io.BytesIO(file)).size for file in request.files}) == 2
 
 
 def test_a_request_that_takes_too_long_is_given_up_and_made_again(serve, caption):
@@ -227,7 +275,7 @@ def test_a_rate_limit_is_waited_out_for_as_long_as_other_requests_pass(serve, ca
     refusals = itertools.count()
 
     def trouble(request):
-        if request.colours != ("black",):
+        if request.colours != server.requests[0].colours:
             passed.acquire(timeout=10) if len(server.answered) < 6 else None
             return None
         if next(refusals) >= 3:
@@ -235,7 +283,9 @@ def test_a_rate_limit_is_waited_out_for_as_long_as_other_requests_pass(serve, ca
             return None
         enough = len(server.answered) + 2  # so the client has had the first of them
         passed.release(2)
-        while len(server.answered) < enough:
+        for _ in range(10_000):
+            if len(server.answered) >= enough:
+                break
             time.sleep(0.001)
         return error(429)
 
@@ -269,6 +319,11 @@ def test_a_server_that_ignores_n_is_asked_for_each_sample(serve, caption):
         ("n", 500, "Only one completion choice is allowed"),
         ("n", 400, "n_cmpl cannot be greater than the number of slots, please increase -np"),
         ("n", 400, "'n' : number must be at most 1"),
+        ("response_format", 400, "This response_format type is unavailable now"),
+        ("reasoning_effort", 400, "Unsupported value: 'reasoning_effort' does not support 'none'"),
+        ("chat_template_kwargs", 400, "Unrecognized request argument: chat_template_kwargs"),
+        ("chat_template_kwargs", 422, "Extra inputs are not permitted"),
+        ("top_p", 400, "`temperature` and `top_p` cannot both be specified for this model."),
         ("seed", 400, 'Unknown name "seed": Cannot find field.'),
         ("temperature", 400, "Unsupported value: 'temperature' does not support 0"),
         ("max_tokens", 400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead."),
@@ -289,6 +344,8 @@ def test_a_field_that_the_server_rejects_is_left_out_from_then_on(
     [
         choice(None, "length", reasoning_content="It may be a cyan"),
         choice("<think>It may be a cyan", "length"),
+        choice("Thinking Process:\n\n1. It is a cyan ball.\n2. Say", "length"),
+        choice("A bright", "length"),
         choice("Okay, so it may be a cyan ball. Or a", "length"),
     ],
 )

@@ -5,29 +5,59 @@ from dataclasses import replace
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.pipeline import wording
 from rsa_caption.pipeline.draft import Draft
+from rsa_caption.pipeline.fit import are_graphics, fits
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.scales import UNSURE_BELOW
+from rsa_caption.pipeline.stages.edit import confirmed
+from rsa_caption.prompts import OUR_PROMPTS
 from rsa_caption.speakers.whole import WholeSpeaker
 
 TRUNCATED = "truncated"
 UNSURE = "speaker unsure"
 UNCONFIRMED_TEXT = "unconfirmed text"
-DOUBTS = (TRUNCATED, UNSURE, UNCONFIRMED_TEXT)
+DOES_NOT_FIT = "does not fit"
+WRONG_LANGUAGE = "wrong language"
+NOT_A_PHOTO = "not a photo"
+DOUBTS = (TRUNCATED, UNSURE, UNCONFIRMED_TEXT, DOES_NOT_FIT, WRONG_LANGUAGE, NOT_A_PHOTO)
 
 
 def doubt(drafts: list[Draft], run: Run) -> list[Draft]:
     """Fill in `doubts`."""
-    doubted = []
-    for draft, is_unsure in zip(drafts, _unsure(drafts, run), strict=True):
-        # Such text is left only where cutting it would leave nothing, or lose the prefix.
-        has_readings = run.language.has_readings(draft.text, run.supplied(draft))
-        holds = {
-            TRUNCATED: draft.hypotheses[0].truncated,
-            UNSURE: is_unsure,
-            UNCONFIRMED_TEXT: run.stages.tidy and has_readings,
-        }
-        doubted.append(replace(draft, doubts=tuple(reason for reason in holds if holds[reason])))
-    return doubted
+    graphics = are_graphics(run, [draft.photo for draft in drafts])
+    flags = {
+        TRUNCATED: [draft.hypotheses[0].truncated for draft in drafts],
+        UNSURE: _unsure(drafts, run),
+        UNCONFIRMED_TEXT: _has_unconfirmed_text(drafts, run),
+        DOES_NOT_FIT: [fit.is_poor for fit in fits(run, [(d.photo, d.text) for d in drafts])],
+        WRONG_LANGUAGE: [is_in_another_language(draft.text, draft, run) for draft in drafts],
+        NOT_A_PHOTO: [each and not d.is_kept for d, each in zip(drafts, graphics, strict=True)],
+    }
+    return [
+        replace(draft, doubts=tuple(reason for reason in flags if flags[reason][position]))
+        for position, draft in enumerate(drafts)
+    ]
+
+
+def is_in_another_language(text: str, draft: Draft, run: Run) -> bool:
+    """Than the one that a chat model was asked for. The user's own prompt may ask for any."""
+    if draft.is_kept or not run.may_write_any_language:
+        return False
+    has_our_prompt = draft.context.prompt is None and run.prompt in OUR_PROMPTS
+    is_asked_for = has_our_prompt or not run.language.is_english
+    return is_asked_for and run.language.is_clearly_not_that_of(text)
+
+
+def _has_unconfirmed_text(drafts: list[Draft], run: Run) -> list[bool]:
+    """Such text is left where cutting it would leave no whole phrase, or lose the prefix."""
+    if not run.stages.tidy:
+        return [False] * len(drafts)
+    language = run.language
+    cuts = [language.without_readings(draft.text, run.supplied(draft)) for draft in drafts]
+    claims = [(d.photo, d.text, cut or d.text) for d, cut in zip(drafts, cuts, strict=True)]
+    return [
+        language.has_readings(draft.text, run.supplied(draft)) and not is_confirmed
+        for draft, is_confirmed in zip(drafts, confirmed(claims, run), strict=True)
+    ]
 
 
 def _unsure(drafts: list[Draft], run: Run) -> list[bool]:

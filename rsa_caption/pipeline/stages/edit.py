@@ -11,7 +11,7 @@ from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.languages import Language
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import Job
-from rsa_caption.pipeline.scales import NAME_GAIN
+from rsa_caption.pipeline.scales import WRITING_GAIN
 
 
 def edit(drafts: list[Draft], run: Run) -> list[Draft]:
@@ -31,12 +31,32 @@ def tidied(
 ) -> list[list[Hypothesis]]:
     """Each draft's beam, edited and in its order. Captions that became the same count once."""
     owners = [draft for draft, beam in zip(drafts, beams, strict=True) for _ in beam]
-    hypotheses = [hypothesis for beam in beams for hypothesis in beam]
-    cut = [
-        _cut(hypothesis, owner, run) for hypothesis, owner in zip(hypotheses, owners, strict=True)
-    ]
-    edited = iter(_without_unconfirmed_names(cut, owners, run))
+    hypotheses = [_cut(hypothesis, run) for beam in beams for hypothesis in beam]
+    # Writing that the checker confirms stays whole, with any name in it.
+    settled: set[int] = set()
+    for without in (run.language.without_readings, run.language.without_names):
+        cuts = {
+            n: _edited(each, without(each.text, run.supplied(owners[n])), run)
+            for n, each in enumerate(hypotheses)
+            if n not in settled
+        }
+        claims = [(owners[n].photo, hypotheses[n].text, cut.text) for n, cut in cuts.items()]
+        for n, is_confirmed in zip(cuts, confirmed(claims, run), strict=True):
+            if is_confirmed:
+                settled.add(n)
+            else:
+                hypotheses[n] = cuts[n]
+    edited = iter(hypotheses)
     return [different(list(islice(edited, len(beam)))) for beam in beams]
+
+
+def confirmed(claims: Sequence[tuple[int, str, str]], run: Run) -> list[bool]:
+    """For each photo, a text and a cut of it: whether the checker much prefers the whole text."""
+    tested = [claim for claim in claims if claim[1] != claim[2] and run.scale.compares_captions]
+    jobs = [Job(Trial((photo,)), text) for photo, *texts in tested for text in texts]
+    scores = iter(run.listen(jobs))
+    gains = {claim: next(scores)[claim[0]] - next(scores)[claim[0]] for claim in tested}
+    return [gains.get(claim, 0) >= WRITING_GAIN for claim in claims]
 
 
 def different(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
@@ -78,8 +98,8 @@ def _within(room: int | None, hypothesis: Hypothesis, language: Language) -> Hyp
     return replace(hypothesis, text=language.cut_at_a_word(hypothesis.text, room), truncated=True)
 
 
-def _cut(hypothesis: Hypothesis, draft: Draft, run: Run) -> Hypothesis:
-    """Without markup, an opening, a broken end, a loop, or what the speaker read off the photo."""
+def _cut(hypothesis: Hypothesis, run: Run) -> Hypothesis:
+    """Without markup, an opening, a broken end or a loop."""
     language = run.language
     for edit in (wording.without_markdown, language.without_opening):
         hypothesis = _edited(hypothesis, edit(hypothesis.text), run)
@@ -87,30 +107,7 @@ def _cut(hypothesis: Hypothesis, draft: Draft, run: Run) -> Hypothesis:
         whole = language.without_broken_end(hypothesis.text, keep=len(run.options.prefix) - 1)
         if whole:
             hypothesis = replace(hypothesis, text=whole, truncated=False)
-    hypothesis = _edited(hypothesis, language.without_loop(hypothesis.text), run)
-    text = language.without_readings(hypothesis.text, run.supplied(draft))
-    return _edited(hypothesis, text, run)
-
-
-def _without_unconfirmed_names(
-    hypotheses: Sequence[Hypothesis], owners: Sequence[Draft], run: Run
-) -> list[Hypothesis]:
-    """A name stays if the checker finds that the caption fits its photo much better with it."""
-    without_names = run.language.without_names
-    result = [
-        _edited(hypothesis, without_names(hypothesis.text, run.supplied(owner)), run)
-        for hypothesis, owner in zip(hypotheses, owners, strict=True)
-    ]
-    if not run.scale.compares_captions:
-        return result
-    photos = [owner.photo for owner in owners]
-    named = [n for n, hypothesis in enumerate(hypotheses) if hypothesis != result[n]]
-    with_name = run.listen([Job(Trial((photos[n],)), hypotheses[n].text) for n in named])
-    without = run.listen([Job(Trial((photos[n],)), result[n].text) for n in named])
-    for n, fit_with, fit_without in zip(named, with_name, without, strict=True):
-        if fit_with[photos[n]] - fit_without[photos[n]] >= NAME_GAIN:
-            result[n] = hypotheses[n]
-    return result
+    return _edited(hypothesis, language.without_loop(hypothesis.text), run)
 
 
 def _edited(hypothesis: Hypothesis, text: str, run: Run) -> Hypothesis:

@@ -18,7 +18,7 @@ from rsa_caption.parallel import spread, world
 from rsa_caption.pipeline.cache import key_of
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import Job
-from rsa_caption.pipeline.writers.replies import ran_out_while_thinking
+from rsa_caption.pipeline.writers.replies import said
 from rsa_caption.speakers.whole import (
     LONGEST_SIDE,
     NoAnswer,
@@ -50,6 +50,12 @@ class Answer:
     new: dict[str, Any] = field(default_factory=dict)
 
 
+def is_unfinished(reply: Reply) -> bool:
+    """Whether the limit on tokens came while the model was still reasoning."""
+    text = said(reply)
+    return reply.truncated and not reply.refused and not 0 < len(text) < THINKING_TOKENS
+
+
 class Asker:
     """Puts one run's questions. A job's trial holds its photo, and perhaps one rival to show."""
 
@@ -58,6 +64,7 @@ class Asker:
         self._speaker = speaker
         self._stopped = Event()
         self._spent_before = speaker.spent.copy()
+        self._has_asked = False
         self._was_stored: dict[str, bool] = {}  # by the key of each answer that the run has used
 
     def ask(self, jobs: Sequence[Job], samples: Sequence[int]) -> list[Answer]:
@@ -71,15 +78,16 @@ class Asker:
             if process != rank:
                 self._speaker.spend(**spent)
                 self._run.cache.update({key: new for a in some for key, new in a.new.items()})
+        self._has_asked |= bool(answers)
         for answer in answers:
             for key in answer.keys:
                 self._was_stored.setdefault(key, key not in answer.new)
         return answers
 
     def cost(self) -> str | None:
-        """A line for the end of a run that has asked anything."""
+        """A line for the end of the run, unless its first request ended it."""
         spent = self._speaker.spent - self._spent_before
-        if not (spent["prompt_tokens"] or self._was_stored):
+        if not (spent["prompt_tokens"] or self._has_asked):
             return None
         return (
             f"{spent['requests']:,} request(s), with {spent['prompt_tokens']:,} prompt and "
@@ -129,20 +137,35 @@ class Asker:
             return replies[: question.count]
 
         try:
-            answer.replies = replies_to(question)
-            if ran_out_while_thinking(answer.replies[0]):
-                question = replace(question, max_tokens=options.max_length + THINKING_TOKENS)
-                answer.replies = replies_to(question)
-            # A server that ignores `n` is asked for the rest, with the next seed.
-            while (missing := 1 + samples - len(answer.replies)) > 0:
-                seed = (options.seed * MAX_BEAM + len(answer.replies)) % SEEDS
-                answer.replies += replies_to(replace(question, count=missing, seed=seed))
+            while len(answer.replies) <= samples:
+                if answer.replies:  # a server that ignores `n` is asked for the rest
+                    seed = (options.seed * MAX_BEAM + len(answer.replies)) % SEEDS
+                    question = replace(question, count=1 + samples - len(answer.replies), seed=seed)
+                replies = replies_to(question)
+                if question.max_tokens == options.max_length and any(
+                    map(self._lacks_room, replies)
+                ):
+                    question = replace(question, max_tokens=options.max_length + THINKING_TOKENS)
+                    replies = replies_to(question)
+                answer.replies += replies
+                if is_unfinished(answer.replies[0]):  # samples would cost as much, for nothing
+                    break
         except NoAnswer as error:
             answer.failure = error.with_traceback(None)
         except Exception:
             self._stopped.set()
             raise
         return answer
+
+    def _lacks_room(self, reply: Reply) -> bool:
+        """Whether reasoning may have cut the reply short. Only a long JSON field shows it did not.
+
+        Reasoning may have no marks, or be hidden and leave room for only the first few words.
+        """
+        text = said(reply)
+        is_a_long_field = text.startswith("{") and len(text) > 2 * self._run.options.max_length
+        may_hide_it = self._speaker.may_reason and not is_a_long_field
+        return reply.truncated and not reply.refused and (may_hide_it or not text)
 
     def _key(self, job: Job, question: Question, attempt: int) -> str:
         """Paid answers are found by this, so it must never change.

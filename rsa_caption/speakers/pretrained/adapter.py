@@ -41,6 +41,7 @@ class Adapter(ABC):
     start: int  # the first token that is fed; see `TokenVocabulary` for this, `stops` and `lead`
     stops: list[int]
     lead = ""
+    feature_format = ""  # a new one keeps the cache from giving features of the old one
     forced_tokens = 0  # how many `generate` writes, up to `start`, before the model has a choice
 
     def __init__(self, model: Any, processor: Any, prompt: str | None) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor
-from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDeepstackFeatures
 
 from rsa_caption.speakers.pretrained.adapter import Prefill
 from rsa_caption.speakers.pretrained.chat import Chat
@@ -38,7 +37,7 @@ class Qwen2(Chat):
         return picture.resize(self._size(grid), Image.Resampling.BICUBIC)
 
     def encode(self, inputs: dict[str, Any]) -> Tensor:
-        tokens = self._tokens(self._image_features(inputs))
+        tokens = self._tokens(inputs)
         _, rows, columns = inputs["image_grid_thw"][0] // self.processor.image_processor.merge_size
         features = tokens.new_zeros(1 + self._most_tokens, tokens.size(1))
         features[0, 0] = columns
@@ -55,9 +54,9 @@ class Qwen2(Chat):
         # A grid takes fewer positions than it has tokens.
         return Prefill(layers, position=length + int(self.model.base_model.rope_deltas))
 
-    def _tokens(self, encoded: Any) -> Tensor:
+    def _tokens(self, inputs: dict[str, Any]) -> Tensor:
         """One picture's [token, feature]."""
-        tokens: Tensor = encoded.pooler_output[0]
+        tokens: Tensor = self._image_features(inputs).pooler_output[0]
         return tokens
 
     def _encoder_outputs(self, images: Tensor) -> Any:
@@ -74,19 +73,37 @@ class Qwen2(Chat):
 
 
 class Qwen3(Qwen2):
-    """Its first layers also take features from inside the encoder, which follow a token's own."""
+    """Its encoder gives four levels of features, which are five times the size of the pixels.
 
-    def _tokens(self, encoded: Any) -> Tensor:
-        levels = [encoded.pooler_output, *encoded.deepstack_features]
-        return torch.cat([level[0] for level in levels], dim=1)
+    So a token's pixels are kept in their place, and encoded whenever a prompt is prefilled. The
+    rest of the header holds as much of the image's embedding as fits.
+    """
+
+    feature_format = "pixels"
+
+    def encode(self, inputs: dict[str, Any]) -> Tensor:
+        features = super().encode(inputs)
+        embedding = super()._tokens(inputs).mean(dim=0)[: features.size(1) - 2]
+        features[0, 2 : 2 + len(embedding)] = embedding
+        return features
+
+    def embed(self, features: Tensor) -> Tensor:
+        return features[:, 0, 2:].float()
+
+    def _tokens(self, inputs: dict[str, Any]) -> Tensor:
+        """The processor repeats a picture as the frames of a video, and one frame is enough."""
+        pictures = self.processor.image_processor
+        frames = inputs["pixel_values"].unflatten(1, (3, pictures.temporal_patch_size, -1))
+        tokens: Tensor = frames[:, :, 0].reshape(-1, 3 * self._token_side**2)
+        return tokens
 
     def _encoder_outputs(self, images: Tensor) -> Any:
-        width = self.model.config.vision_config.out_hidden_size
-        by_image = [_unpadded(features).split(width, dim=1) for features in images]
-        by_level: list[Any] = list(zip(*by_image, strict=True))
-        return BaseModelOutputWithDeepstackFeatures(
-            pooler_output=by_level[0], deepstack_features=by_level[1:]
-        )
+        pictures = self.processor.image_processor
+        tokens = torch.cat([_unpadded(features) for features in images])
+        frame = tokens.view(-1, 3, 1, pictures.patch_size**2)
+        pixels = frame.expand(-1, -1, pictures.temporal_patch_size, -1).flatten(1)
+        grids = self._text_inputs(*self._sizes(images))["image_grid_thw"]
+        return self._image_features({"pixel_values": pixels, "image_grid_thw": grids})
 
 
 def nearest_grid(aspect: float, most_tokens: int) -> Grid:

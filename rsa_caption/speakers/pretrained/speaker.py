@@ -78,6 +78,7 @@ class PretrainedSpeaker:
         self.settings = {} if adapter.prompt is None else {"prompt": adapter.prompt}
         preprocessing = adapter.processor.image_processor.to_json_string()
         decides_features = repr((self.digest, self.precision, preprocessing, adapter.side))
+        decides_features += adapter.feature_format
         signature = hashlib.sha256(decides_features.encode()).hexdigest()[:16]
         self.encoder = VisionEncoder(adapter, signature, exact)
         self.head = adapter.language_model.get_output_embeddings()

@@ -12,6 +12,7 @@ from rsa_caption.errors import InputError
 Message = dict[str, Any]
 
 CAPTIONER_ROLE = "You are a helpful image captioner."  # as JoyCaption was trained with
+END_OF_REASONING = r"{{- '\n</think>\n\n' if add_generation_prompt else '' }}"
 
 
 class ChatTemplate:
@@ -21,7 +22,7 @@ class ChatTemplate:
         self._processor = processor
         # A model that can reason before it answers is told not to.
         can_think = "enable_thinking" in str(processor.chat_template)
-        self._variables = {"enable_thinking": False} if can_think else {}
+        self._variables: dict[str, Any] = {"enable_thinking": False} if can_think else {}
 
     def inputs(self, pictures: Sequence[Image], prompt: str) -> Any:
         """What `generate` takes, on the host."""
@@ -49,6 +50,12 @@ class ChatTemplate:
             return "'type'" not in self._text(self._question([None], "QUESTION"))
         except (TemplateError, TypeError):
             return False
+
+    def close_reasoning(self) -> None:
+        """Some templates open the model's reasoning whatever they are told. Close it at once."""
+        asked = self._text(self._question([None], "QUESTION"), add_generation_prompt=True)
+        if asked.rstrip().endswith("<think>"):
+            self._variables["chat_template"] = self._processor.chat_template + END_OF_REASONING
 
     def _question(self, pictures: Sequence[Image | None], prompt: str) -> list[Message]:
         images = [{"type": "image", "image": picture} for picture in pictures]
@@ -102,7 +109,10 @@ def has_chat_template(processor: Any) -> bool:
 def chat_template(processor: Any) -> ChatTemplate:
     """The processor's template, with the form of message that it takes."""
     template = ChatTemplate(processor)
-    return template if template.fits() else PlainTextTemplate(processor)
+    if not template.fits():
+        template = PlainTextTemplate(processor)
+    template.close_reasoning()
+    return template
 
 
 def task_inputs(processor: Any, picture: Image, task: str | None) -> Any:

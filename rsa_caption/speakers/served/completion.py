@@ -20,7 +20,7 @@ class Message(BaseModel):
 
 
 class Choice(BaseModel):
-    message: Message
+    message: Message | None = None  # Gemini gives none for a reply that it has filtered
     finish_reason: str | None = None
 
     @field_validator("finish_reason")
@@ -32,6 +32,8 @@ class Choice(BaseModel):
 
     @property
     def reply(self) -> Reply:
+        if self.message is None:
+            return Reply("", refused=True)
         content = self.message.content or ""
         if isinstance(content, list):
             content = "".join(part.text for part in content if part.type == "text")

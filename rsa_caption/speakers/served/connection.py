@@ -2,8 +2,11 @@
 
 import json
 import re
+import socket
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from threading import Timer
 from typing import Any
 
 import httpx2
@@ -25,9 +28,14 @@ SENT_HEADERS = frozenset(
 WORTH_ANOTHER_TRY = (408, 409, 429)  # and the server's own errors, from 500
 # Two kinds of message that trying again cannot mend, whatever their status.
 OF_THIS_REQUEST = re.compile(
-    r"one completion choice|n_cmpl|(?:one|single) image|moderation", re.IGNORECASE
+    r"one completion choice|n_cmpl|(?:one|single) image|moderation|reasoning.effort|schema|grammar",
+    re.IGNORECASE,
 )
-OF_THE_ACCOUNT = re.compile("insufficient_quota")
+OF_THE_ACCOUNT = re.compile(
+    r"insufficient.(?:quota|credit|balance|funds)|credit balance|(?:valid|incorrect) api.key"
+    r"|api.key.(?:is )?(?:not valid|invalid|expired)",
+    re.IGNORECASE,
+)
 GOES_ON = "the same command goes on from here"
 
 
@@ -78,6 +86,7 @@ class Connection:
 
     def _before_request(self, request: httpx2.Request) -> None:
         self._on_request()
+        request.extensions["deadline"] = time.monotonic() + self._timeout
         for name in set(request.headers) - SENT_HEADERS:
             del request.headers[name]
         if self._endpoint.authorization:
@@ -85,7 +94,7 @@ class Connection:
 
     def _after_response(self, response: httpx2.Response) -> None:
         """The client retries by status alone, so tell it what the body says."""
-        response.read()
+        _read_by(response.request.extensions["deadline"], response)
         if OF_THIS_REQUEST.search(response.text) or OF_THE_ACCOUNT.search(response.text):
             response.headers["x-should-retry"] = "false"
         if response.is_success:
@@ -140,3 +149,22 @@ class Connection:
                 message = message.get(key, message)
         text = self._endpoint.without_secrets(str(message)[:2_000])
         return " ".join(text.encode(errors="replace").decode().split())[:300]
+
+
+def _read_by(deadline: float, response: httpx2.Response) -> None:
+    """Read the body, or hang up. A trickle would defeat the client's time-out for each read."""
+    connection = response.extensions["network_stream"].get_extra_info("socket")
+
+    def hang_up() -> None:
+        with suppress(OSError):
+            socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath any TLS
+
+    timer = Timer(deadline - time.monotonic(), hang_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        response.read()
+    finally:
+        timer.cancel()
+        if time.monotonic() >= deadline:
+            raise httpx2.ReadTimeout("past the deadline")
