@@ -22,9 +22,11 @@ from rsa_caption.speakers.whole import Reply
 # A server with no parser for a model's reasoning leaves it in the reply. The chat template may
 # have written the opening mark, and a reply that is cut short lacks the closing one.
 THOUGHT = "(?:think|thinking|thought|reasoning)"
-THOUGHT_OPENS = re.compile(rf"[<\[◁]{THOUGHT}[>\]▷]|<\|channel>thought", re.IGNORECASE)
-THOUGHT_CLOSES = re.compile(rf"[<\[◁]/{THOUGHT}[>\]▷]|<channel\|>", re.IGNORECASE)
+THOUGHT_OPENS = re.compile(rf"[<\[◁]{THOUGHT}[>\]▷]|<\|channel(?:>thought|\|>analysis)", re.I)
+THOUGHT_CLOSES = re.compile(rf"[<\[◁]/{THOUGHT}[>\]▷]|<channel\|>|<\|channel\|>final", re.I)
 TAG = re.compile(r"<[/|]?\w+\|?>")
+# A label that is set off by its brackets, or by bold type and a dash, where most have a colon.
+LABEL = re.compile(r"^(\W*(?:\*\*[^*\n]+\*\* [-\u2013\u2014]|【[^】\n]+】|\[[^]\n]+\](?= )))", re.M)
 COLONS = (":", "\N{FULLWIDTH COLON}")
 AFTER_A_COLON = re.compile(r".*?(?:: |\N{FULLWIDTH COLON})(.+)")
 AFTER_A_QUOTATION = re.compile(r"""(?<=[.!?]["”“»]) (?=[^a-z])""")
@@ -150,7 +152,7 @@ def _fields(value: Any) -> list[str]:
 def _markdown_paragraphs(text: str) -> list[str]:
     paragraphs: list[str] = []
     headings: list[str] = []
-    tokens = MARKDOWN.parse(text)
+    tokens = MARKDOWN.parse(LABEL.sub(r"\1: ", text))
     for number, token in enumerate(tokens):
         if token.type == "fence":
             paragraphs += _paragraphs(token.content.strip())

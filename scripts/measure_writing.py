@@ -1,11 +1,19 @@
-"""Drawn logos, signs, charts and pages, with the words that each one shows."""
+"""What becomes of the writing in drawn logos, signs, charts and pages of text."""
 
 import random
 from collections.abc import Iterator
 from io import BytesIO
+from typing import Annotated
 
+import typer
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFont
+
+from rsa_caption import load
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, ModelOrPreset, Server
+from rsa_caption.pipeline.stages.doubt import NOT_A_PHOTO
+from rsa_caption.pipeline.wording import words_of
+from rsa_caption.presets import DEFAULT_MODEL
 
 NAMES = ["Oakfield Zoo", "Harbor Bakery", "Nova Cycles", "Maple Dental", "Pixel Forge"]
 NAMES += ["Riverside Inn", "Luna Coffee", "Summit Gear", "Tidy Paws", "Green Acre"]
@@ -14,6 +22,28 @@ SIGNS += ["Staff Only", "Room 204", "Keep Left", "Slow Down", "Sale 50%"]
 TITLES = ["Sales", "Visitors", "Rainfall", "Profit", "Votes", "Costs", "Orders", "Exports"]
 COLOURS = ["darkgreen", "navy", "crimson", "darkorange", "purple", "teal"]
 SIDE = 512
+
+
+def main(
+    seed: Annotated[int, typer.Option(help="The bounds were chosen with 1.")] = 0,
+    model: ModelOrPreset = None,
+    server: Server = None,
+    cache_dir: CacheDir = DEFAULT_CACHE,
+    device: Device = "auto",
+) -> None:
+    """Print each caption under the model's own, to read for broken phrases, and the counts."""
+    captioner = load(
+        model or DEFAULT_MODEL, preset="alt-text", server=server, cache_dir=cache_dir, device=device
+    )
+    writings, pictures = zip(*drawings(seed), strict=True)
+    read = kept = marked = 0
+    for writing, caption in zip(writings, captioner.caption(pictures, distractors=0), strict=True):
+        print(f"{caption.literal}\n{caption.text} {list(caption.review)}\n")
+        rightly_read = set(words_of(writing)) & set(words_of(caption.literal))
+        read += len(rightly_read)
+        kept += len(rightly_read & set(words_of(caption.text)))
+        marked += NOT_A_PHOTO in caption.review
+    print(f"{marked} of {len(pictures)} marked; {kept} of {read} rightly read words kept")
 
 
 def drawings(seed: int) -> Iterator[tuple[str, Image.Image]]:
@@ -71,3 +101,9 @@ def page(title: str, draw: random.Random) -> Image.Image:
     for top in range(110, 620, 22):
         pen.text((40, top), " ".join(draw.sample(words, 9)), "black", ImageFont.load_default(15))
     return picture
+
+
+if __name__ == "__main__":
+    from command import run_script
+
+    run_script(main)
