@@ -1,4 +1,4 @@
-"""Whether a text fits its photo at all, by the checker's own logit. See docs/truth.md.
+"""Whether a text fits its photo at all, by the checker's own logit. See docs/served.md.
 
 A refusal, a complaint or a greeting fits a photo about as badly as it fits a blank picture, in any
 language. A description fits its photo much better.
@@ -14,7 +14,7 @@ from rsa_caption.listeners.protocol import Calibrated, listener_signature
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import Job, Task
 
-# Logits of SigLIP 2, chosen on dev photos with scripts/measure_fit.py.
+# Logits of SigLIP 2, chosen on dev photos. scripts/measure_fit.py tests them.
 SURELY_FITS = -4.0
 DOES_NOT_FIT = -7.5
 UNRELATED = -15.0  # as the caption of some other photo is
@@ -22,8 +22,8 @@ ABOUT_NO_PICTURE = -10.5  # with a blank picture; a text that names something sc
 LEAST_LEAD = 2.5  # over a blank picture, of a text that describes its photo
 SAFE_LEAD = 3.5
 
-GRAPHICS = ("a logo.", "a chart.", "a graph.", "a diagram.", "a screenshot.", "a page of text.")
-GRAPHICS += ("a sign with text.", "a document.")
+WRITINGS = ("a logo.", "a screenshot.", "a page of text.", "a sign with text.", "a document.")
+GRAPHICS = ("a chart.", "a graph.", "a diagram.", *WRITINGS)
 SUBJECTS = ("a product", "a person", "clothing", "an object", "a scene", "an animal")
 PHOTOS = ("a photo.", *(f"a photo of {subject}." for subject in SUBJECTS))
 GRAPHIC_LEAD = 0.25  # by which one of `GRAPHICS` must fit a picture better than all of `PHOTOS`
