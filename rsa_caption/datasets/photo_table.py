@@ -240,11 +240,11 @@ class PhotoTable:
         for heading, prefix in self.dialect.keys.items():
             if (key := column_number(header, heading)) is not None:
                 for cells in self.body.values():
-                    products.setdefault(prefix + cells[key], cells)
+                    products.setdefault(prefix + _as_key(cells[key]), cells)
         inherited = _numbers(header, self.dialect.inherited)
         inherited += [] if self._group is None else [self._group]
         for cells in self.body.values():
-            if cells[parent] and (product := products.get(cells[parent])):
+            if cells[parent] and (product := products.get(_as_key(cells[parent]))):
                 for number in inherited:
                     cells[number] = cells[number] or product[number]
 
@@ -304,6 +304,11 @@ class _GroupNames:
 
 def _usual_number(header: Sequence[str], headings: Sequence[str]) -> int | None:
     return column_number([heading_of(cell) for cell in header], *headings)
+
+
+def _as_key(cell: str) -> str:
+    """A column of ids with gaps may have been saved as decimals, as 9.0."""
+    return cell.removesuffix(".0")
 
 
 def _numbers(header: Sequence[str], names: Iterable[str]) -> list[int]:

@@ -29,7 +29,7 @@ WOOCOMMERCE = """\
 \ufeffID,Type,SKU,Name,Categories,Images,Parent
 7,variation,,,,{0}/blue-flag.png,id:9
 8,variable,ball,Ball,Toys > Round,"{0}/red-ball.png, {0}/blue-ball.png",
-9,variable,,Flag,Signs,{0}/red-flag.png,
+9.0,variable,,Flag,Signs,{0}/red-flag.png,
 10,variation,ball-b,Ball - Blue,,{0}/blue-ball.png,ball
 """
 MAGENTO = """\
