@@ -90,15 +90,16 @@ def review(folder: Path, output: str) -> dict[str, float]:
             to_start = time.perf_counter() - began
             to_list, page = ask(f"{address}items")
             saves = []
-            for item in page["items"][:SAVES]:
+            for item in page["items"][::ROWS_A_PHOTO][:SAVES]:
                 sent = {"id": item["id"], "seen": item["caption"], "caption": "A new text."}
-                saves.append(ask(f"{address}corrections", sent | {"status": "edited"})[0])
+                corrections = [sent | {"status": "edited"}]
+                saves.append(ask(f"{address}corrections", {"corrections": corrections})[0])
                 time.sleep(READING)
         finally:
             server.kill()
     return {
         "start review, s": to_start,
-        "list a page, ms": 1e3 * to_list,
+        "load the rows, s": to_list,
         "save, median ms": 1e3 * statistics.median(saves),
         "save, slowest ms": 1e3 * max(saves),
     }

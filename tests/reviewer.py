@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.review.desk import Desk
+from rsa_caption.collection.review.desk import Correction, Desk
 
 
 def shown_rows(path):
@@ -19,8 +19,10 @@ def correct(path, image, text, status):
     """
     with Output.for_reading(Path(path)) as output:
         desk = Desk(output)
-        for row in output.store.rows().values():
+        for row in map(output.store.row, output.store.rows()):
             if row.is_shown and (image in row.image or image == row.id):
-                desk.correct(row.id, row.caption, row.caption if text is None else text, status)
+                seen = {"id": row.id, "seen": row.caption or "", "reasons": row.review}
+                caption = seen["seen"] if text is None else text
+                desk.correct([Correction(**seen, caption=caption, status=status)])
         output.merge()
         output.catch_up()

@@ -9,6 +9,8 @@ CONFLICTING = "conflicting_texts"
 REVISION = "row_revision"
 DECORATIVE = "decorative"
 FOUND_TEXT = "found_text"
+CHANCE_TRUE = "chance_true"
+DOUBTFUL_WORDS = "doubtful_words"
 FIELDS = {  # with their types, in the order of a CSV file's columns
     "image": str,
     "group": str,
@@ -28,6 +30,8 @@ FIELDS = {  # with their types, in the order of a CSV file's columns
     CONFLICTING: list,
     DECORATIVE: bool,
     FOUND_TEXT: str,
+    CHANCE_TRUE: float,
+    DOUBTFUL_WORDS: list,
     REVISION: str,  # last and never empty, so a stray comma gives its line too many cells
 }
 TAKEN = frozenset([*FIELDS, "note"])  # the table for people has a column "note"
@@ -43,7 +47,8 @@ PHOTO_REPLACED = "photo replaced"
 ROW_CHANGED = "row changed"
 CONFLICT = "conflict"
 NOT_LISTED = "no longer listed"
-UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED, CONFLICT)  # a person's next decision clears these
+BULK_EDIT = "bulk edit"
+UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED, CONFLICT, BULK_EDIT)  # the next decision clears them
 
 # What makes a text that `check` found faulty. The last two are the pipeline's reasons.
 MISSING = "missing"

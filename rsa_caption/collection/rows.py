@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
 from rsa_caption.collection.fields import (
+    CHANCE_TRUE,
     CONFLICT,
     CONFLICTING,
     DECORATIVE,
+    DOUBTFUL_WORDS,
     FAULTS,
     FOUND_TEXT,
     MACHINE,
@@ -148,6 +150,13 @@ class Row:
     def with_fields(self, **changes: object) -> "Row":
         return replace(self, fields=self.fields | changes)
 
+    def with_caption(self, caption: str, status: str) -> "Row":
+        """The row with a person's text. What the model said of another text does not carry over."""
+        is_same = caption == self.caption
+        dropped = [DECORATIVE] if is_same else [DECORATIVE, CHANCE_TRUE, DOUBTFUL_WORDS]
+        fields = {name: value for name, value in self.fields.items() if name not in dropped}
+        return replace(self, fields=fields | {"caption": caption, "status": status})
+
     def marked(self, *reasons: str) -> "Row":
         """The row with more reasons for review."""
         return self.with_fields(review=list(dict.fromkeys([*self.review, *reasons])))
@@ -158,10 +167,9 @@ class Row:
         """The row after a person's decision, which settles the reasons that they were shown."""
         settled = [reason for reason in UNTIL_REVIEWED if reason in reasons_seen]
         review = [reason for reason in self.review if reason not in settled]
-        fields = self.fields | {"caption": caption, "review": review, "status": status}
+        fields = self.with_caption(caption, status).fields | {"review": review}
         if CONFLICT in settled:
             fields.pop(CONFLICTING, None)
-        fields.pop(DECORATIVE, None)
         return replace(
             self,
             fields=fields | ({DECORATIVE: True} if is_decorative else {}),

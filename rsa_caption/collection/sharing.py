@@ -5,11 +5,12 @@ reaches those that have the same words.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rsa_caption.collection.fields import (
     APPROVED,
+    BULK_EDIT,
     DECORATIVE,
     EDITED,
     MACHINE,
@@ -17,21 +18,9 @@ from rsa_caption.collection.fields import (
     ROW_CHANGED,
 )
 from rsa_caption.collection.rows import Row, Rows
-from rsa_caption.collection.store import Store
 from rsa_caption.pipeline.context import Frame
 
-OUTDATED = (PHOTO_REPLACED, ROW_CHANGED)  # a row has these for as long as the row that it follows
-
-
-def save_decision(store: Store, row: Row, ids: Iterable[str]) -> list[Row]:
-    """Save a corrected row, and share it with its photo's rows. Returns it and those that changed.
-
-    Call this within a transaction. It makes one change to the store.
-    """
-    rows = {id_: each for id_ in ids if (each := store.row(id_))} | {row.id: row}
-    changed = [row, *(new for new in with_shared_decisions(rows).values() if new != rows[new.id])]
-    store.save(changed)
-    return changed
+OUTDATED = (PHOTO_REPLACED, ROW_CHANGED, BULK_EDIT)  # a row has these while the one it follows does
 
 
 def with_shared_decisions(rows: Rows) -> Rows:
@@ -107,5 +96,4 @@ def _following(row: Row, source: Row) -> Row:
 
 
 def _decided(row: Row, caption: str, status: str, follows: str | None) -> Row:
-    fields = {name: value for name, value in row.fields.items() if name != DECORATIVE}
-    return replace(row, fields=fields | {"caption": caption, "status": status}, follows=follows)
+    return replace(row.with_caption(caption, status), follows=follows)

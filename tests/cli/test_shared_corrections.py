@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.sharing import save_decision
+from rsa_caption.collection.review.desk import Correction, Desk
 from tests.reviewer import shown_rows
 from tests.spreadsheet import load, save
 
@@ -29,13 +29,13 @@ def type_into(sku, **cells):
     save("out.csv", [row | cells if row["sku"] == sku else row for row in load("out.csv")])
 
 
-def decide(sku, text, status, **more):
+def decide(sku, text, status):
     with Output.for_reading(Path("out.csv")) as output:
         rows = output.store.rows()
         (row,) = [row for row in rows.values() if row.cells["sku"] == sku]
-        with output.store.transaction():
-            changed = save_decision(output.store, row.corrected(text, status, [], **more), rows)
-    return "".join(row.cells["sku"] for row in changed)
+        correction = Correction(id=row.id, seen=row.caption, caption=text, status=status)
+        changed = Desk(output).correct([correction])["items"]
+    return "".join(rows[item["id"]].cells["sku"] for item in changed)
 
 
 def flags():
@@ -94,7 +94,7 @@ def test_a_decorative_photo_keeps_its_empty_text_until_a_person_writes_one(run, 
     if is_typed:
         type_into("S", decorative="TRUE")
     else:
-        decide("S", "", "edited", is_decorative=True)
+        decide("S", "", "decorative")
     run("--only-missing")
     assert flags() == [("", "edited")] * 3
     assert [row["decorative"] for row in load("out.csv")] == ["true"] * 3 + [""]

@@ -24,7 +24,10 @@ def name_of(number):
 
 
 def write_output(folder):
-    """Seventy records. The last ten are doubtful, each for one of `REASONS`, and one failed."""
+    """Seventy records. The last ten are doubtful, each for one of `REASONS`, and one failed.
+
+    Three state a chance of being true.
+    """
     records = []
     for number in range(70):
         drawing("red", "ball").save(folder / f"photo {number}.png")
@@ -47,6 +50,14 @@ def write_output(folder):
         )
     records[0] |= {"caption": HOSTILE, "literal": f"{HOSTILE} <b>", "sku": HOSTILE}
     records[2]["caption"] = "Robe d'été, Straße, 赤いドレス"
+    records[40] |= {"chance_true": 0.9, "doubtful_words": []}
+    records[41] |= {
+        "chance_true": 0.2,
+        "doubtful_words": ["RED", "4"],
+        "review": ["probably false"],
+    }
+    records[42] |= {"chance_true": 0.6, "doubtful_words": []}
+    records[66]["status"] = "approved"  # and then its photo was replaced
     records[5] = {"image": "notes.png", "group": "shop", "error": "unreadable file", "version": 1}
     (folder / "notes.png").write_text("private")
 
@@ -58,15 +69,20 @@ def write_output(folder):
     return output
 
 
-def on_disk(output, image):
-    """The caption and the status of an image, read from the file once it has caught up."""
+def records_on_disk(output):
+    """The records by image, read from the file once it has caught up."""
     with Output(output) as opened:
         for _ in range(2_000):
             if not opened.is_behind:
                 break
             time.sleep(0.01)
     records = map(json.loads, output.read_text("utf-8").splitlines())
-    record = next(record for record in records if record["image"] == image)
+    return {record["image"]: record for record in records}
+
+
+def on_disk(output, image):
+    """The caption and the status of an image."""
+    record = records_on_disk(output)[image]
     return record.get("caption"), record.get("status", "machine")
 
 

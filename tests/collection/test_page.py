@@ -14,7 +14,14 @@ from playwright.sync_api import expect, sync_playwright
 
 from rsa_caption.collection.page import save_page
 from rsa_caption.collection.page.differences import mark_differences
-from tests.collection.browsing import HOSTILE, REGION, on_disk, serving, write_output
+from tests.collection.browsing import (
+    HOSTILE,
+    REGION,
+    on_disk,
+    records_on_disk,
+    serving,
+    write_output,
+)
 from tests.reviewer import correct, shown_rows
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -24,10 +31,12 @@ expect.set_options(timeout=20_000)
 
 
 @given(sentences, sentences)
-def test_runs_spell_the_captions_and_the_unmarked_ones_agree(first, second):
-    runs = mark_differences(first, second)
-    assert [" ".join(each).split() for each in runs] == [first.split(), second.split()]
-    assert runs[0][::2] == runs[1][::2]
+def test_runs_spell_the_caption_and_the_other_has_the_unmarked_words_in_order(text, other):
+    runs = mark_differences(text, other)
+    assert " ".join(runs).split() == text.split()
+    others_words = iter(other.split())
+    assert all(word in others_words for word in " ".join(runs[::2]).split())
+    assert not any(mark_differences(text, f"{text.upper()}.")[1::2])
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +56,7 @@ def report(tmp_path_factory):
     records = [json.loads(line) for line in write_output(folder).read_text().splitlines()]
     places = {("shop", record["image"]): folder / record["image"] for record in records}
     path = tmp_path_factory.mktemp("report") / "page.html"
-    save_page(path, records, places, {"prefix": HOSTILE})
+    save_page(path, records, places, {"prefix": HOSTILE, "max_characters": 20})
     shutil.rmtree(folder)  # the page stands alone
     return path
 
@@ -77,13 +86,10 @@ def served(browser, output):
         yield page
 
 
-@pytest.fixture(params=["report", "served"])
-def page(request, browser):
-    if request.param == "served":
-        yield request.getfixturevalue("served")
-    else:
-        with opened(browser, request.getfixturevalue("report").as_uri()) as page:
-            yield page
+@pytest.fixture
+def page(browser, report):
+    with opened(browser, report.as_uri()) as page:
+        yield page
 
 
 def press(page, *keys):
@@ -91,49 +97,98 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
-def expect_place(page, status, image=None):
+def wait_for_saves(page):
     expect(page.locator("#items")).to_have_attribute("aria-busy", "false")
+
+
+def expect_place(page, status, image=None):
+    wait_for_saves(page)
     expect(page.locator("#status")).to_have_text(status)
     if image:
         expect(page.locator("article.current h2")).to_have_text(image)
-        expect(page.locator("article.current")).to_be_in_viewport()
+        expect(page.locator("article.current .field")).to_be_in_viewport()
+
+
+def close_dialog(page):
+    press(page, "Escape")
+    page.wait_for_function("() => !history.state")
+
+
+def turn_on_letter_keys(page):
+    page.get_by_role("button", name="Help").click()
+    page.get_by_label("Letter keys").check()
+    close_dialog(page)
+    page.locator("article.current").focus()
 
 
 def card_of(page, image):
     return page.get_by_role("article", name=image, exact=True)
 
 
-def test_a_phone_shows_reasons_rivals_and_regions_with_users_text_as_text(page):
-    warnings = page.locator("article .warning").all_text_contents()
-    telling = ["a copy", "same text", "also fits", "cut short", "unsure", "name or writing"]
-    telling += ["was replaced", "row in your table", "did not list", "a later reason", "unreadable"]
-    assert [words in text for words, text in zip(telling, warnings, strict=True)] == [True] * 11
+def filter_of(page, label):
+    return page.locator("#controls").get_by_label(label)
+
+
+def decided(page, output):
+    """The caption and the status of each photo on which the test has decided, by its number."""
+    wait_for_saves(page)
+    records = records_on_disk(output)
+    del records["photo 66.png"]  # it was approved from the start
+    return {
+        image.removeprefix("photo ").removesuffix(".png"): (record["caption"], record["status"])
+        for image, record in records.items()
+        if record.get("status", "machine") != "machine"
+    }
+
+
+def test_a_phone_shows_reasons_chances_and_rivals_with_users_text_as_text(page):
+    order = [name.removesuffix(".png")[-2:] for name in page.locator("main h2").all_text_contents()]
+    assert order[:15] == [*map(str, range(60, 70)), "es", "41", "42", "40", " 0"]
+    warnings = page.locator(".notes .warning").all_text_contents()
+    telling = ["a copy", "same text", "also fits", "truncated", "unsure", "name or writing"]
+    telling += ["was replaced", "row in your table", "no longer listed", "A later reason."]
+    telling += ["unreadable", "probably false"]
+    assert [words in text for words, text in zip(telling, warnings, strict=True)] == [True] * 12
+    unlikely = card_of(page, "photo 41.png")
+    expect(unlikely).to_contain_text("20% chance that it is true")
+    expect(unlikely.locator(".text mark")).to_have_text(["red"])  # "4" is no word of it
+    expect(unlikely.locator(".count")).to_have_text("13 of 20 characters")
 
     card = card_of(page, "photo 0.png")
-    assert card.locator("textarea, .caption").evaluate("e => e.value ?? e.textContent") == HOSTILE
+    assert card.locator(".text").text_content() == HOSTILE
+    expect(card.locator(".cautions")).to_have_text(
+        f"{len(HOSTILE) - 20} characters over the limit."
+    )
     assert card.locator(".choices mark").first.text_content() == "<b>"
     assert card_of(page, "photo 67.png").locator(".rival q").text_content() == HOSTILE
-    assert (page.title(), page.locator("main b, main script, img[src=x]").count()) == (
-        "Captions",
-        0,
-    )
-    assert "Distinct, which does not mean true" in card.text_content()
+    assert page.title() == "page.html · rsa-caption"
+    assert page.locator(".texts b, main script, img[src=x]").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
+
+def test_an_enlarged_photo_zooms_and_back_closes_it(page):
     card_of(page, REGION).locator("figure button").first.click()
-    large = page.locator("dialog img")
-    expect(large).to_have_js_property("naturalWidth", 40)
+    large = page.locator("#stage img")
+    expect(large).to_have_js_property("width", PHONE["width"])
     shot = Image.open(io.BytesIO(large.screenshot())).convert("RGB")
     assert shot.getpixel((20, shot.height // 2)) == pytest.approx((0, 0, 255), abs=10)
-    press(page, "ArrowRight")
-    expect(page.locator("dialog p")).to_have_text("Look-alike: photo 4.png")  # the rival is first
-    press(page, "Escape", "r")
+    large.click(position={"x": 300, "y": 90})
+    expect(large).to_have_js_property("width", 4 * PHONE["width"])
+    assert large.bounding_box()["x"] + 4 * 300 == pytest.approx(300, abs=4)  # that point stays
+    press(page, "-", "-", "ArrowRight")
+    expect(page.locator("#enlarged-name")).to_have_text("Look-alike: photo 4.png")  # the rival
+    page.go_back()
+    expect(large).to_be_hidden()
+    expect_place(page, "1 to 20 of 70")
+
+    card_of(page, REGION).get_by_role("link").click()
     expect_place(page, "1 to 20 of 70", "photo 4.png")
     page.go_back()
     expect_place(page, "1 to 20 of 70", REGION)
+    expect(page.locator("#progress")).to_be_in_viewport()
 
 
-def test_search_takes_the_starts_of_words_in_any_order_and_the_counts_follow(page):
+def test_search_takes_the_starts_of_a_cards_words_and_the_filters_combine(page):
     found = {
         "red": 34,  # not those that are "covered"
         "BALL 33 red": 1,
@@ -142,6 +197,7 @@ def test_search_takes_the_starts_of_words_in_any_order_and_the_counts_follow(pag
         "ドレス": 1,
         "small 12": 1,  # of a literal caption
         "unread": 1,  # of an error
+        "not distinct": 3,
         "s-44": 1,
         "all": 0,
     }
@@ -149,98 +205,180 @@ def test_search_takes_the_starts_of_words_in_any_order_and_the_counts_follow(pag
         page.locator("[name=find]").fill(query)
         expect_place(page, f"1 to {min(count, 20)} of {count}" if count else "No photo matches")
     page.locator("[name=find]").fill("red")
-    counts = ["(34)", "(5)", "(1)", "(34)", "(0)", "(0)"]
-    expect(page.locator("fieldset span")).to_have_text(counts)
+    counts = page.locator("fieldset span")  # all, to review, reviewed, and then the four others
+    expect(counts).to_have_text(["34", "34", "0", "6", "1", "0", "0"])
+    filter_of(page, "Doubtful").check()
+    expect_place(page, "1 to 6 of 6")
+    filter_of(page, "Not distinct").check()
+    expect_place(page, "1 to 1 of 1", "photo 61.png")
+    filter_of(page, "Reviewed").check()
+    expect_place(page, "No photo matches")
+    expect(counts).to_have_text(["1", "1", "0", "0", "0", "0", "0"])
 
 
 def test_reload_and_back_keep_the_filter_the_search_and_the_place(page):
-    page.get_by_label("To review").check()
-    press(page, "/", *"red", "Enter")
+    filter_of(page, "To review").check()
+    press(page, "Control+f", *"red", "Enter")
     expect_place(page, "1 to 20 of 34", "photo 61.png")
-    page.get_by_role("button", name="Next").first.click()
-    expect_place(page, "21 to 34 of 34", "photo 33.png")
-    press(page, "j", "j")
+    page.get_by_role("button", name="Next").click()
+    expect_place(page, "21 to 34 of 34", "photo 31.png")
+    press(page, "ArrowDown", "ArrowDown")
 
     page.reload()
-    expect_place(page, "21 to 34 of 34", "photo 37.png")
+    expect_place(page, "21 to 34 of 34", "photo 35.png")
     page.goto("about:blank")
     page.go_back()
-    expect_place(page, "21 to 34 of 34", "photo 37.png")
+    expect_place(page, "21 to 34 of 34", "photo 35.png")
     expect(page.locator("[name=find]")).to_have_value("red")
-    expect(page.get_by_label("To review")).to_be_checked()
+    expect(filter_of(page, "To review")).to_be_checked()
 
     page.go_back()
-    expect_place(page, "1 to 20 of 34", "photo 61.png")
+    expect_place(page, "1 to 20 of 34")
     page.go_back()
     expect_place(page, "1 to 20 of 70")
     expect(page.locator("[name=find]")).to_have_value("")
 
 
-def test_the_keys_approve_edit_take_and_undo_and_each_change_is_saved(served, output):
+def test_no_slip_changes_a_text_that_was_not_read(served, output):
+    served.keyboard.type("black1red")  # as if the card were the box
+    expect(served.locator("#done")).to_contain_text("press Tab")
+    card_of(served, "photo 60.png").get_by_role("button", name="Approve").click()
+    expect_place(served, "1 to 20 of 70", "photo 61.png")
+    # This click leaves the buttons of the next card exactly where these are.
+    card_of(served, "photo 61.png").get_by_role("button", name="Approve").dblclick()
+    expect_place(served, "1 to 20 of 70", "photo 62.png")
+    assert decided(served, output).keys() == {"60", "61"}
+
+    card_of(served, "notes.png").evaluate("card => card.scrollIntoView()")
+    served.keyboard.type("black")  # here there is no text to spoil
+    expect(served.get_by_label("Text for notes.png")).to_have_value("black")
+    press(served, "Escape")
+
+    turn_on_letter_keys(served)
+    filter_of(served, "To review").check()
+    card_of(served, "photo 3.png").evaluate("card => card.scrollIntoView()")
+    press(served, "1")
+    assert decided(served, output)["3"] == ("a round thing 3", "edited")
+    assert decided(served, output).keys() == {"60", "61", "3"}
+
+    press(served, "/")
+    expect(served.locator("[name=find]")).to_be_in_viewport()
+    card_of(served, "photo 4.png").evaluate("card => card.scrollIntoView()")
+    expect(served.locator("article.current h2")).to_have_text("photo 4.png")
+    served.reload()
+    expect_place(served, "1 to 20 of 67", "photo 4.png")
+
+
+def test_the_keys_decide_and_undo_and_each_change_is_saved(served, output):
+    turn_on_letter_keys(served)
     press(served, "Enter", "e")
     served.keyboard.type(" <i>é")
-    press(served, "Enter", "l", "j", "2", "j", "e", *"slip", "Escape", "j", "l", "u")
-    expect(served.locator("#done")).to_have_text("Undone: photo 65.png")
-    assert [on_disk(output, f"photo {number}.png") for number in range(60, 66)] == [
-        ("a covered ball 60", "approved"),
-        ("a red ball 61 <i>é", "edited"),
-        ("a small ball 62", "edited"),
-        ("a toy 63", "edited"),
-        ("a covered ball 64", "machine"),
-        ("a red ball 65", "machine"),
-    ]
+    expect(served.locator("article.current .count")).to_have_text("18 characters")
+    press(served, "Enter", "x", "2", "j", "e", *"slip", "Escape", "d", "l", "u")
+    expect(served.locator("#done")).to_have_text("Undone. Edited: photo 65.png")
+    assert decided(served, output) == {
+        "60": ("a covered ball 60", "approved"),
+        "61": ("a red ball 61 <i>é", "edited"),
+        "62": ("a covered ball 62", "rejected"),
+        "63": ("a toy 63", "edited"),
+        "64": ("", "edited"),
+    }
+    assert records_on_disk(output)["photo 64.png"]["decorative"] is True
     expect(card_of(served, "photo 60.png").locator(".rival q")).to_have_text("a toy 63")
-    expect(served.get_by_label("Reviewed (4)")).to_be_visible()
+    expect(served.locator("#progress")).to_have_text("5 of 70 reviewed")
 
-    press(served, "e", "!", "Tab")  # leaving the box saves it
-    expect(served.locator("#done")).to_have_text("Saved: photo 65.png")
+    replaced = card_of(served, "photo 66.png")
+    press(served, "j", "Enter")
+    expect(replaced.locator(".state, .warning")).to_have_text(["Approved"])
+    press(served, "Control+z")
+    expect(replaced.locator(".state, .warning")).to_contain_text(["Review again", "was replaced"])
+    assert records_on_disk(output)["photo 66.png"]["review"] == ["photo replaced"]
+
+    card_of(served, "notes.png").focus()
+    press(served, "Enter")  # there is nothing to approve, so this opens the box
+    served.keyboard.type("A toy 63")
+    expect(served.locator("article.current .cautions")).to_have_text(
+        "photo 63.png has the same text."
+    )
+    press(served, "Enter", "e", "!", "Tab")  # leaving the box saves it
+    wait_for_saves(served)
+    expect(card_of(served, "photo 41.png").locator(".facts *, .text mark, .warning")).to_have_count(
+        0
+    )
+    assert "chance_true" not in records_on_disk(output)["photo 41.png"]
     served.reload()
-    expect(served.locator("article.current textarea")).to_have_value("a red ball 65!")
+    expect(served.locator("article.current textarea")).to_have_value("a red ball 41!")
     expect(served.locator("article.current .state")).to_have_text("Edited")
+    assert on_disk(output, "notes.png") == ("A toy 63", "edited")
 
 
-def test_approving_a_page_of_the_list_to_review_skips_no_photo(served, output):
-    served.get_by_label("To review").check()
-    press(served, "/", *"covered", "Enter")
-    expect_place(served, "1 to 20 of 33", "photo 60.png")
-    press(served, *["Enter"] * 20)
-    expect_place(served, "1 to 13 of 13", "photo 34.png")
-    assert on_disk(output, "photo 32.png")[1] == "approved"
+def test_approving_the_list_to_review_skips_no_photo_and_shifts_no_page(served, output):
+    filter_of(served, "To review").check()
+    press(served, "Control+f", *"covered", "Enter", *["Enter"] * 5)
+    wait_for_saves(served)
+    served.get_by_role("button", name="Next").click()
+    expect_place(served, "21 to 33 of 33", "photo 30.png")
+    press(served, *["Enter"] * 13)  # and then it goes back for those that were passed over
+    expect_place(served, "1 to 20 of 33", "photo 42.png")
+    assert len(decided(served, output)) == 5 + 13 - 1
+
+
+def test_replace_changes_the_listed_texts_and_one_undo_takes_it_back(served, output):
+    before = records_on_disk(output)
+    press(served, "ArrowDown", "Enter")
+    filter_of(served, "Doubtful").check()
+    served.get_by_role("button", name="Replace").click()
+    served.get_by_label("Find this").fill("RED")  # "covered" holds it too
+    served.get_by_label("Replace with").fill("$& pink")
+    served.get_by_role("button", name="Replace in 6 texts").click()
+    expect(served.locator("#done")).to_have_text("Replaced “RED” in 6 texts")
+    numbers = ["41", "61", "63", "65", "67", "69"]
+    assert decided(served, output) == {n: (f"a $& pink ball {n}", "edited") for n in numbers}
+    expect(served.locator("#progress")).to_have_text("1 of 70 reviewed")  # the others are unread
+    expect(card_of(served, "photo 67.png")).to_contain_text("row in your table changed")
+
+    press(served, "Control+z", "Control+z")
+    expect(served.locator("#done")).to_have_text("Undone. Approved: photo 61.png")
+    assert decided(served, output) == {}
+    for image, record in records_on_disk(output).items():
+        assert record | {"row_revision": ""} == before[image] | {"row_revision": ""}
 
 
 def test_a_correction_made_elsewhere_is_shown_before_it_can_be_replaced(served, output):
     press(served, "Enter")
-    expect(served.locator("#done")).to_have_text("Saved: photo 60.png")
-    assert on_disk(output, "photo 60.png")[1] == "approved"
-    output.write_text(output.read_text("utf-8").replace("a red ball 61", "theirs"), "utf-8")
-    press(served, "e", "!", "Enter")
-    expect(served.locator("#alert")).to_contain_text("changed elsewhere, to “theirs”")
-    assert on_disk(output, "photo 61.png")[0] == "theirs"
-    press(served, "k", "Enter")
+    assert decided(served, output).keys() == {"60"}
+    output.write_text(output.read_text("utf-8").replace("a red ball 6", "theirs "), "utf-8")
+    press(served, "Tab", "End", "!", "Enter")
+    expect(served.locator("#alert")).to_contain_text("changed elsewhere, to “theirs 1”")
+    assert on_disk(output, "photo 61.png")[0] == "theirs 1"
+    press(served, "ArrowUp", "Enter")
+    assert decided(served, output)["61"] == ("a red ball 61!", "edited")
     expect(served.locator("#alert")).to_be_empty()
-    assert on_disk(output, "photo 61.png") == ("a red ball 61!", "edited")
+
+    served.evaluate("dispatchEvent(new Event('focus'))")  # the user comes back from a spreadsheet
+    expect(served.get_by_label("Text for photo 63.png")).to_have_value("theirs 3")
 
 
-def test_typing_stays_on_the_page_when_the_server_has_stopped(browser, output):
-    with serving(output) as server:
-        page = browser.new_page()
-        page.goto(server.address)
-        expect(page.locator("article.current")).to_be_focused()
-    press(page, "e", "!", "Enter")
-    expect(page.locator("#alert")).to_contain_text("no longer running")
-    expect(page.locator("article .state").first).to_have_text("Not saved")
-    expect(page.locator("textarea").first).to_have_value("a covered ball 60!")
-    page.close()
-
-
-def test_a_conflict_shows_the_other_text_and_a_key_takes_it(browser, output):
+def test_a_conflicts_other_text_is_taken_and_typing_outlasts_the_server(browser, output):
     shown_rows(output)
     mailed = output.read_text("utf-8").replace("a covered ball 60", "theirs")
     correct(output, "photo 60", "ours", "edited")
     output.write_text(mailed, "utf-8")
-    with serving(output) as server, opened(browser, server.address) as page:
-        expect(card_of(page, "photo 60.png")).to_contain_text("changed in two places")
-        press(page, "o")
-        expect(page.locator("#done")).to_have_text("Saved: photo 60.png")
-        expect(card_of(page, "photo 60.png")).not_to_contain_text("changed in two places")
+    with serving(output) as server:
+        page = browser.new_page()
+        page.goto(server.address)
+        card = card_of(page, "photo 60.png")
+        expect(card).to_contain_text("changed in two places")
+        card.get_by_role("button", name="Take The other text").click()
+        expect(card.locator(".state")).to_have_text("Edited")
+        expect(card).not_to_contain_text("changed in two places")
     assert on_disk(output, "photo 60.png") == ("theirs", "edited")
+
+    press(page, "Tab", "End", "!", "Enter")
+    expect(page.locator("#alert")).to_contain_text("no longer running")
+    expect(card.locator(".state")).to_have_text("Not saved")
+    expect(card.locator("textarea")).to_have_value("theirs!")
+    press(page, "ArrowUp", "Escape")
+    expect(page.locator("#alert")).to_be_empty()
+    expect(card.locator("textarea")).to_have_value("theirs")
+    page.close()

@@ -3,17 +3,17 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from rsa_caption.collection.page.entries import Entries
-from rsa_caption.collection.review.listing import Query, select
+from rsa_caption.collection.output import Output
+from rsa_caption.collection.review.desk import ChangedElsewhereError, Correction, Desk
+from rsa_caption.errors import InputError
 from tests.collection.browsing import on_disk, serving, write_output
-from tests.reviewer import shown_rows
+from tests.reviewer import correct, shown_rows
 
 
 class Client:
@@ -33,12 +33,14 @@ class Client:
         with connection.getresponse() as response:
             return response.status, response.read()
 
-    def item(self, query):
-        return json.loads(self.ask(f"/TOKEN/items?{query}")[1])["items"][0]
+    def item(self, image="photo 60.png"):
+        items = json.loads(self.ask("/TOKEN/items")[1])["items"]
+        return next(item for item in items if item["photo"]["name"] == image)
 
-    def correction(self, query="page=1"):
-        item = self.item(query)
-        return {"id": item["id"], "seen": item["caption"], "caption": "new", "status": "edited"}
+    def correction(self, image="photo 60.png", **change):
+        item = self.item(image)
+        sent = {"id": item["id"], "seen": item["caption"], "caption": "new", "status": "edited"}
+        return {"corrections": [sent | change]}
 
 
 @pytest.fixture(scope="module")
@@ -51,10 +53,10 @@ def client(tmp_path_factory):
 def test_its_own_page_is_answered_on_loopback(client):
     assert client.address.hostname == "127.0.0.1"
     origin = f"http://{client.address.netloc}"
-    sent = client.correction("show=failed")
+    sent = client.correction("notes.png")
     assert client.ask("/TOKEN/corrections", sent, Origin=origin)[0] == 200
     assert on_disk(client.output, "notes.png") == ("new", "edited")
-    number = client.item("page=1")["photo"]["picture"]
+    number = client.item()["photo"]["picture"]
     assert client.ask(f"/TOKEN/pictures/large/{number}")[1][8:12] == b"WEBP"
 
 
@@ -78,6 +80,7 @@ def test_no_token_another_host_or_another_origin_is_refused(client, start, heade
         assert status == 403
         assert client.address.path.strip("/").encode() not in content
     assert client.ask(f"{start}/corrections", sent, **headers)[0] == 403
+    assert client.ask(f"{start}/undo", {"change": 2}, **headers)[0] == 403
     assert on_disk(client.output, "photo 60.png") == ("a covered ball 60", "machine")
 
 
@@ -94,7 +97,7 @@ def test_no_other_path_is_served(client, path):
 
 
 def test_a_listed_file_that_is_no_picture_is_not_given_out(client):
-    number = client.item("find=notes")["photo"]["picture"]
+    number = client.item("notes.png")["photo"]["picture"]
     status, content = client.ask(f"/TOKEN/pictures/large/{number}")
     assert (status, b"private" in content) == (404, False)
 
@@ -111,7 +114,7 @@ def test_a_listed_file_that_is_no_picture_is_not_given_out(client):
 )
 def test_a_bad_correction_changes_nothing(client, change, status):
     before = client.output.read_bytes()
-    assert client.ask("/TOKEN/corrections", client.correction() | change)[0] == status
+    assert client.ask("/TOKEN/corrections", client.correction(**change))[0] == status
     assert client.output.read_bytes() == before
 
 
@@ -136,21 +139,56 @@ def test_the_command_refuses_a_taken_port_and_a_file_of_no_results(client, cli):
         assert (result.status, result.err.count("\n")) == (2, 1)
 
 
-@given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=30, max_size=90))
-def test_going_on_by_id_shows_every_row_once_whichever_are_approved_on_the_way(choices):
-    records = [
-        {"image": f"{n}.png", "group": 1, "review": ["copy"] if is_doubtful else []}
-        for n, (is_doubtful, _) in enumerate(choices)
-    ]
-    ids = [str(number) for number in range(len(records))]
-    shown = []
-    at = ""
-    while at is not None:
-        listing = select(Entries(records, ids), Query(show="open", at=at))
-        on_page = [entry.id for entry in listing.entries]
-        for number in map(int, on_page[on_page.index(listing.at) :]):
-            shown.append(number)
-            if choices[number][1]:
-                records[number]["status"] = "approved"
-        at = listing.after
-    assert shown == sorted(range(len(records)), key=lambda number: not choices[number][0])
+@pytest.fixture
+def desk(tmp_path):
+    with Output.for_reading(write_output(tmp_path)) as output:
+        yield Desk(output)
+
+
+def edits(desk, *images):
+    items = [item for item in desk.items()["items"] if item["photo"]["name"] in images]
+    seen = [{"id": i["id"], "seen": i["caption"], "reasons": i["reasons"]} for i in items]
+    return [Correction(**each, caption="new", status="edited") for each in seen]
+
+
+def test_neither_a_replacement_nor_an_undo_replaces_work_that_was_done_elsewhere(desk, tmp_path):
+    stale = edits(desk, "photo 10.png", "photo 11.png")
+    change = desk.correct(edits(desk, "photo 20.png", "photo 21.png"))["change"]
+    assert desk.items(since=change)["items"] is None
+    for image in ("photo 11.png", "photo 21.png"):
+        correct(tmp_path / "out.jsonl", image, "theirs", "edited")
+    before = desk.items(since=change)
+
+    with pytest.raises(ChangedElsewhereError, match="theirs"):
+        desk.correct(stale, is_unread=True)
+    with pytest.raises(InputError, match=r"photo 21\.png has changed"):
+        desk.undo(change)
+    assert desk.items() == before
+
+
+def test_the_rows_of_a_photo_share_a_correction_and_its_undo(tmp_path):
+    path = write_output(tmp_path)
+    record = json.loads(path.read_text().splitlines()[67])
+    with path.open("a") as file:
+        print(json.dumps(record | {"sku": "XL"}), file=file)
+    with Output.for_reading(path) as output:
+        rows = output.store.rows().values()
+        output.store.save(replace(row, picture_key=row.image) for row in rows)  # as a run does
+        desk = Desk(output)
+        before = desk.items()["items"]
+        first, second = edits(desk, "photo 67.png")
+        for corrections, is_unread in [([first], False), ([first], True), ([second, first], True)]:
+            saved = desk.correct(corrections, is_unread)
+            states = [(item["caption"], item["isReviewed"]) for item in saved["items"]]
+            assert states == [("new", not is_unread)] * 2
+            desk.undo(saved["change"])
+            assert desk.items()["items"] == before
+
+
+def test_a_replacement_leaves_a_text_as_exportable_as_it_was(desk, cli, tmp_path):
+    desk.correct(edits(desk, "photo 10.png", "photo 61.png"), is_unread=True)
+    cli("export", tmp_path / "out.jsonl", "--plain", tmp_path / "plain.csv")
+    exported = (tmp_path / "plain.csv").read_text("utf-8")
+    assert ("photo 10.png,new" in exported, "photo 61.png" in exported) == (True, False)
+    reviewed = cli("export", tmp_path / "out.jsonl", "--plain", tmp_path / "r.csv", "--reviewed")
+    assert reviewed.status == 2  # nothing is left to export

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rsa_caption.collection.fields import (
+    BULK_EDIT,
     CONFLICT,
     PHOTO_REPLACED,
     REJECTED,
@@ -69,7 +70,7 @@ class Texts:
         self.chosen = {
             id_: row
             for id_, row in self._rows.items()
-            if (row.caption or row.is_decorative) and (row.is_final or not only_reviewed)
+            if (row.caption or row.is_decorative) and (_was_read(row) or not only_reviewed)
         }
         if not self.chosen:
             which = "reviewed caption: run rsa-caption review" if only_reviewed else "caption"
@@ -170,6 +171,10 @@ class Texts:
         return mentions, [with_picture_key(blank, keys) for blank in blanks]
 
 
+def _was_read(row: Row) -> bool:
+    return row.is_final and BULK_EDIT not in row.review
+
+
 def _reason_to_hold(row: Row, include_doubtful: bool) -> str | None:
     is_renewed = not row.is_final and row.earlier is not None  # a run wrote it after the change
     if row.status == REJECTED:
@@ -178,6 +183,6 @@ def _reason_to_hold(row: Row, include_doubtful: bool) -> str | None:
         return IN_CONFLICT
     if (PHOTO_REPLACED in row.review or ROW_CHANGED in row.review) and not is_renewed:
         return HAS_CHANGED
-    if row.review and not (is_reviewed(row.fields) or include_doubtful):
+    if set(row.review) - {BULK_EDIT} and not (is_reviewed(row.fields) or include_doubtful):
         return IS_DOUBTFUL
     return None

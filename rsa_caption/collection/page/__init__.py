@@ -9,11 +9,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from rsa_caption.collection.page.differences import mark_differences
-from rsa_caption.collection.page.entries import Entries, Entry
-from rsa_caption.collection.page.items import Item, item_of
+from rsa_caption.collection.page.items import item_of
 from rsa_caption.collection.page.pictures import Pictures, as_webp
 from rsa_caption.collection.page.template import render
+from rsa_caption.collection.rows import Row
 from rsa_caption.errors import InputError
 from rsa_caption.io.ownership import save
 from rsa_caption.io.records import Record
@@ -28,22 +27,12 @@ Places = Mapping[tuple[str, str], Path]  # (group, image) -> file
 def save_page(
     path: Path, records: Sequence[Record], places: Places, settings: Mapping[str, Any]
 ) -> None:
-    """Write the report, and keep any other file that was there."""
-    save(path, render_page(records, places, settings), "report")
-
-
-def render_page(records: Sequence[Record], places: Places, settings: Mapping[str, Any]) -> bytes:
-    """The report, which holds every record, and each picture once."""
-    entries = Entries(records, [str(number) for number in range(len(records))])
+    """Write the report, which holds every record and each picture once. Keep any other file."""
     pictures = Pictures(lambda group, image: places.get((group, image)))
-    items = [item_of(entry, entries, pictures) | _report_fields(entry) for entry in entries]
-    return render(settings, {"items": items, "thumbnails": _thumbnails(pictures.paths)})
-
-
-def _report_fields(entry: Entry) -> Item:
-    """A report searches by itself, and has no box, so it can mark the caption's own words."""
-    literal = str(entry.record.get("literal") or entry.caption)
-    return {"words": entry.words, "runs": mark_differences(entry.caption, literal)[0]}
+    rows = (Row(id=str(number), fields=record) for number, record in enumerate(records))
+    items = [item_of(row, pictures) for row in rows]
+    report = {"items": items, "thumbnails": _thumbnails(pictures.paths)}
+    save(path, render(path.name, settings, report), "report")
 
 
 def _thumbnails(paths: Sequence[Path]) -> list[str]:

@@ -1,80 +1,138 @@
 // Corrections are sent one at a time, in order, while the user goes on to the next photo.
-const unsaved = new Map(); // an item's id -> text that the output does not have yet
-const undoable = []; // each saved correction's item, as it was before and after
-let saving = Promise.resolve();
+const unsaved = new Map(); // an item's id -> text that the store does not have yet
+const sending = new Set(); // the ids of the items that are on their way
+const failures = new Map(); // an item's id, or "" for no one item -> why something was not done
+const undoable = []; // each saved change: its number, what it was, and the item that it was made on
+let queue = Promise.resolve();
 let waiting = 0;
+
+const say = (text) => (byId("done").textContent = text);
+
+function warn(id, text) {
+  failures.delete(id);
+  if (text) failures.set(id, text);
+  byId("alert").textContent = [...failures.values()].at(-1) ?? "";
+  cards.get(id)?.show();
+}
 
 function enqueue(task) {
   waiting += 1;
-  saving = saving.then(task).finally(() => {
-    waiting -= 1;
-    byId("undo").hidden = undoable.length === 0;
+  byId("items").ariaBusy = "true";
+  queue = queue
+    .then(task)
+    .catch((error) => warn("", error.message))
+    .finally(() => {
+      waiting -= 1;
+      byId("items").ariaBusy = String(waiting > 0);
+      byId("undo").hidden = undoable.length === 0;
+    });
+}
+
+const correctionOf = (item, caption, status) => ({ id: item.id, seen: item.caption, reasons: item.reasons, caption, status });
+
+// Shows the items as the store now has them.
+function settle(changed) {
+  for (const item of changed) items.set(item.id, item);
+  const names = new Set(changed.map((item) => item.photo.name));
+  for (const card of cards.values()) {
+    if (names.has(card.item.photo.name) || names.has(card.item.rival?.name)) card.show();
+  }
+  drawCounts();
+}
+
+async function send(address, sent) {
+  try {
+    const answer = await ask(address, sent);
+    if (answer.change === knownChange + 1) knownChange += 1; // or else someone else has saved too
+    settle(answer.items);
+    warn("", null);
+    return answer;
+  } catch (error) {
+    if (error.item) settle([error.item]); // someone else's correction
+    throw error;
+  }
+}
+
+function save(card, text, status) {
+  const { id, name } = card;
+  unsaved.set(id, text);
+  sending.add(id);
+  card.hasNewTyping = false;
+  warn(id, null);
+  enqueue(async () => {
+    const item = items.get(id);
+    const isEdited = text !== item.caption || item.status === "edited";
+    const decision = status === "approved" && isEdited ? "edited" : status;
+    let failure = null;
+    try {
+      if (!(item.isReviewed && text === item.caption && decision === item.status)) {
+        const answer = await send("corrections", { corrections: [correctionOf(item, text, decision)] });
+        const others = answer.items.length - 1; // of the photo's rows, which share the decision
+        const what = `${capitalised(decision)}: ${name}${others ? `, and ${counted(others, "more row")} of it` : ""}`;
+        undoable.push({ change: answer.change, what, id });
+        say(what);
+      }
+      if (unsaved.get(id) === text) unsaved.delete(id); // what was typed since stays in the box
+    } catch (error) {
+      failure = `Not saved: ${name}. ${error.message}`;
+    }
+    sending.delete(id);
+    warn(id, failure);
   });
 }
 
-function correct(card, typed) {
-  const text = typed.trim();
-  if (!text) {
-    warn(`Not saved: the text for ${card.item.photo.name} is empty.`);
-    return false;
-  }
-  unsaved.set(card.item.id, text);
-  card.box.value = text;
+// Returns whether there was a text to save.
+function saveText(card, typed) {
+  const isEmpty = ["", card.item.frame.join("").trim()].includes(typed.trim());
+  if (isEmpty) warn(card.id, `Not saved: ${card.name} has no text. Write one, or choose Reject or Decorative.`);
+  else save(card, typed.trim(), "approved");
+  return !isEmpty;
+}
+
+function decide(card, text, status) {
   card.hasNewTyping = false;
-  card.state.textContent = "Saving…";
-  enqueue(async () => {
-    const before = card.item;
-    const isEdited = text !== before.caption || before.status === "edited";
-    const status = isEdited ? "edited" : "approved";
-    const isSettled = before.filters.includes("reviewed") && before.status !== "rejected";
-    if (text === before.caption && isSettled) return settle(before, before, text);
-    const after = await send(before, text, status);
-    if (after) undoable.push({ before, after });
-  });
-  return true;
+  card.element.focus({ preventScroll: true });
+  save(card, text, status);
+  moveOn(card);
 }
 
 function approve(card) {
-  if (correct(card, card.box.value)) move(card, 1);
+  const { caption, status } = card.item;
+  if (status === "decorative" && !card.box.value) decide(card, "", status);
+  else if (!caption && !unsaved.has(card.id)) card.edit();
+  else if (saveText(card, card.box.value)) moveOn(card);
+}
+
+function dropTyping(card) {
+  unsaved.delete(card.id);
+  card.element.focus({ preventScroll: true });
+  warn(card.id, null);
 }
 
 function undo() {
   enqueue(async () => {
     if (!undoable.length) return say("There is nothing to undo.");
-    const { before, after } = undoable.pop();
-    if (!(await send(after, before.caption, before.status))) return;
-    say(`Undone: ${before.photo.name}`);
-    if (cards.has(before.id)) select(cards.get(before.id));
-    else go({ at: before.id });
+    const { change, what, id } = undoable.pop();
+    await send("undo", { change });
+    say(`Undone. ${what}`);
+    if (id) reveal(id);
   });
 }
 
-// Returns the saved item, or nothing if it was refused.
-async function send(item, caption, status) {
-  try {
-    const saved = await source.save({ id: item.id, seen: item.caption, caption, status });
-    settle(item, saved, caption);
-    say(`Saved: ${item.photo.name}`);
-    if (!unsaved.size) warn("");
-    return saved;
-  } catch (error) {
-    if (error.item) settle(item, error.item); // someone else's correction, which the box does not show
-    warn(`Not saved: ${item.photo.name}. ${error.message}`);
-    if (cards.has(item.id)) cards.get(item.id).state.textContent = "Not saved";
-  }
-}
-
-// Shows an item as the output now has it. What was typed after `sent` stays in the box.
-function settle(before, after, sent) {
-  if (unsaved.get(after.id) === sent) unsaved.delete(after.id);
-  cards.get(after.id)?.show(after);
-  for (const card of cards.values()) {
-    if (card.item.rival?.id === after.id) card.rivalCaption.textContent = after.caption;
-  }
-  recount(before.filters, after.filters);
+// Takes in what a run, a spreadsheet or another tab has changed, unless the user is typing.
+function refresh() {
+  enqueue(async () => {
+    const answer = await ask(`items?since=${knownChange}`);
+    warn("", null);
+    if (!answer.items || unsaved.size || document.activeElement.matches("textarea")) return;
+    knownChange = answer.change;
+    const known = new Set(items.keys());
+    takeItems(answer.items);
+    redraw(known);
+  });
 }
 
 byId("undo").onclick = undo;
 addEventListener("beforeunload", (event) => {
-  if (waiting || unsaved.size) event.preventDefault();
+  if (unsaved.size) event.preventDefault();
 });

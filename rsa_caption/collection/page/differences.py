@@ -1,24 +1,24 @@
 """The words in which two captions differ."""
 
 from difflib import SequenceMatcher
+from string import punctuation
 
 
-def mark_differences(first: str, second: str) -> tuple[list[str], list[str]]:
-    """Each text as runs of words that are in turn shared and its own. A run may be empty."""
-    first_words = first.split()
-    second_words = second.split()
-    matches = SequenceMatcher(None, first_words, second_words, autojunk=False).get_matching_blocks()
-    return (
-        _runs(first_words, [range(match.a, match.a + match.size) for match in matches]),
-        _runs(second_words, [range(match.b, match.b + match.size) for match in matches]),
-    )
+def mark_differences(text: str, other: str) -> list[str]:
+    """The text as runs of words that are in turn shared with the other and its own.
 
-
-def _runs(words: list[str], shared: list[range]) -> list[str]:
+    Letter case and punctuation do not count. A run may be empty.
+    """
+    words = text.split()
     runs = [""]
     done = 0
-    for span in shared:
-        runs.append(" ".join(words[done : span.start]))
-        runs.append(" ".join(words[span.start : span.stop]))
-        done = span.stop
+    matcher = SequenceMatcher(None, _compared(text), _compared(other), autojunk=False)
+    for match in matcher.get_matching_blocks():
+        runs.append(" ".join(words[done : match.a]))
+        done = match.a + match.size
+        runs.append(" ".join(words[match.a : done]))
     return runs
+
+
+def _compared(text: str) -> list[str]:
+    return [word.strip(punctuation).casefold() for word in text.split()]

@@ -1,55 +1,77 @@
-"""What the page's script is told of a record."""
+"""What the page's script is told of a row. The row may have been through a spreadsheet."""
 
 from typing import Any
 
-from rsa_caption.collection.fields import CONFLICTING
+from rsa_caption.collection.fields import (
+    CHANCE_TRUE,
+    CONFLICTING,
+    DOUBTFUL_WORDS,
+    EDITED,
+    FIELDS,
+    is_reviewed,
+)
 from rsa_caption.collection.page.differences import mark_differences
-from rsa_caption.collection.page.entries import Entries, Entry
 from rsa_caption.collection.page.pictures import Pictures
-from rsa_caption.collection.rows import NO_FRAME
-from rsa_caption.pipeline.context import Frame
+from rsa_caption.collection.rows import Row
 
 Item = dict[str, Any]
 
+DECORATIVE_STATUS = "decorative"  # on the page. In a record, it is `edited` with a field of its own
 
-def item_of(entry: Entry, entries: Entries, pictures: Pictures, frame: Frame = NO_FRAME) -> Item:
-    """The literal caption and the runners-up are put in `frame`, as they would be published."""
-    record = entry.record
+
+def item_of(row: Row, pictures: Pictures) -> Item:
+    fields = row.fields
+    rival = fields.get("rival")
+    cells = (fields | row.cells | row.added).items()
+    columns = [(name, cell) for name, cell in cells if name not in FIELDS]
+    is_edited = row.status == EDITED
 
     def photo(image: str) -> Item:
-        return {"name": image, "picture": pictures.number_of(entry.group, image)}
+        return {"name": image, "picture": pictures.number_of(row.group, image)}
 
-    def framed(bare: str) -> str:
-        return frame.before + bare + frame.after
-
-    def choice(text: str) -> Item:
-        return {"text": text, "runs": mark_differences(text, entry.caption)[0]}
-
-    rival = None
-    if record.get("rival"):
-        rival = photo(str(record["rival"]))
-        if its_entry := entries.of_image(entry.group, rival["name"]):
-            rival |= {"id": its_entry.id, "caption": its_entry.caption}
-    others = [photo(image) for image in entry.texts("distractors") if image != record.get("rival")]
-    literal = str(record.get("literal") or "")
-    runners_up = [bare for bare in entry.texts("alternatives") if bare != literal]
-    probability = record.get("probability")
-    columns = entry.columns
-    if entries.has_groups:
-        columns.insert(0, ("group", entry.group))
+    others = [photo(image) for image in _texts(row, "distractors") if image != rival]
     return {
-        "id": entry.id,
-        "photo": photo(entry.image),
-        "columns": columns,
-        "caption": entry.caption,
-        "status": entry.status,
-        "error": record.get("error"),
-        "filters": entry.filters,
-        "reasons": entry.reasons,
-        "probability": probability if isinstance(probability, int | float) else None,
-        "literal": choice(framed(literal)) if literal else None,
-        "runnersUp": [choice(framed(bare)) for bare in runners_up],
-        "conflicting": [choice(text) for text in entry.texts(CONFLICTING)],
-        "rival": rival,
+        "id": row.id,
+        "group": row.group,
+        "photo": photo(row.image),
+        "rival": photo(str(rival)) if rival else None,
         "others": [other for other in others if other["picture"] is not None],
+        "columns": [(name, str(cell)) for name, cell in columns if cell not in ("", None)],
+        "caption": str(row.caption or ""),
+        "frame": row.frame,
+        "choices": _choices(row),
+        "status": DECORATIVE_STATUS if row.is_decorative else row.status,
+        "isReviewed": is_reviewed(fields),
+        "error": fields.get("error"),
+        "notDistinct": fields.get("reason"),
+        "reasons": list(dict.fromkeys(_texts(row, "reason") + _texts(row, "review"))),
+        "probability": _share(row, "probability"),
+        "chance": None if is_edited else _share(row, CHANCE_TRUE),
+        "doubtfulWords": [] if is_edited else _texts(row, DOUBTFUL_WORDS),
     }
+
+
+def _choices(row: Row) -> list[Item]:
+    """The other texts that the user can take, as they would be published, each with its key."""
+    caption = str(row.caption or "")
+    choices = dict.fromkeys(_texts(row, CONFLICTING), ("The other text", "O"))
+    before, after = row.frame
+    for bare in _texts(row, "literal"):
+        choices.setdefault(before + bare + after, ("Literal: the photo seen alone", "L"))
+    for number, bare in enumerate(_texts(row, "alternatives"), start=1):
+        choices.setdefault(before + bare + after, (f"Runner-up {number}", str(number)))
+    return [
+        {"label": label, "key": key, "text": text, "runs": mark_differences(text, caption)}
+        for text, (label, key) in choices.items()
+        if text != caption
+    ]
+
+
+def _texts(row: Row, field: str) -> list[str]:
+    value = row.fields.get(field)
+    return [str(each) for each in (value if isinstance(value, list) else [value]) if each]
+
+
+def _share(row: Row, field: str) -> float | None:
+    value = row.fields.get(field)
+    return value if isinstance(value, int | float) and 0 <= value <= 1 else None

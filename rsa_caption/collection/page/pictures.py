@@ -1,6 +1,7 @@
 """The pictures that a page shows."""
 
 import io
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ class Pictures:
 
     def __init__(self, path_of: Callable[[str, str], Path | None]) -> None:
         self._path_of = path_of
+        self._lock = threading.Lock()
         self._numbers: dict[Path, int] = {}
         self.paths: list[Path] = []
 
@@ -22,10 +24,11 @@ class Pictures:
         path = self._path_of(group, image)
         if path is None:
             return None
-        if path not in self._numbers:
-            self._numbers[path] = len(self.paths)
-            self.paths.append(path)
-        return self._numbers[path]
+        with self._lock:
+            if path not in self._numbers:
+                self._numbers[path] = len(self.paths)
+                self.paths.append(path)
+            return self._numbers[path]
 
 
 def as_webp(path: Path, side: int, quality: int) -> bytes:

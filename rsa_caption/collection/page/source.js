@@ -1,59 +1,62 @@
-// Where the items come from: the report's own data, or the server of `review`.
+// The items, one for each row: from the report's own data, or from the server of `review`.
 const byId = (id) => document.getElementById(id);
-const { perPage, report } = JSON.parse(byId("data").textContent);
+const { maxCharacters, report } = JSON.parse(byId("data").textContent);
+const canSave = !report;
+const items = new Map(); // by id. The order stays until a reload, so no card moves under its reader.
+const rowsOfPhoto = new Map(); // a photo's name -> the ids of its rows
+let knownChange = -1; // the store's latest change that the items show
+let loads = 0;
+let hasGroups = false;
 
-// As words_of in search.py.
-function wordsOf(text) {
-  const unspaced = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff";
-  const word = new RegExp(`[${unspaced}]|(?:(?![${unspaced}])[\\p{L}\\p{N}])+`, "gu");
-  return text.normalize("NFKD").replace(/\p{M}/gu, "").toUpperCase().match(word) ?? [];
+// Users' text enters the page only through this, as text nodes and properties.
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter(Boolean));
+  return made;
 }
 
-const reportSource = {
-  canSave: false,
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-  pictureAddress(number) {
-    const thumbnail = report.thumbnails[number];
-    return thumbnail ? `data:image/webp;base64,${thumbnail}` : null;
-  },
+// Lower comes first. A text with no stated chance leads if it is doubtful, and otherwise follows.
+function rankOf(item) {
+  if (item.isReviewed) return 3;
+  if (item.chance !== null) return item.chance;
+  if (item.reasons.length) return -2;
+  return item.error ? -1 : 2;
+}
 
-  // As select in review/listing.py. In a report, an item's id is its place in the output.
-  async list({ show, find, page, at }) {
-    const starts = wordsOf(find).map((word) => ` ${word}`);
-    const matches = report.items.filter((item) => starts.every((start) => item.words.includes(start)));
-    const counts = {};
-    for (const name of matches.flatMap((item) => item.filters)) counts[name] = (counts[name] ?? 0) + 1;
+function takeItems(all) {
+  const ids = new Set(all.map((item) => item.id));
+  for (const id of items.keys()) if (!ids.has(id)) items.delete(id);
+  for (const item of all.toSorted((a, b) => rankOf(a) - rankOf(b))) items.set(item.id, item);
+  rowsOfPhoto.clear();
+  for (const { id, photo } of all) {
+    if (!rowsOfPhoto.has(photo.name)) rowsOfPhoto.set(photo.name, []);
+    rowsOfPhoto.get(photo.name).push(id);
+  }
+  hasGroups = all.some((item) => item.group !== all[0].group);
+  loads += 1;
+}
 
-    const found = matches.filter((item) => item.filters.includes(show));
-    const pages = Math.max(1, Math.ceil(found.length / perPage));
-    let index = found.findIndex((item) => item.id === at);
-    if (index < 0) index = (Math.min(Math.max(page, 1), pages) - 1) * perPage;
-    const first = index - (index % perPage);
-    return {
-      items: found.slice(first, first + perPage),
-      counts,
-      first,
-      total: found.length,
-      at: found[index]?.id,
-      before: found[first - 1]?.id,
-      after: found[first + perPage]?.id,
-    };
-  },
-};
+// The rival's own row. A photo that was only a distractor has none.
+function rivalOf(item) {
+  const rows = (rowsOfPhoto.get(item.rival?.name) ?? []).map((id) => items.get(id));
+  return rows.find((row) => row.group === item.group);
+}
 
-const serverSource = {
-  canSave: true,
-  pictureAddress: (number, size) => (number === null ? null : `pictures/${size}/${number}`),
-  list: (state) => ask(`items?${new URLSearchParams(state)}`),
-  save: (correction) =>
-    ask("corrections", {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify(correction),
-    }),
-};
+function nameOf(item) {
+  const rows = rowsOfPhoto.get(item.photo.name);
+  return rows?.length > 1 ? `${item.photo.name} (${rows.indexOf(item.id) + 1} of ${rows.length} rows)` : item.photo.name;
+}
 
-async function ask(address, options) {
+function pictureAddress({ picture }, size) {
+  if (picture === null) return null;
+  if (!report) return `pictures/${size}/${picture}?load=${loads}`; // a run may have found it replaced
+  return report.thumbnails[picture] ? `data:image/webp;base64,${report.thumbnails[picture]}` : null;
+}
+
+async function ask(address, sent) {
+  const options = sent && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(sent) };
   const response = await fetch(address, options).catch(() => {
     throw new Error("rsa-caption review is no longer running. Start it again, and open its new address.");
   });
@@ -61,5 +64,3 @@ async function ask(address, options) {
   if (!response.ok) throw Object.assign(new Error(answer.error), { item: answer.item });
   return answer;
 }
-
-const source = report ? reportSource : serverSource;

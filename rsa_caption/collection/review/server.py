@@ -4,7 +4,6 @@ import logging
 import secrets
 import socket
 import threading
-from typing import Literal
 
 from flask import Blueprint, Flask, Response, abort, request
 from flask.typing import ResponseReturnValue
@@ -15,15 +14,13 @@ from werkzeug.serving import make_server
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.page.pictures import as_webp
 from rsa_caption.collection.page.template import render
-from rsa_caption.collection.review.desk import ChangedElsewhereError, Desk
-from rsa_caption.collection.review.listing import Query
+from rsa_caption.collection.review.desk import ChangedElsewhereError, Correction, Desk
 from rsa_caption.errors import InputError
 
 LOOPBACK = "127.0.0.1"
-SIDES = {"small": 128, "medium": 900, "large": 2_400}  # pixels
+SIDES = {"small": 128, "medium": 900, "large": 2_400, "full": 8_000}  # pixels
 QUALITY = 85
-MAX_CAPTION = 10_000  # characters
-MAX_REQUEST = 1_000_000  # bytes
+MAX_REQUEST = 50_000_000  # bytes, since find and replace sends every text that it changes
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",  # the page holds the rest of its policy
@@ -33,13 +30,17 @@ HEADERS = {
 }
 
 
-class Correction(BaseModel):
-    """What the page sends. `seen` is the caption that it showed."""
+class Corrections(BaseModel):
+    """What the page sends to save. They are `unread` if find and replace made them."""
 
-    id: str
-    seen: str
-    caption: str = Field(max_length=MAX_CAPTION)
-    status: Literal["machine", "approved", "edited", "rejected"]
+    corrections: list[Correction] = Field(min_length=1)
+    unread: bool = False
+
+
+class Undo(BaseModel):
+    """What the page sends to take a save back."""
+
+    change: int
 
 
 class ReviewServer:
@@ -104,6 +105,14 @@ def create_app(desk: Desk, token: str, port: int) -> Flask:
     def refused(error: HTTPException) -> ResponseReturnValue:
         return {"error": error.description}, error.code or 500
 
+    @app.errorhandler(ValidationError)
+    def malformed(error: ValidationError) -> ResponseReturnValue:
+        return {"error": error.errors()[0]["msg"]}, 400
+
+    @app.errorhandler(ChangedElsewhereError)
+    def changed_elsewhere(error: ChangedElsewhereError) -> ResponseReturnValue:
+        return {"error": str(error), "item": error.item}, 409
+
     @app.errorhandler(InputError)
     @app.errorhandler(OSError)
     def failed(error: Exception) -> ResponseReturnValue:
@@ -114,7 +123,7 @@ def create_app(desk: Desk, token: str, port: int) -> Flask:
 
 def _routes(desk: Desk) -> Blueprint:
     routes = Blueprint("review", __name__)
-    html = render(desk.settings)
+    html = render(desk.name, desk.settings)
 
     @routes.get("/")
     def page() -> ResponseReturnValue:
@@ -122,13 +131,7 @@ def _routes(desk: Desk) -> Blueprint:
 
     @routes.get("/items")
     def items() -> ResponseReturnValue:
-        query = Query(
-            show=request.args.get("show", "all"),
-            find=request.args.get("find", ""),
-            page=request.args.get("page", 0, type=int),
-            at=request.args.get("at", ""),
-        )
-        return desk.page(query)
+        return desk.items(request.args.get("since", type=int))
 
     @routes.get("/pictures/<size>/<int:number>")
     def picture(size: str, number: int) -> ResponseReturnValue:
@@ -143,14 +146,12 @@ def _routes(desk: Desk) -> Blueprint:
 
     @routes.post("/corrections")
     def correct() -> ResponseReturnValue:
-        try:
-            sent = Correction.model_validate(request.get_json())
-        except ValidationError as error:
-            abort(400, error.errors()[0]["msg"])
-        try:
-            return desk.correct(sent.id, sent.seen, sent.caption, sent.status)
-        except ChangedElsewhereError as error:
-            return {"error": str(error), "item": error.item}, 409
+        sent = Corrections.model_validate(request.get_json())
+        return desk.correct(sent.corrections, sent.unread)
+
+    @routes.post("/undo")
+    def undo() -> ResponseReturnValue:
+        return desk.undo(Undo.model_validate(request.get_json()).change)
 
     return routes
 
