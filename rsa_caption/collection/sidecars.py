@@ -97,13 +97,13 @@ def renew_sidecar(sidecar: Sidecar, extension: str) -> None:
             log.warning("note: cannot write %s: %s", error.filename, error.strerror)
 
 
-class _Folder:
+class Folder:
     """The names in a folder, whatever their case and Unicode form."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, suffixes: frozenset[str] = SUFFIXES) -> None:
         files = sorted(path.iterdir())
         pictures = [
-            file for file in files if file.suffix.lower() in SUFFIXES and file.name[0] != "."
+            file for file in files if file.suffix.lower() in suffixes and file.name[0] != "."
         ]
         self._path = path
         self._exact = {file.name for file in files}
@@ -130,7 +130,7 @@ class _Writer:
         self._on_replace = on_replace
         self._extension = extension
         self._taken = {os.path.realpath(path) for path in taken}
-        self._folder = cache(_Folder)
+        self._folder = cache(Folder)
         self._ours: dict[Path, set[bytes]] = defaultdict(set)  # by the images' path and stem
         for sidecar in sidecars:
             texts = (sidecar.caption, *sidecar.earlier, "")

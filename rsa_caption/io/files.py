@@ -136,8 +136,8 @@ def replacing(
     durable: bool = True,
     like: Path | None = None,
     is_shared: bool = False,
-) -> Iterator[None]:
-    """Put the content on the disk, run the block, and then replace `path` in one step.
+) -> Iterator[Path]:
+    """Put the content in a new file, give that to the block, and then replace `path` in one step.
 
     Args:
         path: If it is a link, the file that it leads to is replaced.
@@ -160,7 +160,7 @@ def replacing(
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-        yield
+        yield partial
         with naming(path):
             partial.replace(target)
     finally:

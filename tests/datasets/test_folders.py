@@ -69,3 +69,15 @@ def test_link_loops_and_pipes_are_skipped_with_a_note(caplog):
 def test_a_link_to_a_missing_photo_is_kept_so_that_it_fails():
     Path("gone.jpg").symlink_to("elsewhere.jpg")
     assert names_in(".") == ["./gone.jpg"]
+
+
+def test_trainers_masks_and_excluded_names_are_left_out(caplog):
+    masks = ["p/a-masklabel.png", "p/a-condlabel.png", "p/_controls/a.depth.jpg"]
+    make("p/a.jpg", "p/face-mask.jpg", "p/Masks/a.png", "p/b/a_seg.PNG", *masks)
+    group = group_of_inputs(["p", "p/b/a_seg.PNG"], True, exclude=["masks/", "*_seg.png"])
+    assert [member.path.name for member in group.members] == ["a.jpg", "face-mask.jpg"]
+    assert "left out 3 mask(s) or conditioning image(s)" in caplog.text
+    assert len(group_of_inputs(masks).members) == 3  # they were asked for by name
+    for pattern, cause in [("*", "leaves no pictures"), ("", "takes a name")]:
+        with pytest.raises(InputError, match=cause):
+            groups_of_folders(["p"], [pattern])

@@ -7,7 +7,7 @@ from pathlib import Path
 from rsa_caption.collection.export.table import copy_with_texts
 from rsa_caption.collection.export.texts import Texts
 from rsa_caption.collection.export.user_table import UserTable
-from rsa_caption.collection.export.xmp import embed
+from rsa_caption.collection.export.xmp import LONGEST_ALT_TEXT, embed
 from rsa_caption.collection.fields import is_reviewed
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import path_at
@@ -21,6 +21,7 @@ from rsa_caption.io.records import SPREADSHEET_FORMATS, as_spreadsheet
 from rsa_caption.io.text import printable
 
 PLAIN_COLUMNS = ("image", "caption")
+TOO_LONG = "note: %d alt text(s) are longer than IPTC's %d characters, such as that of %s"
 
 log = logging.getLogger(__name__)
 
@@ -97,10 +98,14 @@ class Export:
             if outcome.kept:
                 tags = " and ".join(tag.partition(":")[2] for tag in outcome.kept)
                 log.warning("note: %s keeps its own %s, without --replace", outcome.path, tags)
-            if outcome.written:
-                self._preview(str(outcome.path), texts[outcome.path])
+            for file in outcome.written:
+                self._preview(str(file), texts[outcome.path])
         written = [outcome for outcome in outcomes if outcome.written]
-        log.info("%s to %d of %d photos", self._verb, len(written), len(outcomes))
+        beside = sum(outcome.written != (outcome.path,) for outcome in written)
+        where = f", {beside} of them in XMP sidecars" if beside else ""
+        log.info("%s to %d of %d photos%s", self._verb, len(written), len(outcomes), where)
+        if long := [each.path for each in written if len(texts[each.path]) > LONGEST_ALT_TEXT]:
+            log.warning(TOO_LONG, len(long), LONGEST_ALT_TEXT, long[0])
 
     def _text_by_photo(self, paths: dict[str, Path]) -> dict[Path, str]:
         """A photo holds one text. Of its rows, the reviewed ones count."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from rsa_caption.collection.listings import (
 from rsa_caption.collection.matching import is_same_text
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import path_at, picture_keys, place_of
+from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row
 from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.groups import Member
@@ -124,13 +125,14 @@ class Texts:
         ours = (text for row in rows for text in self.captions_of(row.id))
         return not found.strip() or any(is_same_text(found, text) for text in ours)
 
-    def may_replace(self, found: str, rows: Iterable[Row], place: str) -> bool:
-        """Someone else's text is replaced only on request, and is first kept in the store."""
+    def may_replace(self, found: str, rows: Sequence[Row], place: str) -> bool:
+        """Any other text is replaced on request, or if it is a placeholder. The store keeps it."""
         if self.is_ours(found, rows):
             return True
-        if self._replace:
+        is_free = self._replace or any(is_placeholder(found, row.image) for row in rows)
+        if is_free:
             self._output.store.keep_replaced(place, found)
-        return self._replace
+        return is_free
 
     def note_counts(self) -> None:
         """Say what is taken and what is held back. It is an error if nothing is left."""

@@ -1,0 +1,38 @@
+"""Texts that stand where a description should, and say nothing of the photo."""
+
+import re
+from pathlib import PureWindowsPath
+
+from rsa_caption.images.paths import SUFFIXES, UNREAD_SUFFIXES
+
+STOCK_WORDS = re.compile(  # after punctuation and numbers are taken out
+    r"((an?|the|no|my|main|product|default|featured|untitled|placeholder|sample|test) )*"
+    r"(image|img|photo|photograph|picture|pic|graphic|thumbnail|screenshot|placeholder|untitled"
+    r"|alt|alt text|caption|description|default|test|none|null|undefined|n a|todo|tbd"
+    r"|bild|foto|imagen|imagem|immagine|afbeelding)( of| here| description| placeholder)?"
+    r"|lorem ipsum.*|exif jpeg \w+|created with (the )?gimp|processed with vsco.*"
+)
+# What cameras write. The capitals tell it from a true description of a camera.
+CAMERA_WORDS = re.compile(
+    r"[A-Z ]*DIGITAL CAMERA|SONY DSC|SAMSUNG( CSC| CAMERA PICTURES)?|DCIM[\\/].*|<[^<>]+ / [^<>]+>"
+)
+CAMERA_FILE = re.compile(r"_?(img|mg|dsc[fn]?|pxl|dji|gopr|imgp|pict|p)[ _-]?\d{4}[\d _-]*", re.I)
+LONGEST = 500  # characters
+
+
+def is_placeholder(text: str, image: str) -> bool:
+    """Whether the text is a file's name, a word such as "image", or a camera's stock words."""
+    text = text.strip()
+    if not text or len(text) > LONGEST:
+        return False
+    words = " ".join(re.findall(r"[^\W\d_]+", text.casefold()))
+    is_stock = STOCK_WORDS.fullmatch(words) or CAMERA_WORDS.fullmatch(text)
+    return bool(is_stock) or not any(map(str.isalnum, text)) or _is_file_name(text, image)
+
+
+def _is_file_name(text: str, image: str) -> bool:
+    """A name with no suffix counts if it is one word, since "Plum dress" may well be both."""
+    own, named = (PureWindowsPath(each.partition("?")[0]) for each in (image, text))
+    has_suffix = named.suffix.lower() in SUFFIXES | UNREAD_SUFFIXES
+    is_own = text == own.stem and " " not in text
+    return has_suffix or is_own or bool(CAMERA_FILE.fullmatch(text))
