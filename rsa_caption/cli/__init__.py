@@ -15,6 +15,7 @@ from rsa_caption.cli import (
     benchmark,
     caption,
     catalogue,
+    check,
     demo,
     evaluate,
     explain,
@@ -38,6 +39,7 @@ app = typer.Typer(
 )
 COMMANDS = (
     caption.caption,
+    check.check,
     review.review,
     export.export,
     demo.demo,

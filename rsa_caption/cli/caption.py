@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
+from rsa_caption.cli import inputs as flags
 from rsa_caption.cli.common import (
     DEFAULT_CACHE,
     ApiKeyEnv,
@@ -29,7 +30,6 @@ from rsa_caption.cli.common import (
 )
 from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.collection import writers
-from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import check_output, choose_format
 from rsa_caption.io.records import Record
 from rsa_caption.options import DEFAULT_DISTRACTORS
@@ -48,33 +48,15 @@ log = logging.getLogger(__name__)
 @decoding_flags()
 def caption(
     *,
-    inputs: Annotated[
-        list[str] | None,
-        Argument(metavar="INPUT...", help="Images and folders, which form one group."),
-    ] = None,
-    groups: Annotated[
-        Path | None,
-        Option(help="Many groups instead: JSON Lines, or a table with columns group and image."),
-    ] = None,
-    image_column: Annotated[
-        list[str] | None, Option(help="The column of --groups that names photos. May be repeated.")
-    ] = None,
-    group_column: Annotated[
-        str | None, Option(help="The column of --groups whose value makes a group.")
-    ] = None,
-    image_root: Annotated[
-        Path | None, Option(help="Where the paths in --groups start. [default: its folder]")
-    ] = None,
-    where: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMN=PATTERN", help="Keep only these rows, as in sku=*-M-*. May be repeated."
-        ),
-    ] = None,
-    recursive: Annotated[bool, Option("--recursive", help="Read subfolders too.")] = False,
-    group_by_folder: Annotated[
-        bool, Option("--group-by-folder", help="Read subfolders too, each as a group of its own.")
-    ] = False,
+    inputs: flags.Photos = None,
+    groups: flags.Groups = None,
+    image_column: flags.ImageColumn = None,
+    group_column: flags.GroupColumn = None,
+    image_root: flags.ImageRoot = None,
+    where: flags.Where = None,
+    recursive: flags.Recursive = False,
+    group_by_folder: flags.GroupByFolder = False,
+    exclude: flags.Exclude = None,
     target: Annotated[
         list[str] | None, Option(help="Caption only this image. May be repeated.")
     ] = None,
@@ -105,9 +87,7 @@ def caption(
     ] = False,
     text_column: Annotated[
         list[str] | None,
-        Option(
-            help="For --only-missing: the column with an --image-column's text, in their order."
-        ),
+        Option(help="As --only-missing, with the column of each --image-column's texts in turn."),
     ] = None,
     report: Report = None,
     sidecars: Annotated[
@@ -131,16 +111,6 @@ def caption(
     Decoding options default to the values stored with the model.
     """
     arguments = dict(locals())
-    if bool(inputs) == bool(groups):
-        raise InputError("give either images and folders, or --groups FILE")
-    if groups and (recursive or group_by_folder):
-        raise InputError("--recursive and --group-by-folder read folders, not a --groups file")
-    if not groups and (image_column or group_column or image_root or where or text_column):
-        raise InputError("columns, --where and --image-root are for a table: add --groups FILE")
-    if image_root and not image_root.is_dir():
-        raise InputError(f"--image-root {image_root} is not a folder")
-    if text_column and not only_missing:
-        raise InputError("--text-column is for --only-missing")
     check_report_name(report)
     format_ = choose_format(format_, output, writers.FORMATS)
     options_given(decoding)
@@ -151,34 +121,16 @@ def caption(
     from rsa_caption.collection.job import Destinations, Job
     from rsa_caption.collection.settings import Command
     from rsa_caption.collection.templates import Templates
-    from rsa_caption.datasets import groups as sources
-    from rsa_caption.datasets.folders import group_of_inputs, groups_of_folders
-    from rsa_caption.datasets.photo_table import TableSource
+    from rsa_caption.datasets.groups import select_targets
 
-    given = [*(inputs or []), *(target or [])]
     extension = text_files.sidecar_extension(sidecar_extension or text_files.DEFAULT_EXTENSION)
-    table = None
-    if groups:
-        table = TableSource(
-            groups,
-            image_columns=tuple(image_column or ()),
-            group_column=group_column,
-            image_root=image_root,
-            where=tuple(where or ()),
-            text_columns=tuple(text_column or ()),
-            cache_dir=cache_dir,
-        )
-        found = sources.groups_of(table)
-    elif group_by_folder:
-        found = groups_of_folders(given)
-    else:
-        found = [group_of_inputs(given, recursive)]
+    found, table = flags.read_inputs(arguments)
     templates = Templates(found[0].members[0].cells, template, prompt)
     paths = [member.path for group in found for member in group.members]
     paths += [groups] if groups else []
     model_files = files_of(chosen_model) if server is None else []
     paths += model_files
-    found = sources.select_targets(found, target) if target else found
+    found = select_targets(found, target) if target else found
     for flag, path in [("--output", output), ("--report", report)]:
         if path:
             check_output(flag, path, paths)
@@ -194,7 +146,7 @@ def caption(
         report=report,
         sidecars=sidecars or replace_sidecars or sidecar_extension is not None,
         sidecar_extension=extension,
-        only_missing=only_missing,
+        only_missing=only_missing or bool(text_column),
         replace_sidecars=replace_sidecars,
         overwrite=overwrite,
     )

@@ -15,6 +15,7 @@ from rsa_caption.collection.listings import Photo, listings_of, with_picture_key
 from rsa_caption.collection.matching import is_same_cell
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import folder_of, path_at, picture_keys, stamp_of
+from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row, Rows, columns_of
 from rsa_caption.collection.settings import Command, Run, as_stored, compare, stored_table
 from rsa_caption.collection.sidecars import DEFAULT_EXTENSION, Sidecar, write_sidecars
@@ -71,7 +72,8 @@ class Job:
         self._path = to.output if to.output and not is_stream(to.output) else None
         self._folder = folder_of(self._path or Path("output"))
         self._listings = listings_of(groups, self._templates, self._folder)
-        self._left_alone = _with_text(groups, to.sidecar_extension) if to.only_missing else set()
+        self._beside = _sidecar_texts(groups, to.sidecar_extension) if to.only_missing else {}
+        self._left_alone = _with_text(groups, self._beside) if to.only_missing else set()
         self._digest: str | None = None  # of the inputs, as the run found them
 
     def repeat_if_unchanged(self) -> list[Record] | None:
@@ -192,6 +194,10 @@ class Job:
                 output.path,
             )
             run = replace(last, table=run.table, prompt=run.prompt)
+        if run.table and last.table and not run.table["text_columns"]:
+            texts = {"text_columns": last.table["text_columns"]}  # `export` writes to them
+            if list(run.table["image_columns"]) == last.table["image_columns"]:
+                run = replace(run, table=run.table | texts)
         is_finished = last.is_finished and output.file.size > 0
         with output.store.transaction():
             output.last_run = replace(
@@ -269,8 +275,11 @@ class Job:
         sidecars = []
         for row in sorted(rows, key=lambda row: (not row.text, not row.is_final)):
             if not (row.caption is None or "error" in row.fields or NOT_LISTED in row.review):
+                path = paths[row.group, row.image]
                 earlier = output.store.captions(row.id) if output else []
-                sidecars.append(Sidecar(row.id, paths[row.group, row.image], row.text, earlier))
+                if is_placeholder(self._beside.get(path, ""), row.image):
+                    earlier.append(self._beside[path])
+                sidecars.append(Sidecar(row.id, path, row.text, earlier))
         table = self._command.table
         taken = [path for path in (to.output, to.report, table and table.path) if path]
         if output:
@@ -330,15 +339,19 @@ def _forget_machine_captions(output: Output) -> None:
         output.store.save(replace(row, earlier=None, is_adopted=False) for row in renewed)
 
 
-def _with_text(groups: Sequence[Group], extension: str) -> set[Photo]:
-    """The photos that have text in their table or in a sidecar."""
-    members = [(number, member) for number, group in enumerate(groups) for member in group.members]
-    files = [member.path for _, member in members if member.path.is_file()]
-    beside = {each.image for each in read_sidecars(files, [extension]) if each.caption.strip()}
+def _sidecar_texts(groups: Sequence[Group], extension: str) -> dict[Path, str]:
+    files = [member.path for group in groups for member in group.members if member.path.is_file()]
+    return {each.image: each.caption.strip() for each in read_sidecars(files, [extension])}
+
+
+def _with_text(groups: Sequence[Group], beside: Mapping[Path, str]) -> set[Photo]:
+    """The photos that have more than a placeholder in their table or in a sidecar."""
     photos = {
         (number, member.identity)
-        for number, member in members
-        if member.path in beside or any(each.text for each in member.listings)
+        for number, group in enumerate(groups)
+        for member in group.members
+        for text in (beside.get(member.path), *(each.text for each in member.listings))
+        if text and not is_placeholder(text, member.name)
     }
     if photos:
         log.info("%d photo(s) have text in their table or beside them", len(photos))
@@ -371,6 +384,8 @@ def _note_changes(last: Mapping[str, str | None], rows: Rows) -> None:
     shown = [row for row in rows.values() if row.is_shown]
     if final := sum(row.is_final for row in shown):
         log.info("kept %d edited, approved or rejected caption(s)", final)
+    if sound := sum(row.has_sound_text and not row.is_final for row in shown):
+        log.info("kept %d text(s) of yours that check found no fault in", sound)
     if unlisted := [row for row in shown if NOT_LISTED in row.review]:
         log.warning(
             "note: %d row(s) with your work are no longer listed, such as %s: they stay at the "

@@ -46,7 +46,7 @@ class Plan:
         left_alone: Collection[Photo] = (),
     ) -> None:
         self._only_missing = only_missing
-        self._left_alone = left_alone
+        self._left_alone = set(left_alone)
         self._rows = rows
         self._listings: list[Listing] = []
         self._blanks: dict[Photo, list[Row]] = defaultdict(list)
@@ -62,7 +62,9 @@ class Plan:
             self._blanks[listing.photo].append(blank)
             if old := rows.get(blank.id):
                 self._renamed[old.group, old.image] = blank.image
-                has_text = old.text and (old.is_shown or old.is_final)
+                if old.is_as_found and not self._stays(old):
+                    self._left_alone.discard(listing.photo)  # its text is faulty
+                has_text = old.text and not old.is_as_found and (old.is_shown or old.is_final)
                 if has_text and (holds_captions or only_missing or old.is_adopted):
                     self._held.setdefault(listing.photo, old)
 
@@ -92,11 +94,19 @@ class Plan:
             fields = outcome.fields if outcome else {}
             if row := self._final_row(listing, rows.get(listing.blank.id), fields):
                 final[row.id] = row
-        for row in rows.values():
-            if row.id not in final:
-                hidden = replace(row, is_shown=False)
-                final[row.id] = row.marked(NOT_LISTED) if row.holds_work else hidden
-        return with_shared_decisions(final)
+        return _with_unlisted(final, rows)
+
+    def checked_rows(self, records: Sequence[Record]) -> Rows:
+        """As `final_rows`, with a record from `check` for each listing."""
+        checked = {}
+        for (_, blank, _), record in zip(self._listings, records, strict=True):
+            old = self._rows.get(blank.id, blank)
+            if old.has_own_decision:
+                checked[old.id] = self._kept(old, blank, record.get("error"))
+            else:
+                row = _relisted(old, blank, record)
+                checked[old.id] = replace(row, earlier=None, is_adopted=False, follows=None)
+        return _with_unlisted(checked, self._rows)
 
     def _request(self, photo: Photo, max_characters: int | None) -> Request:
         blanks = self._blanks[photo]
@@ -126,7 +136,9 @@ class Plan:
         return request
 
     def _stays(self, row: Row) -> bool:
-        return row.is_final and bool(row.caption or row.is_decorative or not self._only_missing)
+        if not row.is_final:
+            return row.has_sound_text and row.is_shown
+        return bool(row.caption or row.is_decorative or not self._only_missing)
 
     def _final_row(self, listing: Listing, old: Row | None, fields: Record) -> Row | None:
         held = self._held.get(listing.photo) if listing.is_target else None
@@ -157,6 +169,16 @@ class Plan:
         reasons = [PHOTO_REPLACED] if is_photo_replaced(old, blank) else []
         reasons += [ROW_CHANGED] if is_row_changed(old, blank) else []
         return replace(row.marked(*reasons), earlier=None) if reasons and old.caption else row
+
+
+def _with_unlisted(listed: Rows, rows: Rows) -> Rows:
+    """The listed rows and then the others, with each photo's decisions shared."""
+    others = {
+        id_: row.marked(NOT_LISTED) if row.holds_work else replace(row, is_shown=False)
+        for id_, row in rows.items()
+        if id_ not in listed
+    }
+    return with_shared_decisions(listed | others)
 
 
 def _relisted(old: Row, blank: Row, fields: Record) -> Row:

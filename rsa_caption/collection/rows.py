@@ -16,6 +16,7 @@ from rsa_caption.collection.fields import (
     FAULTS,
     FOUND_TEXT,
     MACHINE,
+    MISSING,
     REJECTED,
     REVISION,
     UNTIL_REVIEWED,
@@ -137,9 +138,16 @@ class Row:
         return self.fields.get(FOUND_TEXT)
 
     @property
+    def is_as_found(self) -> bool:
+        """Whether the caption is what `check` found: the user's text, or that there is none."""
+        if self.found_text is None:
+            return not self.is_final and (self.is_decorative or MISSING in self.review)
+        return self.caption == self.found_text
+
+    @property
     def has_sound_text(self) -> bool:
-        """Whether `check` found a text, and no fault in it."""
-        return bool(self.found_text) and set(self.review).isdisjoint(FAULTS)
+        """Whether the caption is the user's own text, and `check` found no fault in it."""
+        return self.is_as_found and set(self.review).isdisjoint(FAULTS)
 
     @property
     def holds_work(self) -> bool:

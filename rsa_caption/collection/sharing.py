@@ -48,10 +48,12 @@ def _source_for(row: Row, decided: Sequence[Row]) -> Row | None:
 
     def reaches(source: Row) -> bool:
         caption = _caption_for(row, source)
-        if caption is None or (row.has_sound_text and row.found_text != source.found_text):
+        if caption is None:
             return False
-        is_followed = row.follows == source.id
-        return _is_correction(source) or is_followed or caption == _undecided_caption(row)
+        if row.follows == source.id or caption == _undecided_caption(row):
+            return True
+        has_own_text = row.has_sound_text and row.found_text != source.found_text
+        return _is_correction(source) and not has_own_text
 
     return min(
         filter(reaches, decided),

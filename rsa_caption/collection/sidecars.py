@@ -14,7 +14,7 @@ from rsa_caption.datasets.addresses import is_download
 from rsa_caption.errors import InputError
 from rsa_caption.images.paths import SUFFIXES
 from rsa_caption.images.regions import split_region
-from rsa_caption.io.files import read_text, replacing
+from rsa_caption.io.files import decode, read_text, replacing
 from rsa_caption.io.names import folded_name
 from rsa_caption.io.ownership import content_of
 from rsa_caption.io.records import as_utf8
@@ -90,7 +90,7 @@ def renew_sidecar(sidecar: Sidecar, extension: str) -> None:
     paths = (image.with_name(stem + extension) for stem in (image.name, image.stem))
     path = next((path for path in paths if path.exists()), None)
     ours = {as_utf8(text) for text in (*sidecar.earlier, "")}
-    if path and not path.is_symlink() and content_of(path).strip() in ours:
+    if path and not path.is_symlink() and _held(path) in ours:
         try:
             _write(path, sidecar.caption)
         except OSError as error:
@@ -165,7 +165,7 @@ class _Writer:
 
     def _is_theirs(self, path: Path, image: Path) -> bool:
         is_taken = os.path.realpath(path) in self._taken
-        return not is_taken and content_of(path).strip() not in self._ours[_stem_of(image)]
+        return not is_taken and _held(path) not in self._ours[_stem_of(image)]
 
 
 def _place_of(image: Path) -> Path:
@@ -177,8 +177,14 @@ def _stem_of(image: Path) -> Path:
     return Path(os.path.realpath(image.parent), f"{folded_name(image.stem)}.txt")
 
 
+def _held(path: Path) -> bytes:
+    """A text file's text in UTF-8, however it was saved."""
+    text, _ = decode(content_of(path), path)
+    return as_utf8(text.strip())
+
+
 def _write(path: Path, caption: str) -> None:
-    if content_of(path).strip() == as_utf8(caption):
+    if _held(path) == as_utf8(caption):
         return
     # A rename would replace a read-only file, or a pipe, without complaint.
     if path.exists() and not path.is_file():

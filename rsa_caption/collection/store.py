@@ -96,8 +96,8 @@ class Store:
         return [_parsed(*each) for each in self._database.run(query, id_)]
 
     def captions(self, id_: str) -> list[str]:
-        """Every caption that a row has had. Where one of these is found, we put it there."""
-        return [row.caption for row in self.history(id_) if row.caption]
+        """The row's texts that may be replaced: those that we wrote, or that `check` faulted."""
+        return [row.caption for row in self.history(id_) if row.caption and not row.has_sound_text]
 
     def save(self, rows: Iterable[Row]) -> None:
         """Save rows as one change. Their earlier revisions are never deleted."""

@@ -107,7 +107,7 @@ def test_the_whole_text_keeps_within_the_limit(caption):
         (["--template", "{name}"], "must hold {caption} once"),
         (["--template", "{name} " * 3 + "{caption}", "--max-characters", 25], "leaves no room"),
         (["--image-root", "nowhere"], "is not a folder"),
-        (["--text-column", "label"], "is for --only-missing"),
+        (["--exclude", "*.png"], "rows with --where"),
         (["--sidecar-extension", "png"], "such as .txt"),
         (["--sidecar-extension", "a/b"], "such as .txt"),
     ],

@@ -71,10 +71,12 @@ class Texts:
         self.chosen = {
             id_: row
             for id_, row in self._rows.items()
-            if (row.caption or row.is_decorative) and (_was_read(row) or not only_reviewed)
+            if (row.caption or row.is_decorative)
+            and (row.is_final or not row.is_as_found)
+            and (_was_read(row) or not only_reviewed)
         }
         if not self.chosen:
-            which = "reviewed caption: run rsa-caption review" if only_reviewed else "caption"
+            which = "reviewed caption: run rsa-caption review" if only_reviewed else "new caption"
             raise InputError(f"{output.path} has no {which}")
         for row in list(self.chosen.values()):
             if reason := _reason_to_hold(row, include_doubtful):

@@ -1,0 +1,87 @@
+"""`rsa-caption check`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from rsa_caption.cli import inputs as flags
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Distractors, EncoderFolder
+from rsa_caption.collection.fields import FAULTS
+from rsa_caption.io.outputs import check_output, is_stream, show
+from rsa_caption.io.records import Record
+from rsa_caption.io.text import printable
+from rsa_caption.options import DEFAULT_DISTRACTORS
+from rsa_caption.presets import CHECKER
+
+UNREAD = "cannot be read"
+FINDINGS = (UNREAD, *FAULTS, "fits a rival")  # worst first
+SHOWN = 5  # rows for each finding
+
+
+def check(
+    *,
+    inputs: flags.Photos = None,
+    groups: flags.Groups = None,
+    image_column: flags.ImageColumn = None,
+    text_column: Annotated[
+        list[str] | None,
+        Option(help="The column with an --image-column's texts, in their order."),
+    ] = None,
+    group_column: flags.GroupColumn = None,
+    image_root: flags.ImageRoot = None,
+    where: flags.Where = None,
+    recursive: flags.Recursive = False,
+    group_by_folder: flags.GroupByFolder = False,
+    exclude: flags.Exclude = None,
+    output: Annotated[
+        Path | None, Option(help="Write every record here, for review and then caption.")
+    ] = None,
+    distractors: Distractors = DEFAULT_DISTRACTORS,
+    checker: Annotated[str, Option(help="The listener that reads the texts.")] = CHECKER,
+    encoder: EncoderFolder = None,
+    cache_dir: CacheDir = DEFAULT_CACHE,
+    device: Device = "auto",
+) -> None:
+    """Find faults in the texts that photos already have: in a table, sidecars or metadata.
+
+    The exit status is 1 if a text is missing, a placeholder or a duplicate, or does not fit.
+    """
+    found, table = flags.read_inputs(dict(locals()))
+    if output:
+        paths = [member.path for group in found for member in group.members]
+        check_output("--output", output, paths + ([groups] if groups else []))
+
+    from rsa_caption.collection.check import check_texts
+    from rsa_caption.devices import choose_device
+    from rsa_caption.listeners.loading import load_listener
+
+    listener = load_listener(checker, choose_device(device), encoder, cache_dir)
+    records = check_texts(found, table, output, listener, distractors, cache_dir)
+    if not (output and is_stream(output)):
+        show("\n".join(map(printable, _summary(records))))
+    raise Exit(int(any(map(_has_failed, records))))
+
+
+def _findings(record: Record) -> list[str]:
+    return [UNREAD] if "error" in record else record["review"]
+
+
+def _has_failed(record: Record) -> bool:
+    return any(finding in (UNREAD, *FAULTS) for finding in _findings(record))
+
+
+def _summary(records: Sequence[Record]) -> Iterator[str]:
+    """Each finding's count, and the rows whose photo the listener is least likely to pick."""
+    counts = Counter(finding for record in records for finding in _findings(record))
+    worst_first = sorted(records, key=lambda record: record.get("probability") or 0)
+    for finding in FINDINGS if counts[UNREAD] else FINDINGS[1:]:
+        yield f"{finding}: {counts[finding]}"
+        for record in [each for each in worst_first if finding in _findings(each)][:SHOWN]:
+            text = record.get("error") or record["caption"]
+            rival = f" ({record['rival']})" if finding == record.get("reason") else ""
+            yield f"  {record['image']}" + (f": {text:.100}{rival}" if text else "")
+    failed = sum(map(_has_failed, records))
+    yield f"{len(records)} checked, {len(records) - failed} passed, {failed} failed"

@@ -1,0 +1,128 @@
+"""The `check` command's work: find the texts that photos have, judge them, and store the rows."""
+
+import logging
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rsa_caption.collection import writers
+from rsa_caption.collection.export.xmp import read_texts
+from rsa_caption.collection.fields import FAULTS, is_reviewed
+from rsa_caption.collection.listings import listings_of, with_picture_key
+from rsa_caption.collection.output import Output
+from rsa_caption.collection.photos import picture_keys
+from rsa_caption.collection.plan import Plan
+from rsa_caption.collection.rows import Row
+from rsa_caption.collection.settings import stored_table
+from rsa_caption.collection.templates import Templates
+from rsa_caption.collection.verdicts import Text, judge_texts
+from rsa_caption.datasets.captions import SIDECAR_SUFFIXES, read_sidecars
+from rsa_caption.datasets.groups import Group, download_photos
+from rsa_caption.datasets.photo_table import TableSource
+from rsa_caption.io.outputs import choose_format, is_stream, locked
+from rsa_caption.io.records import Record
+from rsa_caption.listeners.protocol import Listener
+from rsa_caption.pipeline.wording import words_of
+
+log = logging.getLogger(__name__)
+
+
+def check_texts(
+    groups: Sequence[Group],
+    table: TableSource | None,
+    path: Path | None,
+    checker: Listener,
+    distractors: int,
+    cache_dir: Path | None,
+) -> list[Record]:
+    """A record for each text as it stands, without the faults that a reviewer has accepted.
+
+    In the output at `path`, a row that a person has decided on keeps their text.
+    """
+
+    def judged() -> list[Record]:
+        errors = download_photos(groups)
+        return judge_texts(groups, _texts_of(groups), checker, distractors, cache_dir, errors)
+
+    if path is None or is_stream(path):
+        records = judged()
+        if path:
+            writers.write(records, choose_format(None, path, writers.FORMATS), path)
+        return records
+    with locked(path), Output(path, "choose another output") as output:
+        output.check_readable()
+        return _store(output, groups, table, judged())
+
+
+def _texts_of(groups: Sequence[Group]) -> list[Text]:
+    """Each listing's text: its table's, or else its text file's, or else its metadata's."""
+    listed = [
+        (number, member, listing)
+        for number, group in enumerate(groups)
+        for member in group.members
+        for listing in member.listings
+    ]
+    paths = dict.fromkeys(member.path for _, member, listing in listed if listing.text is None)
+    beside = _texts_beside([path for path in paths if path.is_file()])
+    texts = []
+    for number, member, listing in listed:
+        text = beside.get(member.path) if listing.text is None else listing.text or None
+        texts.append(Text(number, member, listing.name, text))
+    return texts
+
+
+def _texts_beside(photos: list[Path]) -> dict[Path, str]:
+    sidecars = read_sidecars(photos, SIDECAR_SUFFIXES)
+    texts = {each.image: each.caption.strip() for each in sidecars if each.caption.strip()}
+    others = {photo: Path(os.path.realpath(photo)) for photo in photos if photo not in texts}
+    if texts and others and not shutil.which("exiftool"):
+        log.warning("note: ExifTool is not installed, so only text files are read")
+        return texts
+    embedded = read_texts(list(dict.fromkeys(others.values())))
+    if photos:
+        log.info("found %d text(s) in text files, and %d in metadata", len(texts), len(embedded))
+    return texts | {photo: embedded[file] for photo, file in others.items() if file in embedded}
+
+
+def _store(
+    output: Output, groups: Sequence[Group], table: TableSource | None, records: Sequence[Record]
+) -> list[Record]:
+    """Save a row for each record. An earlier run's settings stay, since its corrections do."""
+    store = output.store
+    last = output.last_run
+    templates = Templates(groups[0].members[0].cells, last.settings.get("template"), last.prompt)
+    listings = listings_of(groups, templates, output.folder)
+    keys = picture_keys(store, (each.blank.place or "" for each in listings), output.folder)
+    listings = [each._replace(blank=with_picture_key(each.blank, keys)) for each in listings]
+    with store.transaction():
+        output.merge()
+        before = store.rows()
+        rows = Plan(listings, before).checked_rows(records)
+        results = []
+        for record, row in zip(
+            records, list(rows.values()), strict=False
+        ):  # unlisted rows are last
+            if _is_accepted(record, row):
+                review = [reason for reason in row.review if reason not in FAULTS]
+                rows[row.id] = row.with_fields(review=review)
+            results.append(record | {"review": []} if _is_accepted(record, row) else record)
+        store.save_all(rows, before)
+        if any(old.earlier and rows[id_].caption != old.caption for id_, old in before.items()):
+            output.ask_for_backup()  # of a run's captions that were never exported
+        stored = stored_table(table, output.folder) if table else None
+        output.last_run = replace(last, table=stored, is_finished=True)
+    output.catch_up()
+    return results
+
+
+def _is_accepted(record: Record, row: Row) -> bool:
+    """Whether a person approved or wrote this very text, or marked a photo with none decorative."""
+    if "error" in record or not is_reviewed(row.fields):
+        return False
+    if row.is_decorative:
+        return not record["caption"]
+    return bool(row.text and record["caption"]) and words_of(row.text) == words_of(
+        record["caption"]
+    )
