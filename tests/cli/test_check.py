@@ -135,7 +135,7 @@ def test_a_reviewers_decisions_count_once_the_table_has_them(check_table, cli):
     change("out.csv", "blue ball", decorative="true")
     change("out.csv", "blue flag", status="approved")
     change("out.csv", "green ball", caption="A green ball")
-    assert check_table().out.endswith("4 passed, 2 failed\n")
+    assert check_table().out.endswith("3 passed, 3 failed\n")
     assert cli("export", "out.csv", "--table", "new.csv").status == 0
     assert (alt_texts("new.csv")["blue ball"], alt_texts("new.csv")["green flag"]) == ("", "green.")
     shutil.copy("new.csv", "shop.csv")
