@@ -1,6 +1,7 @@
 """`check` on texts that people have, and the way from its output to mended texts."""
 
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,7 @@ def check(cli, monkeypatch):
     for name in PHOTOS:
         drawing(*name.split()).save(f"photos/{name}.png")
     save("shop.csv", [{"photo": f"{name}.png", "alt": text} for name, (text, _) in TEXTS.items()])
+    import_module("rsa_caption.pipeline.captioner")  # now, or it would keep the stand-in for good
     monkeypatch.setattr("rsa_caption.listeners.loading.load_listener", lambda *_: Checker())
     return lambda *flags: cli("check", *flags, "--cache-dir", "cache")
 
