@@ -188,6 +188,14 @@ def test_an_enlarged_photo_zooms_and_back_closes_it(page):
     expect(page.locator("#progress")).to_be_in_viewport()
 
 
+def test_a_zoom_fetches_every_pixel_of_a_large_photo(served, tmp_path):
+    Image.new("RGB", (3_000, 30), "red").save(tmp_path / "photo 60.png")
+    press(served, "Space", "+", "+", "+")
+    large = served.locator("#stage img")
+    expect(large).to_have_js_property("naturalWidth", 3_000)
+    expect(large).to_have_js_property("width", 8 * PHONE["width"])
+
+
 def test_search_takes_the_starts_of_a_cards_words_and_the_filters_combine(page):
     found = {
         "red": 34,  # not those that are "covered"

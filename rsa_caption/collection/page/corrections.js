@@ -119,12 +119,12 @@ function undo() {
   });
 }
 
-// Takes in what a run, a spreadsheet or another tab has changed, unless the user is typing.
+// Takes in what a run, a spreadsheet or another tab has changed, unless the user is at work.
 function refresh() {
   enqueue(async () => {
     const answer = await ask(`items?since=${knownChange}`);
     warn("", null);
-    if (!answer.items || unsaved.size || document.activeElement.matches("textarea")) return;
+    if (!answer.items || unsaved.size || document.activeElement.matches("textarea, dialog *")) return;
     knownChange = answer.change;
     const known = new Set(items.keys());
     takeItems(answer.items);

@@ -13,13 +13,16 @@ const MAX_ZOOM = 16;
 const enlarged = byId("enlarged");
 const stage = byId("stage");
 const large = stage.querySelector("img");
+const full = new Image(); // with every pixel, which only a zoom waits for
 let zoom = 1; // times the size that fits the window
+let aspect = 1; // the photo's width over its height
 let fullAddress = null;
 
 function enlarge(photos, index) {
   const photo = photos[index];
   large.src = pictureAddress(photo, "large") ?? "data:,";
   large.alt = photo.name;
+  full.removeAttribute("src");
   fullAddress = pictureAddress(photo, "full");
   byId("enlarged-name").textContent = `${index ? "Look-alike" : "This photo"}: ${photo.name}`;
   const step = (by) => enlarge(photos, (index + by + photos.length) % photos.length);
@@ -31,18 +34,20 @@ function enlarge(photos, index) {
 
 // The part of the photo that is at this point of the window stays there.
 function zoomTo(wanted, { clientX = innerWidth / 2, clientY = innerHeight / 2 } = {}) {
-  zoom = large.naturalWidth ? Math.min(Math.max(wanted, 1), MAX_ZOOM) : 1;
+  zoom = Math.min(Math.max(wanted, 1), MAX_ZOOM);
+  aspect = large.naturalWidth / large.naturalHeight || aspect; // a picture that is loading has no size
   const before = large.getBoundingClientRect();
-  const fit = Math.min(stage.offsetWidth, (stage.offsetHeight * large.naturalWidth) / large.naturalHeight);
-  if (fit) large.style.width = `${Math.floor(fit * zoom)}px`;
+  const fit = Math.min(stage.offsetWidth, stage.offsetHeight * aspect);
+  Object.assign(large.style, { width: `${Math.floor(fit * zoom)}px`, aspectRatio: aspect });
   const after = large.getBoundingClientRect();
   stage.scrollLeft += after.left + ((clientX - before.left) * after.width) / before.width - clientX;
   stage.scrollTop += after.top + ((clientY - before.top) * after.height) / before.height - clientY;
   stage.classList.toggle("zoomed", zoom > 1);
   byId("zoom").textContent = zoom > 1 ? `${zoom.toFixed(1).replace(".0", "")}×` : "Fit";
-  if (zoom > 1 && large.getAttribute("src") !== fullAddress) large.src = fullAddress;
+  if (zoom > 1 && full.getAttribute("src") !== fullAddress) full.src = fullAddress;
 }
 
+full.onload = () => (large.src = full.src);
 large.onload = () => zoomTo(zoom);
 byId("zoom-in").onclick = () => zoomTo(zoom * 2);
 byId("zoom-out").onclick = () => zoomTo(zoom / 2);
