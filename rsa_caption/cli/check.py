@@ -79,9 +79,13 @@ def _summary(records: Sequence[Record]) -> Iterator[str]:
     worst_first = sorted(records, key=lambda record: record.get("probability") or 0)
     for finding in FINDINGS if counts[UNREAD] else FINDINGS[1:]:
         yield f"{finding}: {counts[finding]}"
-        for record in [each for each in worst_first if finding in _findings(each)][:SHOWN]:
-            text = record.get("error") or record["caption"]
-            rival = f" ({record['rival']})" if finding == record.get("reason") else ""
-            yield f"  {record['image']}" + (f": {text:.100}{rival}" if text else "")
+        lines = (_line(each, finding) for each in worst_first if finding in _findings(each))
+        yield from list(dict.fromkeys(lines))[:SHOWN]  # a shop lists a photo for every size
     failed = sum(map(_has_failed, records))
     yield f"{len(records)} checked, {len(records) - failed} passed, {failed} failed"
+
+
+def _line(record: Record, finding: str) -> str:
+    text = record.get("error") or record["caption"]
+    rival = f" ({record['rival']})" if finding == record.get("reason") else ""
+    return f"  {record['image']}" + (f": {text:.100}{rival}" if text else "")

@@ -8,6 +8,7 @@ from rsa_caption.collection.fields import (
     MACHINE,
     NOT_LISTED,
     PHOTO_REPLACED,
+    REJECTED,
     ROW_CHANGED,
     UNTIL_REVIEWED,
     VERSION,
@@ -138,6 +139,8 @@ class Plan:
     def _stays(self, row: Row) -> bool:
         if not row.is_final:
             return row.has_sound_text and row.is_shown
+        if row.is_as_found and row.status == REJECTED:
+            return False  # the user's old text is to make way for a caption
         return bool(row.caption or row.is_decorative or not self._only_missing)
 
     def _final_row(self, listing: Listing, old: Row | None, fields: Record) -> Row | None:

@@ -119,16 +119,14 @@ def test_caption_and_export_replace_the_faulty_texts_and_no_others(
     assert alt_texts("new.csv") == written | {"green flag": "Mended by hand"}
 
 
-def test_only_the_faulty_row_of_a_photo_gets_a_caption(check_table, cli, model_flags):
+def test_only_the_faulty_or_rejected_row_of_a_photo_gets_a_caption(check_table, cli, model_flags):
     rows = ["red ball.png,Our red ball", "red ball.png,image", "blue ball.png,Our blue ball"]
     Path("shop.csv").write_text("\n".join(["photo,alt", *rows]))
     check_table()
-    cli("caption", *TABLE, *model_flags, "--output", "out.csv")
-    assert [row["caption"] for row in load("out.csv")] == [
-        "Our red ball",
-        "a red ball",
-        "Our blue ball",
-    ]
+    for last in ["Our blue ball", "a blue ball"]:
+        cli("caption", *TABLE, *model_flags, "--output", "out.csv")
+        assert [row["caption"] for row in load("out.csv")] == ["Our red ball", "a red ball", last]
+        change("out.csv", "blue", status="rejected")
 
 
 def test_a_reviewers_decisions_count_once_the_table_has_them(check_table, cli):
