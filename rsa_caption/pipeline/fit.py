@@ -14,9 +14,10 @@ from rsa_caption.listeners.protocol import Calibrated, listener_signature
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import Job, Task
 
-# Logits of SigLIP 2, chosen on dev photos. scripts/measure_fit.py tests them.
+# Logits of SigLIP 2. On dev photos, 2% of true captions are under `DOES_NOT_FIT`, and 2% of
+# refusals and greetings are over it. scripts/measure_fit.py tests them.
 SURELY_FITS = -4.0
-DOES_NOT_FIT = -7.5
+DOES_NOT_FIT = -7.0
 UNRELATED = -15.0  # as the caption of some other photo is
 ABOUT_NO_PICTURE = -10.5  # with a blank picture; a text that names something scores less
 LEAST_LEAD = 2.5  # over a blank picture, of a text that describes its photo
@@ -38,16 +39,16 @@ class Fit(NamedTuple):
     @property
     def is_description(self) -> bool:
         """Whether the text describes the photo, however poorly."""
-        names_something = self.blank < ABOUT_NO_PICTURE
-        return self.logit > UNRELATED and (names_something or self._leads_by(LEAST_LEAD))
+        if self.logit > DOES_NOT_FIT:
+            return True
+        names_something = self.blank < ABOUT_NO_PICTURE or self.logit - self.blank >= LEAST_LEAD
+        return names_something and self.logit > UNRELATED
 
     @property
     def is_poor(self) -> bool:
         """Whether a person should look at it, as one that "does not fit"."""
-        return self.logit < DOES_NOT_FIT or not self._leads_by(SAFE_LEAD)
-
-    def _leads_by(self, lead: float) -> bool:
-        return self.logit > SURELY_FITS or self.logit - self.blank >= lead
+        is_vague = self.logit < SURELY_FITS and self.logit - self.blank < SAFE_LEAD
+        return is_vague or self.logit < DOES_NOT_FIT
 
 
 UNKNOWN = Fit(0.0, 0.0)  # gives a text the benefit of the doubt
