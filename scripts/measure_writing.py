@@ -3,6 +3,8 @@
 import random
 from collections.abc import Iterator
 from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -36,8 +38,13 @@ def main(
         model or DEFAULT_MODEL, preset="alt-text", server=server, cache_dir=cache_dir, device=device
     )
     writings, pictures = zip(*drawings(seed), strict=True)
+    with TemporaryDirectory() as folder:  # the features of files are cached
+        paths = [Path(folder, f"{number}.png") for number in range(len(pictures))]
+        for picture, path in zip(pictures, paths, strict=True):
+            picture.save(path)
+        captions = captioner.caption(paths, distractors=0)
     read = kept = marked = 0
-    for writing, caption in zip(writings, captioner.caption(pictures, distractors=0), strict=True):
+    for writing, caption in zip(writings, captions, strict=True):
         print(f"{caption.literal}\n{caption.text} {list(caption.review)}\n")
         rightly_read = set(words_of(writing)) & set(words_of(caption.literal))
         read += len(rightly_read)
