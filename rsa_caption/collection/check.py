@@ -109,12 +109,18 @@ def _store(
                 rows[row.id] = row.with_fields(review=review)
             results.append(record | {"review": []} if _is_accepted(record, row) else record)
         store.save_all(rows, before)
-        if any(old.earlier and rows[id_].caption != old.caption for id_, old in before.items()):
-            output.ask_for_backup()  # of a run's captions that were never exported
+        if any(_is_lost(old, rows[id_]) for id_, old in before.items()):
+            output.ask_for_backup()
         stored = stored_table(table, output.folder) if table else None
         output.last_run = replace(last, table=stored, is_finished=True)
     output.catch_up()
     return results
+
+
+def _is_lost(old: Row, row: Row) -> bool:
+    """Whether the output had a caption that was never exported, and that it has no longer."""
+    had_caption = old.is_shown and old.caption and not old.is_as_found
+    return bool(had_caption) and not (row.is_shown and row.caption == old.caption)
 
 
 def _is_accepted(record: Record, row: Row) -> bool:

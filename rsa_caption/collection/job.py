@@ -240,7 +240,7 @@ class Job:
         output.catch_up()
         _note_changes(last, rows)
         has_failed = any("error" in row.fields for row in rows.values() if row.is_shown)
-        if not (has_failed or output.is_behind):
+        if not (has_failed or output.is_behind or plan.was_edited(before)):
             store.state["finished"] = [self._digest, changes, output.file.digest]
         return rows if store.changes == changes else store.rows()
 

@@ -82,7 +82,8 @@ def is_photo_replaced(old: Row, blank: Row) -> bool:
 def is_row_changed(old: Row, blank: Row) -> bool:
     """Whether the table has changed in a cell that the template or the prompt uses."""
     is_filled_otherwise = (old.frame, old.prompt) != (blank.frame, blank.prompt)
-    return bool(old.picture_key) and is_filled_otherwise and old.cells_json != blank.cells_json
+    has_other_cells = (old.group, old.cells_json) != (blank.group, blank.cells_json)
+    return bool(old.picture_key) and is_filled_otherwise and has_other_cells
 
 
 def _cells(row: Row) -> dict[str, object]:

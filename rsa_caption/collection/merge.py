@@ -1,7 +1,8 @@
 """Take people's edits from the output into the store, by a three-way merge.
 
 Each record is compared with its *base*: the revision of its row that the file was made from. What
-differs from the base is an edit. What equals it is not, however old the file is.
+differs from the base is an edit. What equals it is not, however old the file is. Likewise, a row
+that the file lacks was deleted only if the file was made with that row as it is now.
 """
 
 import logging
@@ -17,11 +18,13 @@ from rsa_caption.collection.fields import (
     EDITED,
     FIELDS,
     MACHINE,
+    PHOTO_REPLACED,
     REJECTED,
     REVISION,
     ROW_CHANGED,
     STATUSES,
 )
+from rsa_caption.collection.listings import is_photo_replaced
 from rsa_caption.collection.matching import as_saved, is_same_cell, is_same_text, pair_up
 from rsa_caption.collection.photos import guess_place
 from rsa_caption.collection.rows import REVISION_PARTS, Row, Rows, checksum, new_id
@@ -29,7 +32,8 @@ from rsa_caption.collection.sharing import with_shared_decisions
 from rsa_caption.collection.store import Store
 from rsa_caption.io.records import Record, as_json
 
-TYPED_OVER = ("literal", "error", "reason", "rival", "distractors", "alternatives", CONFLICTING)
+READ_BACK = ("image", "caption", "status", "review", REVISION)  # a run fills the other fields
+TYPED_OVER = [name for name in FIELDS if FIELDS[name] in (str, list) and name not in READ_BACK]
 DELETED = (
     "note: %d row(s) with your work were deleted from the output, such as %s: caption brings "
     "back those whose photos are listed"
@@ -50,12 +54,15 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
     rows = dict(before)
     found = []  # the ids of the file's rows, in its order
     has_more = False
-    is_old_copy = False
+    rosters = store.state.get("rosters", {})  # the last change that was written with each
+    named = {_part(record, "roster") for record in records}
+    made_at = [rosters.get(roster) for roster in named if roster]  # None if it was made elsewhere
+    is_old_copy = any(change != written for change in made_at)
     newest = 0  # the latest change that the file shows
     for number, record in enumerate(records):
         if number in ids:
             row = rows[ids[number]]
-            history = [row] if record.get(REVISION) == row.revision else store.history(row.id)
+            history = [row] if _part(record, "revision") == row.revision else store.history(row.id)
             base = _base_of(record, row, history, written)
             is_old_copy |= base.revision != row.revision
             newest = max(newest, base.saved_at)
@@ -63,7 +70,7 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
             later = [each for each in history if each.edits > base.edits]
             row = _with_added(_with_caption(row, record, base, later, written), record, base, later)
         elif is_result(record):
-            has_more |= _id_in(record) in rows  # someone typed over the image's name
+            has_more |= _part(record, "id") in rows  # someone typed over the image's name
             row = adopted(record, rows, folder)
         else:  # a remark, or a row that someone typed
             has_more = True
@@ -72,12 +79,12 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
         found.append(row.id)
 
     if is_whole:  # an old copy lacks the newer rows, which nobody deleted
-        known_until = newest if is_old_copy else written
+        known_until = min([newest, *filter(None, made_at)]) if is_old_copy else written
         missing = (before[id_] for id_ in before.keys() - found)
         deleted = [row for row in missing if not written or row.saved_at <= known_until]
         rows |= {row.id: replace(row, is_shown=False) for row in deleted}
         _note(DELETED, [row for row in deleted if row.is_shown and row.holds_work])
-    _note(CONFLICTS, [row for row in rows.values() if CONFLICT in row.review])
+    _note(CONFLICTS, [row for row in rows.values() if row.fields.get(CONFLICTING)])
     rows = with_shared_decisions({id_: rows[id_] for id_ in found} | rows)
     if is_old_copy or rows != before:
         store.save_all(rows, before)
@@ -94,7 +101,13 @@ def adopted(record: Record, taken: Container[str], folder: Path) -> Row:
     """A row for a record that the store does not know, as when an output comes without it."""
     fields = {name: record[name] for name in FIELDS if name in record and name != REVISION}
     status = _status_of(record) or MACHINE
-    if not record.get("caption") and status == MACHINE:
+    caption = record.get("caption") or ""
+    if caption and fields.get(DECORATIVE) is True:  # a person typed one of the two
+        if _is_unedited(record):
+            caption, status = "", EDITED
+        else:
+            del fields[DECORATIVE]
+    if not caption and status == MACHINE:
         fields = {name: fields[name] for name in fields if name not in ("caption", "status")}
     else:
         review = fields.get("review")
@@ -103,10 +116,10 @@ def adopted(record: Record, taken: Container[str], folder: Path) -> Row:
             review += ["truncated"] if fields.get("truncated") else []
         if status == MACHINE and _is_unedited(record) is False:
             status = EDITED
-        fields |= {"caption": record.get("caption") or "", "review": review, "status": status}
+        fields |= {"caption": caption, "review": review, "status": status}
 
     row = Row(id="", fields=fields, is_adopted=True, place=guess_place(record["image"], folder))
-    id_ = _id_in(record)
+    id_ = _part(record, "id")
     is_free = id_ and id_ not in taken
     return replace(row, id=id_ if is_free else new_id(row, taken), added=_added_in(record, row))
 
@@ -120,30 +133,36 @@ def _match(records: Sequence[Record], rows: Rows, store: Store) -> dict[int, str
     """Each record's row: the one that its revision names, or else one of the same image.
 
     A revision counts only beside a name that its row has had, since cells get sorted apart.
+    A name that no row has may be one that an encoding has spoilt.
     """
     ids = {}
+    names = {row.image for row in rows.values()}
     for number, record in enumerate(records):
-        if row := rows.get(_id_in(record)):
+        if row := rows.get(_part(record, "id")):
             revisions = [row] if record["image"] == row.image else store.history(row.id)
-            if any(_ascii(record["image"]) == _ascii(each.image) for each in revisions):
+            fold = as_saved if record["image"] in names else _ascii
+            if any(fold(record["image"]) == fold(each.image) for each in revisions):
                 ids[number] = row.id
     for fold in (as_saved, _ascii):
         matched = set(ids.values())
         new = {n: fold(record["image"]) for n, record in enumerate(records) if n not in ids}
         old = {id_: fold(row.image) for id_, row in rows.items() if new and id_ not in matched}
-        ids |= pair_up(new, old, lambda n: _cells(records[n]), lambda id_: _cells(rows[id_].record))
+        ids |= pair_up(
+            new, old, lambda n: _cells(records[n]), lambda id_: _cells(rows[id_].record(""))
+        )
     return ids
 
 
-def _id_in(record: Record) -> str:
+def _part(record: Record, name: str) -> str:
+    """One of `REVISION_PARTS`. It is empty if the record has none."""
     parts = REVISION_PARTS.fullmatch(str(record.get(REVISION)))
-    return parts["id"] if parts else ""
+    return (parts[name] or "") if parts else ""
 
 
 def _is_unedited(record: Record) -> bool | None:
     """Whether the caption is the one that its revision was written with, if it has a revision."""
-    parts = REVISION_PARTS.fullmatch(str(record.get(REVISION)))
-    return None if parts is None else parts["checksum"] == checksum(record.get("caption"))
+    written = _part(record, "checksum")
+    return written == checksum(record.get("caption")) if written else None
 
 
 def _ascii(name: object) -> str:
@@ -159,7 +178,7 @@ def _cells(record: Record) -> Record:
 def _base_of(record: Record, row: Row, history: Sequence[Row], written: int) -> Row:
     """The revision that a record names. If the store has none such, the likeliest stands in."""
     for each in history:
-        if each.revision == record.get(REVISION):
+        if each.revision == _part(record, "revision"):
             return each
     text = record.get("caption") or ""
     status = _status_of(record) or MACHINE
@@ -175,10 +194,12 @@ def _base_of(record: Record, row: Row, history: Sequence[Row], written: int) -> 
 
 
 def _is_typed_over(record: Record, base: Row, row: Row) -> bool:
-    """Whether a person changed a cell that only a run fills."""
+    """Whether a person changed a cell that a run fills, or a caption that their mark empties."""
     ours = {name: base.fields.get(name) for name in TYPED_OVER} | row.cells
+    if record.get(DECORATIVE) is True and not base.is_decorative:
+        ours["caption"] = base.caption
     typed = ((record[name], cell) for name, cell in ours.items() if record.get(name))
-    is_remark = bool(record.get(REVISION)) and not _id_in(record)
+    is_remark = bool(record.get(REVISION)) and not _part(record, "id")
     return is_remark or not all(is_same_cell(_text(new), _text(old)) for new, old in typed)
 
 
@@ -222,12 +243,16 @@ def _with_caption(row: Row, record: Record, base: Row, later: Sequence[Row], wri
     taken = replace(taken, edited_from=base.revision)
     if (text, status) == ("", MACHINE):
         taken = replace(taken, earlier=None, is_adopted=False)
+    elif is_photo_replaced(base, row):
+        taken = taken.marked(PHOTO_REPLACED)
     elif base.picture_key and base.frame != row.frame:
         taken = taken.marked(ROW_CHANGED)
     has_same_base = row.edited_from == base.revision
     is_same_file = has_same_base and row.saved_at > written  # a spreadsheet has held it locked
     is_as_it_was = (row.caption, row.status) == (base.caption, base.status)
-    if not row.has_own_decision or is_same_file or is_as_it_was:
+    # A shared decision gives way to a text typed for this row, but not to a verdict on an old one.
+    is_decided = row.has_own_decision or (row.is_final and text == base.caption)
+    if not is_decided or is_same_file or is_as_it_was:
         return taken
 
     # Someone else has decided on the row since the file was made.
@@ -237,7 +262,8 @@ def _with_caption(row: Row, record: Record, base: Row, later: Sequence[Row], wri
         return row if row.status == REJECTED else taken
     winner, other = (taken, row.caption) if has_same_base and status == EDITED else (row, text)
     texts = [*row.fields.get(CONFLICTING, []), other]
-    return replace(winner.with_fields(**{CONFLICTING: texts}), edits=row.edits + 1).marked(CONFLICT)
+    both = winner.with_fields(**{CONFLICTING: texts}).marked(CONFLICT)
+    return replace(both, edits=row.edits + 1, follows=None)
 
 
 def _with_added(row: Row, record: Record, base: Row, later: Sequence[Row]) -> Row:

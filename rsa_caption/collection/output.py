@@ -17,7 +17,7 @@ from rsa_caption.collection.merge import merge
 from rsa_caption.collection.migrate import delete_old_files, import_old_files
 from rsa_caption.collection.photos import folder_of, stamp_of
 from rsa_caption.collection.readers import parse_output
-from rsa_caption.collection.rows import columns_of
+from rsa_caption.collection.rows import columns_of, roster_of
 from rsa_caption.collection.settings import Run
 from rsa_caption.collection.store import Store
 from rsa_caption.errors import InputError
@@ -186,7 +186,9 @@ class Output:
         merged = self.file
         changes = store.changes
         rows = [row for row in store.rows().values() if row.is_shown]
-        content = writers.render((row.record for row in rows), self.format, columns_of(rows))
+        roster = roster_of(rows)
+        records = (row.record(roster) for row in rows)
+        content = writers.render(records, self.format, columns_of(rows))
         with store.transaction():
             if self.file != merged:
                 raise _SavedMeanwhile
@@ -201,6 +203,7 @@ class Output:
                 self._note_lock()
                 return
             store.state.update(file=FileState(sha256(content), len(content)), written=changes)
+            store.state["rosters"] = store.state.get("rosters", {}) | {roster: changes}
             self.written_stamp = stamp_of(self.path)
         self._is_locked = False
 

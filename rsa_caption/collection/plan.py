@@ -100,14 +100,19 @@ class Plan:
     def checked_rows(self, records: Sequence[Record]) -> Rows:
         """As `final_rows`, with a record from `check` for each listing."""
         checked = {}
+        listed = {listing.blank.id for listing in self._listings}
         for (_, blank, _), record in zip(self._listings, records, strict=True):
             old = self._rows.get(blank.id, blank)
-            if old.has_own_decision:
+            if old.is_final and old.follows not in listed:  # no other row will pass it on
                 checked[old.id] = self._kept(old, blank, record.get("error"))
             else:
                 row = _relisted(old, blank, record)
                 checked[old.id] = replace(row, earlier=None, is_adopted=False, follows=None)
         return _with_unlisted(checked, self._rows)
+
+    def was_edited(self, rows: Rows) -> bool:
+        """Whether people have changed a row since the run started."""
+        return any(rows[id_].edits != row.edits for id_, row in self._rows.items())
 
     def _request(self, photo: Photo, max_characters: int | None) -> Request:
         blanks = self._blanks[photo]
@@ -130,8 +135,7 @@ class Plan:
         room = context.room(max_characters)
         for old in olds:
             fits = old.earlier and (room is None or len(old.earlier) <= room)
-            is_current = old.prompt == context.prompt and not is_photo_replaced(old, blanks[0])
-            if fits and is_current and old.is_shown:
+            if fits and _is_asked_alike(old, blanks[0]) and old.is_shown:
                 kept = replace(context, earlier=old.earlier)
                 return request._replace(context=kept, result=old.fields)
         return request
@@ -145,10 +149,14 @@ class Plan:
 
     def _final_row(self, listing: Listing, old: Row | None, fields: Record) -> Row | None:
         held = self._held.get(listing.photo) if listing.is_target else None
-        if old and (self._stays(old) or (held and old.caption)):
+        # If its text was to stay when the run started, the run may have written no other.
+        first = self._rows.get(listing.blank.id)
+        if old and (self._stays(old) or self._stays(first or old) or (held and old.caption)):
             return self._kept(old, listing.blank, fields.get("error"))
         if held:  # a new row of a photo whose caption stays
-            fields = held.fields | {"caption": held.bare_text}
+            row = _captioned(old, listing.blank, held.fields | {"caption": held.bare_text})
+            is_outdated = PHOTO_REPLACED in held.review or is_photo_replaced(held, row)
+            return replace(row.marked(PHOTO_REPLACED), earlier=None) if is_outdated else row
         if fields:
             return _captioned(old, listing.blank, fields)
         return self._kept(old, listing.blank, None) if old and old.holds_work else None
@@ -171,7 +179,8 @@ class Plan:
         row = _relisted(old, blank, fields)
         reasons = [PHOTO_REPLACED] if is_photo_replaced(old, blank) else []
         reasons += [ROW_CHANGED] if is_row_changed(old, blank) else []
-        return replace(row.marked(*reasons), earlier=None) if reasons and old.caption else row
+        is_in_doubt = reasons and (old.caption or old.is_decorative)
+        return replace(row.marked(*reasons), earlier=None) if is_in_doubt else row
 
 
 def _with_unlisted(listed: Rows, rows: Rows) -> Rows:
@@ -182,6 +191,11 @@ def _with_unlisted(listed: Rows, rows: Rows) -> Rows:
         if id_ not in listed
     }
     return with_shared_decisions(listed | others)
+
+
+def _is_asked_alike(old: Row, blank: Row) -> bool:
+    """Whether the picture and the prompt are still those that `old.earlier` was written for."""
+    return old.prompt == blank.prompt and not is_photo_replaced(old, blank)
 
 
 def _relisted(old: Row, blank: Row, fields: Record) -> Row:
@@ -197,6 +211,7 @@ def _relisted(old: Row, blank: Row, fields: Record) -> Row:
         picture_key=blank.picture_key or old.picture_key,
         frame=blank.frame,
         prompt=blank.prompt,
+        earlier=old.earlier if _is_asked_alike(old, blank) else None,
     )
 
 

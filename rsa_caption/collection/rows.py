@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
@@ -26,7 +26,10 @@ from rsa_caption.io.records import Record
 from rsa_caption.pipeline.context import Frame
 
 NO_FRAME = Frame()
-REVISION_PARTS = re.compile(r"(?P<id>r[0-9a-f]{11})-[0-9a-f]{8}(?P<checksum>[0-9a-f]{4})")
+REVISION_PARTS = re.compile(  # of the cell `row_revision`
+    r"(?P<revision>(?P<id>r[0-9a-f]{11})-[0-9a-f]{8}(?P<checksum>[0-9a-f]{4}))"
+    r"(-(?P<roster>[0-9a-f]{6}))?"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +73,9 @@ class Row:
     follows: str | None = None
     saved_at: int = field(default=0, compare=False)
 
-    @property
-    def record(self) -> Record:
-        """The row as the output holds it."""
-        return self.fields | {REVISION: self.revision} | self.cells | self.added
+    def record(self, roster: str) -> Record:
+        """The row as the output holds it. See `roster_of`."""
+        return self.fields | {REVISION: f"{self.revision}-{roster}"} | self.cells | self.added
 
     @property
     def revision(self) -> str:
@@ -196,6 +198,11 @@ def new_id(row: Row, taken: Container[str]) -> str:
     texts = (ascii((row.group, row.image, row.cells_json, number)) for number in count())
     ids = (f"r{_hash(text)[:11]}" for text in texts)
     return next(each for each in ids if each not in taken)
+
+
+def roster_of(rows: Iterable[Row]) -> str:
+    """Names a set of rows, so that a copy of the output says which rows it was made with."""
+    return _hash(" ".join(sorted(row.id for row in rows)))[:6]
 
 
 def columns_of(rows: Collection[Row]) -> list[str]:

@@ -8,19 +8,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rsa_caption.collection.fields import (
-    APPROVED,
-    BULK_EDIT,
-    DECORATIVE,
-    EDITED,
-    MACHINE,
-    PHOTO_REPLACED,
-    ROW_CHANGED,
-)
+from rsa_caption.collection.fields import APPROVED, DECORATIVE, EDITED, MACHINE, UNTIL_REVIEWED
 from rsa_caption.collection.rows import Row, Rows
 from rsa_caption.pipeline.context import Frame
-
-OUTDATED = (PHOTO_REPLACED, ROW_CHANGED, BULK_EDIT)  # a row has these while the one it follows does
 
 
 def with_shared_decisions(rows: Rows) -> Rows:
@@ -38,8 +28,8 @@ def with_shared_decisions(rows: Rows) -> Rows:
                 continue
             if source := _source_for(row, decided):
                 shared[row.id] = _following(row, source)
-            elif row.follows in ids:  # the decision was withdrawn
-                shared[row.id] = _decided(row, _undecided_caption(row), MACHINE, follows=None)
+            elif row.follows in ids and _is_withdrawn(row, rows[str(row.follows)]):
+                shared[row.id] = _decided(row, _undecided_caption(row), MACHINE, None, [])
     return shared
 
 
@@ -60,6 +50,11 @@ def _source_for(row: Row, decided: Sequence[Row]) -> Row | None:
         key=lambda source: (not _is_correction(source), row.follows != source.id),
         default=None,
     )
+
+
+def _is_withdrawn(row: Row, source: Row) -> bool:
+    """Of a row that its source no longer reaches. A shared correction outlasts a later one."""
+    return not (source.has_own_decision and row.status == EDITED and row.caption)
 
 
 def _is_correction(row: Row) -> bool:
@@ -91,11 +86,12 @@ def _framed(words: str, frame: Frame) -> str:
 def _following(row: Row, source: Row) -> Row:
     if row.is_adopted and not (row.follows or row.found_text):
         row = replace(row, earlier=row.bare_text or None)
-    review = [reason for reason in row.review if reason not in OUTDATED]
-    review += [reason for reason in source.review if reason in OUTDATED]
-    row = _decided(row, _caption_for(row, source) or "", source.status, follows=source.id)
-    return row.with_fields(review=review, **({DECORATIVE: True} if source.is_decorative else {}))
+    row = _decided(row, _caption_for(row, source) or "", source.status, source.id, source.review)
+    return row.with_fields(**{DECORATIVE: True}) if source.is_decorative else row
 
 
-def _decided(row: Row, caption: str, status: str, follows: str | None) -> Row:
-    return replace(row.with_caption(caption, status), follows=follows)
+def _decided(row: Row, caption: str, status: str, follows: str | None, reasons: list[str]) -> Row:
+    """The row waits for a decision only as long as the one that it follows has such `reasons`."""
+    review = [reason for reason in row.review if reason not in UNTIL_REVIEWED]
+    review += [reason for reason in reasons if reason in UNTIL_REVIEWED]
+    return replace(row.with_caption(caption, status).with_fields(review=review), follows=follows)

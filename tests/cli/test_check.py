@@ -148,12 +148,29 @@ def test_a_reviewers_decisions_count_once_the_table_has_them(check_table, cli):
     assert not list(Path().glob("*.old*"))
 
 
-def test_a_runs_captions_are_set_aside_and_its_corrections_stay(check_table, cli, model_flags):
+@pytest.mark.parametrize("has_store", [True, False])
+def test_a_runs_captions_are_set_aside_and_its_corrections_stay(
+    check_table, cli, model_flags, has_store
+):
     cli("caption", *TABLE, *model_flags, "--output", "out.csv")
     correct("out.csv", "red flag", "Ours", "edited")
+    if not has_store:
+        Path("out.csv.db").unlink()
     theirs = Path("out.csv").read_bytes()
     assert "missing: 1" in check_table().out
     assert (Path("out.csv.old").read_bytes(), load("out.csv")[1]["caption"]) == (theirs, "Ours")
+
+
+def test_a_shared_correction_outlasts_the_row_that_it_was_made_on(check_table):
+    Path("shop.csv").write_text("photo,size,alt\nred ball.png,S,\nred ball.png,M,")
+    check_table()
+    first, second = load("out.csv")
+    save("out.csv", [first | {"caption": "Ours"}, second])
+    Path("shop.csv").write_text("photo,size,alt\nred ball.png,M,")
+    check_table()
+    save("out.csv", load("out.csv")[:1])
+    check_table()
+    assert [(row["size"], row["caption"]) for row in load("out.csv")] == [("M", "Ours")]
 
 
 @pytest.mark.parametrize("is_checked", [True, False])

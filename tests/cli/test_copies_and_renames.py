@@ -57,6 +57,17 @@ def test_an_old_copy_undoes_nothing(run):
     assert (Path("out.csv").read_bytes(), backups()) == (expected, [])
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_copy_from_before_a_row_was_added_is_told_from_its_deletion(run, is_deleted):
+    correct("out.csv", "", None, "approved")  # so the next run changes none of these rows
+    mailed = load("out.csv")
+    drawing("red", "flag").save("photos/z.png")
+    run()
+    correct("out.csv", "z.png", "New", "edited")
+    save("out.csv", load("out.csv")[:3] if is_deleted else mailed)
+    assert len(shown_rows("out.csv")) == len(load("out.csv")) == (3 if is_deleted else 4)
+
+
 @pytest.mark.parametrize(
     ("typed", "other"), [({"caption": "Theirs"}, "Theirs"), ({"status": "approved"}, "a flag")]
 )
@@ -120,7 +131,8 @@ def test_a_caption_that_is_pasted_back_from_an_earlier_run_is_an_edit(run):
 
 
 @pytest.mark.parametrize(
-    "column", ["reason", "literal", "error", "alternatives", "image", "row_revision"]
+    "column",
+    ["reason", "literal", "error", "alternatives", "image", "group", "found_text", "row_revision"],
 )
 def test_a_remark_in_a_column_of_ours_is_in_some_file(run, column):
     first, *others = load("out.csv")
@@ -168,6 +180,18 @@ def test_retyped_headings_and_revisions_that_were_sorted_apart_are_no_edits(run)
     assert (Path("out.csv").read_bytes(), backups()) == (before, [])
 
 
+def test_revisions_that_were_sorted_apart_move_no_text_between_names_in_another_script(run):
+    Path("photos/red ball.png").rename("photos/球.png")
+    Path("photos/blue flag.png").rename("photos/旗.png")
+    run()
+    first, second, third = load("out.csv")
+    before = states()
+    second["row_revision"], third["row_revision"] = third["row_revision"], second["row_revision"]
+    save("out.csv", [first, second, third])
+    run()
+    assert states() == before
+
+
 def test_work_follows_a_renamed_folder_a_swap_and_a_tagging(run):
     correct("out.csv", "flag", "Our flag", "edited")
     correct("out.csv", "red", None, "approved")
@@ -208,6 +232,24 @@ def test_an_output_without_its_store_keeps_its_texts_and_its_warnings(run, has_r
     assert "photo replaced" in load("out.csv")[2]["review"]
     run("--overwrite")
     assert any(b"Ours" in each for each in [Path("out.csv").read_bytes(), *backups()])
+
+
+@pytest.mark.parametrize("has_store", [True, False])
+def test_the_decorative_mark_and_a_caption_exclude_each_other(run, has_store):
+    change("out.csv", "flag", decorative="true")
+    run()
+    change("out.csv", "flag", caption="Ours")
+    change("out.csv", "red", decorative="true")
+    if not has_store:
+        Path("out.csv.db").unlink()
+    found = [(row.caption, row.status, row.is_decorative) for row in shown_rows("out.csv")]
+    assert found[1:] == [("Ours", "edited", False), ("", "edited", True)]
+
+
+def test_a_caption_that_is_typed_with_the_decorative_mark_is_in_some_file(run):
+    change("out.csv", "flag", caption="Only a border", decorative="true")
+    run()
+    assert any(b"Only a border" in each for each in backups())
 
 
 def test_a_locked_output_stops_no_run_and_catches_up_later(run, cli, monkeypatch):

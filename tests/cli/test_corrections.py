@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 
 from rsa_caption import InputError
+from rsa_caption.collection import records
 from tests import reviewer
 from tests.reviewer import shown_rows
 from tests.spreadsheet import change, load, row_of, save
@@ -104,6 +105,49 @@ def test_a_replaced_photo_is_marked_until_someone_looks(run):
     assert (state("blue flag")[0], "flag" in state("blue ball")[0]) == ("Ours", True)
     correct("blue flag", "Ours", "approved")
     assert "photo replaced" not in row_of("out.csv", "blue flag")["review"]
+
+
+def test_a_decorative_photo_that_is_replaced_is_marked(run):
+    change("out.csv", "flag", decorative="true")
+    drawing("red", "flag", 2).save("photos/blue flag.png")
+    run()
+    assert "photo replaced" in row_of("out.csv", "flag")["review"]
+
+
+def after_captioning(patch, event):
+    """Have the event happen once a run has its outcomes, and before it saves them."""
+    caption_photos = records.caption_photos
+
+    def with_event(*args, **kwargs):
+        done = caption_photos(*args, **kwargs)
+        event(done.outcomes)
+        return done
+
+    patch.setattr(records, "caption_photos", with_event)
+
+
+def test_a_new_picture_that_failed_once_does_not_get_the_old_ones_caption(run, monkeypatch):
+    def fail(outcomes):
+        (photo,) = [photo for photo in outcomes if "flag" in photo[1]]
+        outcomes[photo] = records.Outcome({"error": "the server is busy"})
+
+    drawing("red", "ball", 2).save("photos/blue flag.png")
+    with monkeypatch.context() as patch:
+        after_captioning(patch, fail)
+        run()
+    run()
+    assert "ball" in state("flag")[0]
+
+
+@pytest.mark.parametrize("status", ["edited", "rejected"])
+def test_a_decision_that_is_withdrawn_during_a_run_stays_withdrawn(run, monkeypatch, status):
+    correct("flag", "Ours", status)
+    with monkeypatch.context() as patch:
+        after_captioning(patch, lambda _: change("out.csv", "flag", caption="", status=""))
+        run()
+    assert state("flag") == ("", "machine")
+    run()
+    assert state("flag") == ("a flag", "machine")
 
 
 def test_an_old_caption_changes_only_if_a_new_photo_makes_it_ambiguous(run):

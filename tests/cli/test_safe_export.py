@@ -62,6 +62,13 @@ def test_a_text_whose_photo_or_row_has_changed_is_held_back(shop, cli, destinati
         shop()
 
 
+def test_a_text_is_held_back_if_the_group_that_its_template_names_has_changed(shop, cli):
+    shop("--group-column", "name")
+    correct("out.csv", "", None, "approved")
+    Path("shop.csv").write_text(SHOP.replace("Red,", "Coat,"))
+    assert "held back 1" in cli("export", "out.csv", *DESTINATIONS[0]).err
+
+
 @needs_exiftool
 def test_swapped_photos_do_not_get_each_others_texts(caption, cli):
     caption("photos", "--output", "out.csv")

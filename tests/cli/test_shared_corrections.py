@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.review.desk import Correction, Desk
+from rsa_caption.collection.review.desk import ChangedElsewhereError, Correction, Desk
 from tests.reviewer import shown_rows
 from tests.spreadsheet import load, save
+from tests.toys import drawing
 
 SHOP = "sku,image\nS,blue flag.png\nM,blue flag.png\nL,blue flag.png\nB,red ball.png\n"
 UNDECIDED = [(f"{sku}: a flag", "machine") for sku in "SML"]
@@ -36,6 +37,18 @@ def decide(sku, text, status):
         correction = Correction(id=row.id, seen=row.caption, caption=text, status=status)
         changed = Desk(output).correct([correction])["items"]
     return "".join(rows[item["id"]].cells["sku"] for item in changed)
+
+
+@pytest.fixture
+def desk(run):
+    with Output.for_reading(Path("out.csv")) as output:
+        yield Desk(output)
+
+
+def on_page(desk, text, status):
+    """A decision on the row S, as the page shows it now."""
+    item = desk.items()["items"][0]
+    return [Correction(id=item["id"], seen=item["caption"], caption=text, status=status)]
 
 
 def flags():
@@ -103,3 +116,72 @@ def test_a_decorative_photo_keeps_its_empty_text_until_a_person_writes_one(run, 
     type_into("S", caption="S: Ours")
     assert flags()[2] == ("L: Ours", "edited")
     assert not any(row["decorative"] for row in load("out.csv"))
+
+
+def test_a_shared_correction_stays_when_its_rows_template_text_is_edited(run):
+    decide("S", "S: Ours", "edited")
+    decide("S", "Small: Ours", "edited")
+    assert flags() == [(text, "edited") for text in ("Small: Ours", "M: Ours", "L: Ours")]
+
+
+def test_an_approval_in_an_old_copy_conflicts_with_a_shared_correction(run):
+    decide("S", "S: Ours", "edited")
+    type_into("L", status="approved")
+    run()
+    row = load("out.csv")[2]
+    assert (row["caption"], row["conflicting_texts"]) == ("L: Ours", '["L: a flag"]')
+
+
+def test_a_text_in_conflict_is_exported_for_none_of_its_rows(run, cli):
+    decide("S", "S: Ours", "edited")
+    type_into("S", caption="S: Theirs")
+    for count in (0, 3):
+        cli("export", "out.csv", "--plain", "plain.csv")
+        assert sum("Ours" in row["caption"] for row in load("plain.csv")) == count
+        type_into("S", status="approved")
+
+
+def test_an_old_copys_text_for_a_photo_that_was_replaced_is_marked(run):
+    mailed = load("out.csv")
+    drawing("red", "flag", 2).save("photos/blue flag.png")
+    run()
+    type_into("S", status="approved")  # which settles it for every row of the new picture
+    flags()
+    save("out.csv", mailed)
+    type_into("L", caption="L: The old picture")
+    assert "photo replaced" in shown_rows("out.csv")[2].review
+
+
+def test_a_row_that_is_added_during_a_review_shares_its_decisions_and_undos(run, desk):
+    correction = on_page(desk, "S: Ours", "edited")
+    Path("shop.csv").write_text(SHOP + "XL,blue flag.png\n")
+    run()
+    change = desk.correct(correction)["change"]
+    assert flags()[3] == ("XL: Ours", "edited")
+    Path("shop.csv").write_text(SHOP + "XL,blue flag.png\nXXL,blue flag.png\n")
+    run()
+    desk.undo(change)
+    assert {status for _, status in flags()} == {"machine"}
+
+
+def test_an_open_page_approves_no_text_of_a_row_that_has_changed(run, desk):
+    approval = on_page(desk, "S: a flag", "approved")
+    Path("shop.csv").write_text(SHOP.replace("S,", "Coat,"))
+    run()
+    with pytest.raises(ChangedElsewhereError, match="Coat"):
+        desk.correct(approval)
+
+
+def test_a_replacement_on_an_open_page_undoes_no_rejection(desk):
+    replacement = on_page(desk, "S: a banner", "edited")
+    type_into("S", status="rejected")
+    with pytest.raises(ChangedElsewhereError):
+        desk.correct(replacement, is_unread=True)
+
+
+def test_a_new_row_is_warned_that_its_photos_kept_caption_is_of_another_picture(run):
+    drawing("red", "flag", 2).save("photos/blue flag.png")
+    Path("shop.csv").write_text(SHOP + "XL,blue flag.png\n")
+    run("--only-missing")
+    marks = ["photo replaced" in row["review"] for row in load("out.csv") if "flag" in row["image"]]
+    assert marks == [True] * 4

@@ -51,7 +51,6 @@ class Shop:
         self.texts = (f'été {n}; a "fine", one' for n in itertools.count())
         self.written = set()  # each sku with each caption that a person gave it
         self.copies = []  # of the output, as they were mailed
-        self.has_had_a_copy = False
         self.names = [f"{number}.png" for number in range(len(PHOTOS))]
         self.drawn = itertools.count()
         for number, photo in enumerate(PHOTOS):
@@ -80,9 +79,7 @@ class Shop:
         assert len(found) == len(spreadsheet.load(self.output))
         assert found.keys() >= {10 * n + size for n in self.listed for size in (1, 2)}
         for sku, cells in self.expected.items():
-            # A copy from before a row was added may look just like a file that it was deleted from.
-            if sku in found or not self.has_had_a_copy:
-                assert cells.items() <= found[sku].items()
+            assert cells.items() <= found[sku].items()
         for sku, row in found.items():
             own, other = (self.expected.get(n, {}) for n in (sku, sku // 10 * 20 + 3 - sku))
             if "status" not in own and "status" not in other:
@@ -175,7 +172,6 @@ class Shop:
         if self.copies:
             shown_rows(self.output)
             self.output.write_bytes(self.random.choice(self.copies))
-            self.has_had_a_copy = True
 
     def export(self):
         """It gives out no caption that a person has since replaced."""

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from rsa_caption.collection.fields import BULK_EDIT, EDITED, is_reviewed
+from rsa_caption.collection.fields import BULK_EDIT, EDITED, REJECTED, is_reviewed
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.page.items import DECORATIVE_STATUS, Item, item_of
 from rsa_caption.collection.page.pictures import Pictures
@@ -43,6 +43,13 @@ class Correction(BaseModel):
     reasons: list[str] = []
     caption: str = Field(max_length=MAX_CAPTION)
     status: Literal["machine", "approved", "edited", "rejected", "decorative"]
+
+    def is_overtaken(self, row: Row, is_unread: bool) -> bool:
+        """Whether the row has since had a person's text, another frame or an unseen rejection."""
+        has_frame = self.seen.startswith(row.frame.before) and self.seen.endswith(row.frame.after)
+        is_other_text = (row.caption or "") not in (self.seen, self.caption)
+        is_rejected = is_unread and row.status == REJECTED  # a replacement leaves those out
+        return is_rejected or (is_other_text and (row.is_final or not has_frame))
 
     def applied_to(self, row: Row, is_unread: bool) -> Row:
         """If nobody read the row, as in find and replace, it stays as much to review as it was."""
@@ -94,7 +101,10 @@ class Desk:
     def correct(self, corrections: Sequence[Correction], is_unread: bool = False) -> Answer:
         """Save all of the corrections, or none if one would replace a text that was not seen."""
         with self._saving() as saved:
-            pairs = [(each, self._row_for(each)) for each in corrections]
+            pairs = [(each, self._shown_row(each.id)) for each in corrections]
+            for each, row in pairs:
+                if each.is_overtaken(row, is_unread):
+                    raise ChangedElsewhereError(item_of(row, self.pictures))
             before = self._with_photos_rows([row for _, row in pairs])
             # One row of each photo goes first. Rows that then share its text go on doing so.
             ranked = sorted(pairs, key=lambda pair: pair[1].has_own_decision)
@@ -104,10 +114,8 @@ class Desk:
             for each, row in pairs:
                 if row.id not in decided and shared[row.id].caption != each.caption:
                     shared[row.id] = each.applied_to(row, is_unread)
-            after = decided | with_shared_decisions(shared)
-            saved |= {id_: row for id_, row in after.items() if row != before[id_]}
-            self._store.save(saved.values())
-            change = self._store.changes
+            saved |= _changed(before, decided | with_shared_decisions(shared))
+            change = self._save(saved)
             self._undoable[change] = ({id_: before[id_] for id_ in saved}, saved)
         return self._answer(change, saved)
 
@@ -122,8 +130,9 @@ class Desk:
                 if replace(now, edits=row.edits) != row:
                     raise InputError(f"Nothing was undone: {row.image} has changed since.")
                 saved[id_] = replace(before[id_], edits=now.edits + 1)
-            self._store.save(saved.values())
-            change = self._store.changes
+            rows = self._with_photos_rows(list(saved.values()))  # a run may have added some
+            saved |= _changed(rows, with_shared_decisions(rows))
+            change = self._save(saved)
         return self._answer(change, saved)
 
     def keep_file_current(self, stopped: threading.Event) -> None:
@@ -150,8 +159,15 @@ class Desk:
         with self._lock:
             self._merge()
             with self._store.transaction():
+                if self._store.changes != self._known_change:
+                    self._load()
                 yield saved
             self._renew_sidecars(saved)
+
+    def _save(self, rows: Rows) -> int:
+        self._store.save(rows.values())
+        self._known_change = self._store.changes
+        return self._known_change
 
     def _merge(self) -> None:
         stamp = stamp_of(self._output.path)
@@ -161,6 +177,7 @@ class Desk:
         self._output.check_readable()
 
     def _load(self) -> Rows:
+        self._known_change = self._store.changes  # the last one that `_ids_at` is true of
         rows = {id_: row for id_, row in self._store.rows().items() if row.is_shown}
         self._places = {(row.group, row.image): row.place for row in rows.values()}
         self._ids_at: dict[str | None, list[str]] = defaultdict(list)  # by place
@@ -175,12 +192,6 @@ class Desk:
         row = self._store.row(id_)
         if row is None or not row.is_shown:
             raise InputError(f"Its row is no longer in {self._output.path}.")
-        return row
-
-    def _row_for(self, correction: Correction) -> Row:
-        row = self._shown_row(correction.id)
-        if row.is_final and (row.caption or "") not in (correction.seen, correction.caption):
-            raise ChangedElsewhereError(item_of(row, self.pictures))
         return row
 
     def _with_photos_rows(self, rows: Sequence[Row]) -> Rows:
@@ -202,3 +213,7 @@ class Desk:
                 image = path_at(place, self._output.folder)
                 captions = self._store.captions(row.id)
                 renew_sidecar(Sidecar(row.id, image, row.text, captions), extension)
+
+
+def _changed(before: Rows, after: Rows) -> Rows:
+    return {id_: row for id_, row in after.items() if row != before[id_]}
