@@ -9,10 +9,9 @@ from pathlib import Path
 
 from rsa_caption.collection import writers
 from rsa_caption.collection.export.xmp import read_texts
-from rsa_caption.collection.fields import FAULTS, is_reviewed
-from rsa_caption.collection.listings import listings_of, with_picture_key
+from rsa_caption.collection.fields import FAULTS
+from rsa_caption.collection.listings import listings_of
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.photos import picture_keys
 from rsa_caption.collection.plan import Plan
 from rsa_caption.collection.rows import Row
 from rsa_caption.collection.settings import stored_table
@@ -53,7 +52,9 @@ def check_texts(
         return records
     with locked(path), Output(path, "choose another output") as output:
         output.check_readable()
-        return _store(output, groups, table, judged())
+        records = judged()
+        _store(output, groups, table, records)
+        return records
 
 
 def _texts_of(groups: Sequence[Group]) -> list[Text]:
@@ -88,33 +89,30 @@ def _texts_beside(photos: list[Path]) -> dict[Path, str]:
 
 def _store(
     output: Output, groups: Sequence[Group], table: TableSource | None, records: Sequence[Record]
-) -> list[Record]:
-    """Save a row for each record. An earlier run's settings stay, since its corrections do."""
+) -> None:
+    """Save a row for each record, and clear the faults that a reviewer has accepted from both.
+
+    An earlier run's settings stay, since its corrections do.
+    """
     store = output.store
     last = output.last_run
     templates = Templates(groups[0].members[0].cells, last.settings.get("template"), last.prompt)
-    listings = listings_of(groups, templates, output.folder)
-    keys = picture_keys(store, (each.blank.place or "" for each in listings), output.folder)
-    listings = [each._replace(blank=with_picture_key(each.blank, keys)) for each in listings]
+    plan = Plan(listings_of(groups, templates, output.folder), output)
     with store.transaction():
         output.merge()
         before = store.rows()
-        rows = Plan(listings, before).checked_rows(records)
-        results = []
-        for record, row in zip(
-            records, list(rows.values()), strict=False
-        ):  # unlisted rows are last
+        rows = plan.checked_rows(records, before)  # the listed ones come first
+        for record, row in zip(records, list(rows.values()), strict=False):
             if _is_accepted(record, row):
                 review = [reason for reason in row.review if reason not in FAULTS]
                 rows[row.id] = row.with_fields(review=review)
-            results.append(record | {"review": []} if _is_accepted(record, row) else record)
+                record["review"] = []
         store.save_all(rows, before)
         if any(_is_lost(old, rows[id_]) for id_, old in before.items()):
             output.ask_for_backup()
         stored = stored_table(table, output.folder) if table else None
         output.last_run = replace(last, table=stored, is_finished=True)
     output.catch_up()
-    return results
 
 
 def _is_lost(old: Row, row: Row) -> bool:
@@ -125,10 +123,9 @@ def _is_lost(old: Row, row: Row) -> bool:
 
 def _is_accepted(record: Record, row: Row) -> bool:
     """Whether a person approved or wrote this very text, or marked a photo with none decorative."""
-    if "error" in record or not is_reviewed(row.fields):
+    if "error" in record or not row.is_reviewed:
         return False
     if row.is_decorative:
         return not record["caption"]
-    return bool(row.text and record["caption"]) and words_of(row.text) == words_of(
-        record["caption"]
-    )
+    found = record["caption"]
+    return bool(row.text and found) and words_of(row.text) == words_of(found)

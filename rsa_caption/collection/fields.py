@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from rsa_caption.io.records import Record
-
 VERSION = 1
 CONFLICTING = "conflicting_texts"
 REVISION = "row_revision"
@@ -54,13 +52,6 @@ UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED, CONFLICT, BULK_EDIT)  # the next 
 MISSING = "missing"
 PLACEHOLDER = "placeholder"
 FAULTS = (MISSING, PLACEHOLDER, "same caption", "does not fit")
-
-
-def is_reviewed(record: Record) -> bool:
-    """Whether a person has decided on the caption, and nothing has put that in doubt since."""
-    reasons = record.get("review") or []
-    is_outdated = any(reason in reasons for reason in UNTIL_REVIEWED)
-    return record.get("status") in (APPROVED, EDITED, REJECTED) and not is_outdated
 
 
 def passed_through(cells: Iterable[tuple[str, str]]) -> dict[str, str]:

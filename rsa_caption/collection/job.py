@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from rsa_caption.collection import writers
 from rsa_caption.collection.fields import NOT_LISTED
-from rsa_caption.collection.listings import Photo, listings_of, with_picture_key
+from rsa_caption.collection.listings import Photo, listings_of
 from rsa_caption.collection.matching import is_same_cell
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.photos import folder_of, path_at, picture_keys, stamp_of
+from rsa_caption.collection.photos import folder_of, path_at, stamp_of
 from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row, Rows, columns_of
 from rsa_caption.collection.settings import Command, Run, as_stored, compare, stored_table
@@ -109,8 +109,7 @@ class Job:
             not_downloaded = download_photos(self._groups)
             self._digest = self._digest_of_inputs()
             has_old_defaults = output is not None and self._start(output, run)
-            rows = output.store.rows() if output else {}
-            plan = Plan(self._listings, rows, has_old_defaults, to.only_missing, self._left_alone)
+            plan = Plan(self._listings, output, has_old_defaults, to.only_missing, self._left_alone)
             requests = from_main_process(plan.requests(captioner.options.max_characters))
             with _showing_drafts(output, plan) as on_first:
                 work = output.store.work if output else None
@@ -206,12 +205,6 @@ class Job:
             output.store.state.pop("finished", None)
             if not resumes:
                 _forget_machine_captions(output)
-
-        places = (listing.blank.place or "" for listing in self._listings)
-        keys = picture_keys(output.store, places, self._folder)
-        self._listings = [
-            each._replace(blank=with_picture_key(each.blank, keys)) for each in self._listings
-        ]
         return bool(defaults)
 
     def _finish(

@@ -1,15 +1,16 @@
 """The photos as the input lists them now, and which stored row belongs to each."""
 
 import json
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rsa_caption.collection.fields import passed_through
 from rsa_caption.collection.matching import pair_up
-from rsa_caption.collection.photos import place_of
+from rsa_caption.collection.photos import picture_keys, place_of
 from rsa_caption.collection.rows import Row, Rows
+from rsa_caption.collection.store import Store
 from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.groups import Group, Member
 
@@ -58,9 +59,10 @@ def blank_row(member: Member, group: str | int, place: str, templates: Templates
     )
 
 
-def with_picture_key(blank: Row, keys: Mapping[str, str]) -> Row:
-    """The row with its photo's key, from `photos.picture_keys`."""
-    return replace(blank, picture_key=keys.get(blank.place or ""))
+def with_picture_keys(rows: Sequence[Row], store: Store, folder: Path) -> list[Row]:
+    """The rows, each with the key of the picture that its file shows now."""
+    keys = picture_keys(store, (row.place for row in rows if row.place), folder)
+    return [replace(row, picture_key=keys.get(row.place or "")) for row in rows]
 
 
 def find_rows(blanks: Sequence[Row], rows: Rows) -> dict[int, str]:

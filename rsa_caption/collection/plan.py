@@ -19,7 +19,9 @@ from rsa_caption.collection.listings import (
     find_rows,
     is_photo_replaced,
     is_row_changed,
+    with_picture_keys,
 )
+from rsa_caption.collection.output import Output
 from rsa_caption.collection.records import Outcome, Request
 from rsa_caption.collection.rows import Row, Rows, new_id
 from rsa_caption.collection.sharing import with_shared_decisions
@@ -31,8 +33,8 @@ class Plan:
     """One run's listings, each tied to its row.
 
     Args:
-        listings: What the input lists, with the photos' keys.
-        rows: The store's rows as the run starts.
+        listings: What the input lists.
+        output: Has the rows as the run starts. None if the results go to a stream.
         holds_captions: Search for no photo that has a caption, even a machine's.
         only_missing: As `holds_captions`, and a caption that a person emptied counts as missing.
         left_alone: Photos that get no new row, since they have text elsewhere.
@@ -41,23 +43,26 @@ class Plan:
     def __init__(
         self,
         listings: Sequence[Listing],
-        rows: Rows,
+        output: Output | None,
         holds_captions: bool = False,
         only_missing: bool = False,
         left_alone: Collection[Photo] = (),
     ) -> None:
         self._only_missing = only_missing
         self._left_alone = set(left_alone)
-        self._rows = rows
         self._listings: list[Listing] = []
         self._blanks: dict[Photo, list[Row]] = defaultdict(list)
         self._held: dict[Photo, Row] = {}  # photos whose caption stays, and a row that has it
         self._renamed: dict[tuple[str, str], str] = {}  # by the old group and name
 
-        ids = find_rows([listing.blank for listing in listings], rows)
+        blanks = [listing.blank for listing in listings]
+        if output:
+            blanks = with_picture_keys(blanks, output.store, output.folder)
+        self._rows = rows = output.store.rows() if output else {}
+        ids = find_rows(blanks, rows)
         taken = set(rows)
         for number, listing in enumerate(listings):
-            blank = replace(listing.blank, id=ids.get(number) or new_id(listing.blank, taken))
+            blank = replace(blanks[number], id=ids.get(number) or new_id(listing.blank, taken))
             taken.add(blank.id)
             self._listings.append(listing._replace(blank=blank))
             self._blanks[listing.photo].append(blank)
@@ -97,18 +102,18 @@ class Plan:
                 final[row.id] = row
         return _with_unlisted(final, rows)
 
-    def checked_rows(self, records: Sequence[Record]) -> Rows:
+    def checked_rows(self, records: Sequence[Record], rows: Rows) -> Rows:
         """As `final_rows`, with a record from `check` for each listing."""
         checked = {}
         listed = {listing.blank.id for listing in self._listings}
         for (_, blank, _), record in zip(self._listings, records, strict=True):
-            old = self._rows.get(blank.id, blank)
+            old = rows.get(blank.id, blank)
             if old.is_final and old.follows not in listed:  # no other row will pass it on
                 checked[old.id] = self._kept(old, blank, record.get("error"))
             else:
                 row = _relisted(old, blank, record)
                 checked[old.id] = replace(row, earlier=None, is_adopted=False, follows=None)
-        return _with_unlisted(checked, self._rows)
+        return _with_unlisted(checked, rows)
 
     def was_edited(self, rows: Rows) -> bool:
         """Whether people have changed a row since the run started."""

@@ -126,6 +126,11 @@ class Row:
         return self.status != MACHINE
 
     @property
+    def is_reviewed(self) -> bool:
+        """Whether a person has decided on the caption, and nothing has put that in doubt since."""
+        return self.is_final and not any(reason in UNTIL_REVIEWED for reason in self.review)
+
+    @property
     def has_own_decision(self) -> bool:
         return self.is_final and self.follows is None
 

@@ -8,7 +8,6 @@ from rsa_caption.collection.export.table import copy_with_texts
 from rsa_caption.collection.export.texts import Texts
 from rsa_caption.collection.export.user_table import UserTable
 from rsa_caption.collection.export.xmp import LONGEST_ALT_TEXT, embed
-from rsa_caption.collection.fields import is_reviewed
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import path_at
 from rsa_caption.collection.rows import Row
@@ -122,7 +121,7 @@ class Export:
 
         texts = {}
         for path, rows in by_photo.items():
-            reviewed = [row for row in rows if is_reviewed(row.fields)]
+            reviewed = [row for row in rows if row.is_reviewed]
             different = {row.text for row in reviewed or rows}
             if len(different) == 1:
                 texts[path] = different.pop()

@@ -13,18 +13,17 @@ from rsa_caption.collection.fields import (
     PHOTO_REPLACED,
     REJECTED,
     ROW_CHANGED,
-    is_reviewed,
 )
 from rsa_caption.collection.listings import (
     blank_row,
     find_rows,
     is_photo_replaced,
     is_row_changed,
-    with_picture_key,
+    with_picture_keys,
 )
 from rsa_caption.collection.matching import is_same_text
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.photos import path_at, picture_keys, place_of
+from rsa_caption.collection.photos import path_at, place_of
 from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row
 from rsa_caption.collection.templates import Templates
@@ -106,10 +105,9 @@ class Texts:
                 self._hold(row, HAS_CHANGED)
 
         rows = list(self.chosen.values())
-        keys = picture_keys(self._output.store, (row.place for row in rows if row.place), folder)
         paths = {}
-        for row in rows:
-            if is_photo_replaced(row, with_picture_key(row, keys)):
+        for row, now in zip(rows, with_picture_keys(rows, self._output.store, folder), strict=True):
+            if is_photo_replaced(row, now):
                 self._hold(row, HAS_CHANGED)
             elif row.place and image_exists(path_at(row.place, folder)):
                 paths[row.id] = path_at(row.place, folder)
@@ -138,7 +136,7 @@ class Texts:
 
     def note_counts(self) -> None:
         """Say what is taken and what is held back. It is an error if nothing is left."""
-        reviewed = sum(is_reviewed(row.fields) for row in self.chosen.values())
+        reviewed = sum(row.is_reviewed for row in self.chosen.values())
         log.info("taking %d of %d rows, %d reviewed", len(self.chosen), len(self._rows), reviewed)
         for reason, rows in self._held.items():
             log.warning("note: held back %d text(s) %s", len(rows), reason % rows[0].image)
@@ -171,8 +169,7 @@ class Texts:
                     positions[listing] = len(blanks)
                     blanks.append(blank_row(member, row.group, place, templates))
                 mentions.append((row.line, photo.column, positions.get(listing, -1)))
-        keys = picture_keys(self._output.store, (blank.place or "" for blank in blanks), folder)
-        return mentions, [with_picture_key(blank, keys) for blank in blanks]
+        return mentions, with_picture_keys(blanks, self._output.store, folder)
 
 
 def _was_read(row: Row) -> bool:
@@ -187,6 +184,6 @@ def _reason_to_hold(row: Row, include_doubtful: bool) -> str | None:
         return IN_CONFLICT
     if (PHOTO_REPLACED in row.review or ROW_CHANGED in row.review) and not is_renewed:
         return HAS_CHANGED
-    if set(row.review) - {BULK_EDIT} and not (is_reviewed(row.fields) or include_doubtful):
+    if set(row.review) - {BULK_EDIT} and not (row.is_reviewed or include_doubtful):
         return IS_DOUBTFUL
     return None

@@ -8,7 +8,6 @@ from rsa_caption.collection.fields import (
     DOUBTFUL_WORDS,
     EDITED,
     FIELDS,
-    is_reviewed,
 )
 from rsa_caption.collection.page.differences import mark_differences
 from rsa_caption.collection.page.pictures import Pictures
@@ -41,7 +40,7 @@ def item_of(row: Row, pictures: Pictures) -> Item:
         "frame": row.frame,
         "choices": _choices(row),
         "status": DECORATIVE_STATUS if row.is_decorative else row.status,
-        "isReviewed": is_reviewed(fields),
+        "isReviewed": row.is_reviewed,
         "error": fields.get("error"),
         "notDistinct": fields.get("reason"),
         "reasons": list(dict.fromkeys(_texts(row, "reason") + _texts(row, "review"))),

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from rsa_caption.collection.fields import BULK_EDIT, EDITED, REJECTED, is_reviewed
+from rsa_caption.collection.fields import BULK_EDIT, EDITED, REJECTED
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.page.items import DECORATIVE_STATUS, Item, item_of
 from rsa_caption.collection.page.pictures import Pictures
@@ -55,7 +55,7 @@ class Correction(BaseModel):
         """If nobody read the row, as in find and replace, it stays as much to review as it was."""
         if self.status == DECORATIVE_STATUS:
             return row.corrected("", EDITED, self.reasons, is_decorative=True)
-        if is_unread and not is_reviewed(row.fields):
+        if is_unread and not row.is_reviewed:
             return row.corrected(self.caption.strip(), self.status, []).marked(BULK_EDIT)
         return row.corrected(self.caption.strip(), self.status, self.reasons)
 
