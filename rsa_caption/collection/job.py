@@ -266,10 +266,12 @@ class Job:
         """Returns the errors, by row. Of a photo's rows, one that a person corrected wins."""
         to = self._to
         sidecars = []
+        left_behind = output.store.captions_by_place() if output else {}  # by renamed photos
         for row in sorted(rows, key=lambda row: (not row.text, not row.is_final)):
             if not (row.caption is None or "error" in row.fields or NOT_LISTED in row.review):
                 path = paths[row.group, row.image]
                 earlier = output.store.captions(row.id) if output else []
+                earlier += left_behind.get(row.place, ())
                 if is_placeholder(self._beside.get(path, ""), row.image):
                     earlier.append(self._beside[path])
                 sidecars.append(Sidecar(row.id, path, row.text, earlier))

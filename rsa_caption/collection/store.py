@@ -1,7 +1,9 @@
 """The SQLite file beside an output: its rows, every revision of them, and the costly work."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, MutableMapping
+from itertools import starmap
 from typing import Any
 
 from rsa_caption.collection.rows import Row, Rows
@@ -97,7 +99,15 @@ class Store:
 
     def captions(self, id_: str) -> list[str]:
         """The row's texts that may be replaced: those that we wrote, or that `check` faulted."""
-        return [row.caption for row in self.history(id_) if row.caption and not row.has_sound_text]
+        return [str(row.caption) for row in self.history(id_) if _may_be_replaced(row)]
+
+    def captions_by_place(self) -> dict[str | None, set[str]]:
+        """As `captions`, for all the rows whose photos have ever lain at each place."""
+        captions = defaultdict(set)
+        for row in starmap(_parsed, self._database.run("SELECT id, saved_at, data FROM revisions")):
+            if _may_be_replaced(row):
+                captions[row.place].add(str(row.caption))
+        return captions
 
     def save(self, rows: Iterable[Row]) -> None:
         """Save rows as one change. Their earlier revisions are never deleted."""
@@ -124,6 +134,10 @@ class Store:
         """Keep someone's text that is about to be replaced, with where it stood."""
         escaped = [as_utf8(each).decode() for each in (place, text)]
         self._database.run("INSERT INTO replaced (place, text) VALUES (?, ?)", *escaped)
+
+
+def _may_be_replaced(row: Row) -> bool:
+    return bool(row.caption) and not row.has_sound_text
 
 
 def _parsed(id_: str, saved_at: int, data: str, cells: str = "{}") -> Row:

@@ -206,6 +206,16 @@ def test_work_follows_a_renamed_folder_a_swap_and_a_tagging(run):
     assert (load("out.csv")[1]["rival"], backups()) == ("images/blue ball.png", [])
 
 
+def test_photos_that_swap_names_do_not_keep_each_others_sidecars(run):
+    correct("out.csv", "flag", "Our flag", "edited")
+    run("--sidecars")
+    for old, new in [("blue flag", "x"), ("red ball", "blue flag"), ("x", "red ball")]:
+        Path(f"photos/{old}.png").rename(f"photos/{new}.png")
+    run("--sidecars")
+    texts = [Path(f"photos/{name}.txt").read_text() for name in ("red ball", "blue flag")]
+    assert texts == ["Our flag\n", "a red ball\n"]
+
+
 def test_identical_files_keep_their_own_texts(run):
     shutil.copy("photos/red ball.png", "photos/same.png")
     run()
