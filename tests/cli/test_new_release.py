@@ -1,6 +1,7 @@
 """The same command, run on an output that a release with other defaults wrote."""
 
 import csv
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -48,7 +49,9 @@ def test_old_captions_stay_and_missing_ones_are_added(release, format_, change):
     if format_ == "table":  # whose columns may have widened
         assert Path("out").read_text().count("a flag") == before.count("a flag")
     else:
-        assert Path("out").read_text().startswith(before.removesuffix("\n]\n"))
+        roster = re.compile(r"(?<=-[0-9a-f]{12})-[0-9a-f]{6}")  # names the set of rows, which grew
+        old_rows = roster.sub("", before).removesuffix("\n]\n")
+        assert roster.sub("", Path("out").read_text()).startswith(old_rows)
     assert "z.png" in Path("out").read_text()
     assert Path("photos/z.txt").read_text().startswith("a red")
     assert Path("photos/blue flag.txt").read_text() == "a flag\n"
