@@ -40,6 +40,8 @@ class DataConfig(_Section):
     images: Path | None = None
     split: Literal["train", "dev"] | None = None
     half: Literal[1, 2] | None = None
+    train_photos: Positive | None = None  # use only the first so many
+    dev_photos: Positive | None = None
     repeat: Annotated[int, Field(gt=0, le=100)] = 1
     beside_config: bool = False  # `path` starts from the config's folder, not from the data's
 

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -100,6 +101,7 @@ def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
         elif example.split in (None, "train", "dev"):
             image = Path(identity(example.image))
             usable.append(Example(image, caption, data.split or example.split))
+    usable = _first_photos(usable, data)
     if data.half:
         usable = _one_half(usable, data.half)
 
@@ -110,6 +112,14 @@ def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
     if skipped:
         log.warning("%s: skipped %s", data.path, summary)
     return usable * data.repeat
+
+
+def _first_photos(examples: list[Example], data: DataConfig) -> list[Example]:
+    """The examples of as many train and dev images as the config asks for."""
+    train = dict.fromkeys(each.image for each in examples if each.split != "dev")
+    dev = dict.fromkeys(each.image for each in examples if each.split == "dev")
+    kept = {*islice(train, data.train_photos), *islice(dev, data.dev_photos)}
+    return [example for example in examples if example.image in kept]
 
 
 def _one_half(examples: list[Example], half: int) -> list[Example]:
