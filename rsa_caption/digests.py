@@ -1,6 +1,7 @@
 """Short hashes that name a model by what it computes."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 
 import torch
@@ -22,7 +23,12 @@ def digest_of(model: object) -> str | None:
 
 def weights_digest(model: torch.nn.Module, dtype: torch.dtype | None = None) -> str:
     """Names a model by its weights, rounded to `dtype`, whatever file or name they came from."""
+    return tensors_digest(tensor.to(dtype) for _, tensor in sorted(model.state_dict().items()))
+
+
+def tensors_digest(tensors: Iterable[torch.Tensor]) -> str:
+    """A short hash of the tensors' values, in their order."""
     digest = hashlib.sha256()
-    for _, tensor in sorted(model.state_dict().items()):
-        digest.update(tensor.to(dtype).flatten().view(torch.uint8).numpy(force=True))
+    for tensor in tensors:
+        digest.update(tensor.flatten().view(torch.uint8).numpy(force=True))
     return digest.hexdigest()[:12]

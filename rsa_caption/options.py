@@ -79,6 +79,7 @@ class Options:
         parameters: Values for the keyword-only arguments of your own method.
         one_sentence: A caption ends at its first full stop.
         block_repeats: No run of three words may occur twice in a caption.
+        lexicon_weight: How much S1 cares that the caption is true. At 0 it has no lexicon.
     """
 
     method: str | ScoreFunction = "rsa"
@@ -105,6 +106,7 @@ class Options:
     parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
     one_sentence: bool = False
     block_repeats: bool = False
+    lexicon_weight: float = 0.0
 
     def __post_init__(self) -> None:
         self._check_method()
@@ -112,6 +114,7 @@ class Options:
         check_choice("belief", self.belief, BELIEF_RULES)
         check_range("alpha", self.alpha, 0, MAX_ALPHA)
         check_range("final_alpha", self.final_alpha, 0, MAX_ALPHA)
+        check_range("lexicon_weight", self.lexicon_weight, 0, MAX_ALPHA)
         check_range("beam", self.beam, 1, MAX_BEAM, whole=True)
         check_range("max_length", self.max_length, 1, MAX_LENGTH, whole=True)
         check_range("length_penalty", self.length_penalty, 0, 10)
@@ -194,6 +197,11 @@ class Options:
         if self.listens_while_searching or self.method == ONE_PROMPT:
             return True
         return self.reranks and self.alpha > 0
+
+    @property
+    def has_lexicon(self) -> bool:
+        """Whether the lexicon has any say in the caption."""
+        return self.lexicon_weight > 0 and self.method != "literal"
 
     @property
     def drops_distractors(self) -> bool:

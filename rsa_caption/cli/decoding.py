@@ -42,6 +42,7 @@ FLAGS = {
     "language": Flag(str, "Ask a chat model for this language, as in de or pt-BR."),
     "alpha": Flag(float, "The listener's weight; 0 is literal."),
     "final_alpha": Flag(float, "The listener's weight in ranking the finished captions."),
+    "lexicon_weight": Flag(float, "The weight of a caption's being true; 0 is no lexicon."),
     "beam": Flag(int, "Hypotheses kept, or samples drawn, for each image."),
     "prior": Flag(float, "The listener's first belief in the target, between 0 and 1."),
     "belief": Flag(str, "carried, or reset at each symbol."),

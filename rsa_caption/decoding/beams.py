@@ -18,6 +18,7 @@ class Beams(NamedTuple):
     symbols: Tensor  # [target, beam, position], padded with the end symbol
     latest: Tensor  # [target, beam], the last symbol said
     score: Tensor  # [target, beam], summed over the symbols; -inf marks an empty place
+    log_truth: Tensor  # [target, beam], log P(true) by the lexicon, or 0 without one
     ended: Tensor  # [target, beam]
     spelling: Tensor  # [target, beam], the state of the guards' automaton
     posterior: Tensor  # [target, beam, image], log L0 given all of the symbols
@@ -36,6 +37,7 @@ class Beams(NamedTuple):
             symbols=batch.images.new_full((*shape, length), vocabulary.end),
             latest=batch.images.new_full(shape, vocabulary.start),
             score=batch.prior.new_zeros(shape),
+            log_truth=batch.prior.new_zeros(shape),
             ended=batch.is_target.new_zeros(shape),
             spelling=batch.images.new_tensor(spelling).unsqueeze(1),
             posterior=batch.prior.unsqueeze(1),
@@ -58,7 +60,8 @@ class Beams(NamedTuple):
     def entries(self) -> list[list[BeamEntry]]:
         """Each target's hypotheses, copied to the host."""
         log_l0 = self.posterior.where(self.is_target, -math.inf).logsumexp(dim=-1)
-        by_target = zip(self.symbols.tolist(), self.score.tolist(), log_l0.tolist(), strict=True)
+        parts = (self.symbols, self.score, log_l0, self.log_truth)
+        by_target = zip(*(part.tolist() for part in parts), strict=True)
         return [list(map(BeamEntry, *beam)) for beam in by_target]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rsa_caption.decoding.repeats import before_a_repeat
 from rsa_caption.options import Options
+from rsa_caption.rsa import truthful_speaker
 from rsa_caption.speakers.vocabulary import Vocabulary
 
 LONG_WORD = 4  # characters; shorter words are mostly grammar, which may repeat
@@ -20,7 +21,8 @@ class Hypothesis:
         text: The caption.
         score: The sum of its symbols' scores (log S1, or log S0), less any repeat penalty, over
             `length ** length_penalty`. The length counts the end symbol and not the prefix.
-            The listener's verdict on the whole caption is added, where the options ask for it.
+            The listener's and the lexicon's verdicts on the whole caption are added, where the
+            options ask for them.
         truncated: It had not ended at `max_length`, and was cut at a word boundary. Its score
             is that of all the symbols searched. Or no natural ending fitted `max_characters`,
             or it was cut before a repeat that `block_repeats` forbids.
@@ -37,6 +39,7 @@ class BeamEntry(NamedTuple):
     symbols: list[int]  # padded with the end symbol
     score: float  # summed over the symbols; -inf for an empty place
     log_l0: float  # of the target, given all of the symbols
+    log_truth: float = 0.0  # by the lexicon, if the search has one
 
 
 class Ending(NamedTuple):
@@ -92,10 +95,14 @@ def _hypothesis(
 
     long_words = [word for word in text.split() if len(word) >= LONG_WORD]
     repeats = len(long_words) - len(set(long_words))
-    total = entry.score - options.repeat_penalty * repeats
+    # The length penalty does not thin out the lexicon's share: every word is a further risk.
+    total = entry.score - options.lexicon_weight * entry.log_truth
+    total -= options.repeat_penalty * repeats
     free_length = max(1, length - prefix_length)  # a caption to extend may fill `max_length`
     score = total / free_length**options.length_penalty
-    return Hypothesis(kept, score + options.final_alpha * entry.log_l0, truncated=not is_whole)
+    score += options.final_alpha * entry.log_l0
+    score = truthful_speaker(score, entry.log_truth, options.lexicon_weight)
+    return Hypothesis(kept, score, truncated=not is_whole)
 
 
 def best_first(hypotheses: list[Hypothesis]) -> list[Hypothesis]:

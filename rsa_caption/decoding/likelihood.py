@@ -26,6 +26,19 @@ def log_likelihoods(
 
     Without the end symbol, that is the chance that the speaker starts with the caption.
     """
+    by_symbol = symbol_likelihoods(speaker, features, images, captions, with_end)
+    return [each.sum(dim=1) for each in by_symbol]
+
+
+@torch.no_grad()
+def symbol_likelihoods(
+    speaker: Speaker[Any],
+    features: Tensor,
+    images: Sequence[Sequence[int]],
+    captions: Sequence[str],
+    with_end: bool = True,
+) -> list[Tensor]:
+    """For each caption, the log S0 [image, position] of each of its symbols."""
     max_rows = rows_at_once(speaker, features)
     # A caption with more images than a batch has rows is scored in several parts.
     part_starts = [range(0, len(its_images), max_rows) for its_images in images]
@@ -37,7 +50,7 @@ def log_likelihoods(
 
     def score(batch: TrialBatch, first: int) -> list[Tensor]:
         some = texts[first : first + len(batch.images)]
-        return list(_score_batch(speaker, batch, some, with_end))
+        return _score_batch(speaker, batch, some, with_end)
 
     padded = iter(in_batches(score, features, parts, 1, None, max_rows))
     return [
@@ -48,8 +61,8 @@ def log_likelihoods(
 
 def _score_batch(
     speaker: Speaker[Any], batch: TrialBatch, captions: Sequence[str], with_end: bool
-) -> Tensor:
-    """Log-likelihoods [caption, image] on the host, by teacher forcing."""
+) -> list[Tensor]:
+    """Each caption's log S0 [image, position] on the host, by teacher forcing."""
     vocabulary = speaker.vocabulary
     device = batch.images.device
     end = [vocabulary.end] if with_end else []
@@ -61,11 +74,10 @@ def _score_batch(
 
     state = speaker.start(batch.features)
     rows = batch.images
-    total = torch.zeros(rows.shape, device=device)
+    said = torch.zeros(*rows.shape, len(symbols) - 1, device=device)
     for position in range(len(symbols) - 1):
         alive = position < steps
         parents, latest, rows = shared_rows(rows, symbols[position], alive)
         scores, state = speaker.step(speaker.reorder(state, parents), latest)
-        next_symbol = pick(scores, rows, symbols[position + 1].unsqueeze(1))
-        total += next_symbol.where(alive.unsqueeze(1), 0)
-    return total.cpu()
+        said[..., position] = pick(scores, rows, symbols[position + 1].unsqueeze(1))
+    return [each[:, : len(ids) - 1] for each, ids in zip(said.cpu(), encoded, strict=True)]

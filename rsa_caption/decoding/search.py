@@ -22,9 +22,10 @@ from rsa_caption.decoding.methods import Step, score_function
 from rsa_caption.decoding.repeats import RepeatCheck, Runs
 from rsa_caption.decoding.rows import all_rows, shared_rows
 from rsa_caption.decoding.trials import TrialBatch
+from rsa_caption.decoding.truth import Claims, TruthTracker
 from rsa_caption.errors import InputError
 from rsa_caption.options import Options
-from rsa_caption.rsa import literal_listener
+from rsa_caption.rsa import literal_listener, truthful_speaker
 from rsa_caption.speakers.protocol import Speaker
 from rsa_caption.speakers.scores import DeferredScores, pick
 
@@ -49,6 +50,7 @@ class Search:
     Attributes:
         beams: The hypotheses. The beam starts with one, and widens from the first step.
         runs: Their runs of words, which are followed only with `block_repeats`.
+        claims: How likely they are to be true, which is followed only with a lexicon.
         state: The speaker's. `beams.rows` points into it.
         offered: The symbol ids along the last axis of the step's scores. That is the whole
             vocabulary [symbol], or each hypothesis's own few [target, beam, symbol].
@@ -80,6 +82,8 @@ class Search:
         self.repeats = None
         if options.block_repeats:
             self.repeats = RepeatCheck(speaker.vocabulary, batch.images.device)
+        self.truth = TruthTracker(speaker, batch) if options.has_lexicon else None
+        self.claims = self.truth.start() if self.truth else None
         self.position = batch.images.new_zeros(1)  # a tensor, so that all steps are one graph
         self.state = speaker.start(batch.features)
         self.offered = torch.arange(len(speaker.vocabulary), device=batch.images.device)
@@ -107,6 +111,7 @@ class Search:
                 finished.update(zip(leaving, self.beams.of_targets(done).entries(), strict=True))
                 self.beams = self.beams.of_targets(~done)
                 self.runs = Runs(*(part[~done] for part in self.runs))
+                self.claims = self.claims and Claims(*(part[~done] for part in self.claims))
                 targets = [target for target in targets if target not in finished]
 
         vocabulary = self.speaker.vocabulary
@@ -150,12 +155,17 @@ class Search:
     def gains(self, step: Step) -> Tensor:
         """What each offered symbol would add to each hypothesis's score, [target, beam, symbol].
 
-        It is the method's score, or -inf where the guards forbid the symbol or the hypothesis
-        cannot grow.
+        It is the method's score and the change in the hypothesis's truth, or -inf where the guards
+        forbid the symbol or the hypothesis cannot grow.
         """
         gains = self.method(step, self.options)
         if not isinstance(gains, Tensor) or gains.shape != step.target_s0.shape:
             raise InputError("method must return a tensor of shape [target, beam, symbol]")
+        if self.truth and self.claims:
+            before = Claims(*(part.unsqueeze(-1) for part in self.claims))
+            after = self.truth.after(before, self.offered, step.s0[:, :, 0])
+            change = after.log_truth - before.log_truth
+            gains = truthful_speaker(gains, change, self.options.lexicon_weight)
         if self.repeats:
             gains = gains - self.repeats.penalties(self.runs, self.offered)
         is_allowed = step.target_s0 > -math.inf
@@ -194,11 +204,17 @@ class Search:
         if self.repeats:
             runs = Runs(*(part[target, parent] for part in self.runs))
             self.runs = self.repeats.advance(runs, symbol, self.position)
+        log_truth = beams.log_truth[target, parent]
+        if self.truth and self.claims:
+            claims = Claims(*(part[target, parent] for part in self.claims))
+            self.claims = self.truth.after(claims, symbol, heard[:, :, 0, 0])
+            log_truth = self.claims.log_truth
         self.position = self.position + 1
         self.beams = beams._replace(
             symbols=symbols,
             latest=symbol,
             score=score,
+            log_truth=log_truth,
             ended=ended & (score > -math.inf),
             spelling=self.guards.advance(beams.spelling[target, parent], symbol),
             posterior=before.where(had_ended.unsqueeze(-1), after),

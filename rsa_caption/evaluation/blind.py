@@ -19,12 +19,12 @@ from rsa_caption.images.pictures import load_picture
 from rsa_caption.io.lists import read_list
 from rsa_caption.io.ownership import save
 from rsa_caption.io.records import as_spreadsheet, as_typed
-from rsa_caption.io.tables import read_table
+from rsa_caption.io.tables import heading_of, read_table
 from rsa_caption.pipeline.wording import words_of
 
-VERSION = 1
+VERSION = 2
 LABELS = "labels.csv"
-COLUMNS = ("number", "image", "caption", "true", "labeller", "version")
+COLUMNS = ("number", "image", "caption", "true", "false_words", "labeller", "version")
 VERDICTS = {
     **dict.fromkeys(["yes", "y", "true", "1"], True),
     **dict.fromkeys(["no", "n", "false", "0"], False),
@@ -47,10 +47,17 @@ class Photo(NamedTuple):
 
 @dataclass(frozen=True)
 class BlindLabels:
-    """Whether captions are true in every detail, by image name and then by `plain` caption."""
+    """A filled-in table of labels.
+
+    Attributes:
+        path: The table's file.
+        by_image: Whether captions are true in every detail, by image name and `plain` caption.
+        false_words: The words that make a caption false, where the labeller named them.
+    """
 
     path: Path
     by_image: Mapping[str, Mapping[str, bool]]
+    false_words: Mapping[tuple[str, str], tuple[str, ...]]
 
     def verdicts(self, names: Sequence[str], captions: Sequence[str]) -> list[bool | None] | None:
         """For each target, its label, or None if its photo was not on the sheets.
@@ -96,7 +103,7 @@ def write_sheets(photos: Sequence[Photo], folder: Path) -> None:
         for place, caption in enumerate(photo.captions, start=1):
             row = earlier.pop((photo.name, caption), {"image": photo.name, "caption": caption})
             rows.append(row | {"number": f"{number}/{place}", "version": VERSION})
-    rows += [row | {"number": ""} for row in earlier.values() if row["true"]]
+    rows += [row | {"number": ""} for row in earlier.values() if _is_labelled(row)]
     save(table, as_spreadsheet(rows, COLUMNS, "csv"), "labels")
 
     on_a_sheet = ACROSS * DOWN
@@ -108,23 +115,35 @@ def write_sheets(photos: Sequence[Photo], folder: Path) -> None:
 def read_blind_labels(path: Path) -> BlindLabels:
     """The filled-in table. Rows with no verdict are passed over."""
     by_image: dict[str, dict[str, bool]] = {}
+    false_words = {}
     for line, row in _rows(path):
-        if not row["true"]:
+        if not _is_labelled(row):
             continue
-        verdict = VERDICTS.get(row["true"].casefold())
+        where = f"{path}, line {line}"
+        caption = plain(row["caption"])
+        verdict = VERDICTS.get(row["true"].casefold() or "no")
         if verdict is None:
-            raise InputError(f"{path}, line {line}: true must be yes or no, not {row['true']!r}")
-        labelled = by_image.setdefault(row["image"], {})
-        if labelled.setdefault(plain(row["caption"]), verdict) != verdict:
-            raise InputError(f"{path}, line {line}: an earlier row labels this caption otherwise")
+            raise InputError(f"{where}: true must be yes or no, not {row['true']!r}")
+        if named := words_of(row.get("false_words", "")):
+            if verdict:
+                raise InputError(f"{where}: a true caption cannot have false words")
+            if strays := set(named) - set(caption.split()):
+                raise InputError(f"{where}: the false word {min(strays)!r} is not in the caption")
+            false_words[row["image"], caption] = named
+        if by_image.setdefault(row["image"], {}).setdefault(caption, verdict) != verdict:
+            raise InputError(f"{where}: an earlier row labels this caption otherwise")
     if not by_image:
         raise InputError(f"{path} has no labels yet: write yes or no in its column true")
-    return BlindLabels(path, by_image)
+    return BlindLabels(path, by_image, false_words)
+
+
+def _is_labelled(row: Mapping[str, str]) -> bool:
+    return bool(row["true"] or row.get("false_words"))
 
 
 def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     required = {name: [name] for name in ("image", "caption", "true")}
-    optional = {name: [name] for name in COLUMNS if name not in required}
+    optional = {name: [heading_of(name)] for name in COLUMNS if name not in required}
     rows = []
     for line, row, _ in read_table(read_list(path), required, optional):
         if row.get("version", "").isdecimal():

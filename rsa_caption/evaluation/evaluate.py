@@ -179,8 +179,8 @@ def _write_sheets(report: Report, test: TestSet, count: int, seed: int, folder: 
     for row in report.rows:
         if row.signature.endswith(f"|{HUMAN}"):  # the data's own captions are taken as true
             continue
-        for image, caption in zip(test.targets, row.captions, strict=True):
-            captions[image].append(caption)
+        for item in test.first_items:
+            captions[test.targets[item]].append(row.captions[item])
     write_sheets(choose_photos(captions, test.references.names, count, seed), folder)
 
 

@@ -14,19 +14,21 @@ from rsa_caption.speakers.normalising import normalise
 
 
 def listener_measures(test: TestSet, scores: Sequence[Tensor]) -> dict[str, Measure]:
-    """Accuracy and mean reciprocal rank, from each item's scores [image], the target's first.
-
-    A tie counts as a fair draw among the tied images.
-    """
-    correct = []
-    reciprocal = []
-    for logits in scores:
-        above = int((logits > logits[0]).sum())
-        tied = int((logits == logits[0]).sum())  # the target itself included
-        correct.append((0 if above else 1 / tied, 1))
-        reciprocal.append((fmean(1 / (above + n + 1) for n in range(tied)), 1))
+    """Accuracy and mean reciprocal rank, from each item's scores [image], the target's first."""
+    reciprocal = [(fmean(1 / rank for rank in _ranks(logits)), 1) for logits in scores]
     measure = partial(Measure.of, [item.cluster for item in test.items])
-    return {"accuracy": measure(correct), "mrr": measure(reciprocal, scale=1)}
+    accuracy = measure([(chance_found(logits), 1) for logits in scores])
+    return {"accuracy": accuracy, "mrr": measure(reciprocal, scale=1)}
+
+
+def chance_found(logits: Tensor) -> float:
+    """1 if the listener picks the target, whose logit is the first. A tie is a fair draw."""
+    return fmean(rank == 1 for rank in _ranks(logits))
+
+
+def _ranks(logits: Tensor) -> range:
+    """The ranks that the target shares with the images that are tied with it."""
+    return range(1 + int((logits > logits[0]).sum()), 1 + max(1, int((logits >= logits[0]).sum())))
 
 
 def text_measures(

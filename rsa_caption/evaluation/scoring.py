@@ -8,7 +8,12 @@ from torch import Tensor
 
 from rsa_caption.digests import digest_of
 from rsa_caption.errors import InputError
-from rsa_caption.evaluation.metrics import distinct_words, listener_measures, text_measures
+from rsa_caption.evaluation.metrics import (
+    chance_found,
+    distinct_words,
+    listener_measures,
+    text_measures,
+)
 from rsa_caption.evaluation.report import Report
 from rsa_caption.evaluation.rows import SystemResult
 from rsa_caption.evaluation.statistics import Estimate, Measure
@@ -54,11 +59,16 @@ def score_systems(
         written = system.captions()
         captions = [each.text for each in written]
         measures: dict[str, Measure] = {}
+        found = {}
         for name, judge in judges.items():
-            found = listener_measures(test, _logits(judge, features[name], test, captions))
-            measures |= {f"{metric}/{name}": measure for metric, measure in found.items()}
+            logits = _logits(judge, features[name], test, captions)
+            found[name] = list(map(chance_found, logits))
+            measures |= {f"{key}/{name}": m for key, m in listener_measures(test, logits).items()}
         measures |= text_measures(test, captions, system.words, system.human)
-        measures |= truth.measures(written, labelled=not system.human)
+        measures |= truth.measures(written)
+        verdicts = [] if system.human else truth.verdicts(captions)
+        if verdicts:
+            measures |= truth.labelled_measures(written, verdicts, found)
         measured[system.signature] = measures
 
         scores = {metric: measure.estimate() for metric, measure in measures.items()}
@@ -78,6 +88,8 @@ def score_systems(
             changes=changes,
             captions=captions,
             in_review=[each.in_review for each in written if each.in_review is not None],
+            chances=[each.chance_true for each in written if each.chance_true is not None],
+            verdicts=verdicts,
         )
         rows.append(row)
     targets = [test.references.names[image] for image in test.targets]

@@ -27,6 +27,7 @@ class Written(NamedTuple):
 
     text: str
     in_review: bool | None = None  # whether the system asks for it to be looked at, if it can
+    chance_true: float | None = None  # as the system states it, if it can
 
 
 @dataclass(frozen=True)
@@ -152,8 +153,9 @@ class SpeakerSystems:
         sweep = self._sweep
         groups = [GroupIndices(cluster, cluster) for cluster in sweep.test.cluster_indices]
         found = captioner.run(self._images, groups, sweep.journal, progress=True)
-        return [
-            Written(captions[target].text, in_review=bool(captions[target].review))
-            for group, captions in zip(groups, found, strict=True)
+        captions = [
+            by_image[target]
+            for group, by_image in zip(groups, found, strict=True)
             for target in group.targets
         ]
+        return [Written(each.text, bool(each.review), each.chance_true) for each in captions]

@@ -18,7 +18,6 @@ PLAIN_METRICS = {
     "unsupported": ("unsupported %", ".1f"),
 }
 TRUTH_METRICS = {  # shown with their intervals
-    "true": "true %",
     "chair": "CHAIR %",
     "invented": "invented text %",
     "attribute_named": "attribute named %",
@@ -66,9 +65,10 @@ def _laid_out(table: list[list[str]], style: str) -> str:
 def _cells(report: Results) -> list[list[str]]:
     """The headings, then each row. A metric that no row has gets no column."""
     measured = {metric for row in report.rows for metric in row.scores}
+    headline = {metric: name for metric, name in _headline(report).items() if metric in measured}
     truth = [metric for metric in TRUTH_METRICS if metric in measured]
     plain = [metric for metric in PLAIN_METRICS if metric in measured]
-    headings = ["model", "method"]
+    headings = ["model", "method", *headline.values()]
     for name in report.listeners:
         headings += [f"accuracy ({name})", f"gain on {report.baseline}", "p", "MRR"]
     headings += [TRUTH_METRICS[metric] for metric in truth]
@@ -76,19 +76,29 @@ def _cells(report: Results) -> list[list[str]]:
 
     table = [headings]
     for row in report.rows:
-        cells = [row.model, label(row)]
+        cells = [row.model, label(row), *(_share(row, metric) for metric in headline)]
         for name in report.listeners:
             gain = row.changes.get(f"accuracy/{name}")
             cells.append(_interval(row.scores[f"accuracy/{name}"], ".1f"))
             cells += [_interval(gain, "+.1f"), f"{gain.p:.2g}"] if gain else ["", ""]
             cells.append(f"{row.scores[f'mrr/{name}'].value:.3f}")
-        for metric in truth:
-            cells.append(_interval(row.scores[metric], ".1f") if metric in row.scores else "")
+        cells += [_share(row, metric) for metric in truth]
         for metric in plain:
             _, form = PLAIN_METRICS[metric]
             cells.append(format(row.scores[metric].value, form) if metric in row.scores else "")
         table.append(cells)
     return [[_one_line(cell) for cell in cells] for cells in table]
+
+
+def _headline(report: Results) -> dict[str, str]:
+    """The headings of the scores that need labels, by metric."""
+    both = {f"true_and_found/{name}": f"true and found ({name})" for name in report.listeners}
+    found = {f"found/{name}": f"found ({name})" for name in report.listeners}
+    return both | {"true": "true %"} | found
+
+
+def _share(row: SystemResult, metric: str) -> str:
+    return _interval(row.scores[metric], ".1f") if metric in row.scores else ""
 
 
 def _signatures(report: Results) -> list[str]:

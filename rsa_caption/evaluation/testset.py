@@ -62,6 +62,14 @@ class TestSet:
         return [image for cluster in self.clusters for image in cluster]
 
     @cached_property
+    def first_items(self) -> list[int]:
+        """For each image, the first item that has it as the target. Labels count only these."""
+        first: dict[Path, int] = {}
+        for number, image in enumerate(self.targets):
+            first.setdefault(image, number)
+        return list(first.values())
+
+    @cached_property
     def digest(self) -> str:
         """Of the references and the clusters, wherever the files lie and however they were made."""
         names = self.references.names

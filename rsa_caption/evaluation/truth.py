@@ -1,6 +1,6 @@
 """Scores for how true captions are, by whatever is known of their images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -37,8 +37,8 @@ class Truth:
         if self.attribute and not any(self._values()):
             raise InputError(f"the data gives no value of the attribute {self.attribute!r}")
 
-    def measures(self, written: Sequence[Written], labelled: bool) -> dict[str, Measure]:
-        """By metric, from each target's caption. `labelled` says that the sheets showed them."""
+    def measures(self, written: Sequence[Written]) -> dict[str, Measure]:
+        """The scores that need no labels, by metric, from each target's caption."""
         captions = [each.text for each in written]
         measures = {}
         if any(each.in_review is not None for each in written):
@@ -49,8 +49,44 @@ class Truth:
             measures["invented"] = self._invented(captions)
         if self.attribute:
             measures |= self._agreement(captions)
-        if self.labels and labelled:
-            measures |= self._labelled(self.labels, written)
+        return measures
+
+    def verdicts(self, captions: Sequence[str]) -> list[bool | None]:
+        """Whether each target's caption is true. Each photo counts once, and the rest are None.
+
+        The list is empty if the labels do not cover these captions.
+        """
+        first = self.test.first_items
+        names = [self.test.references.names[self.test.targets[item]] for item in first]
+        labels = self.labels and self.labels.verdicts(names, [captions[item] for item in first])
+        if not labels:
+            return []
+        by_item = dict(zip(first, labels, strict=True))
+        return [by_item.get(item) for item in range(len(captions))]
+
+    def labelled_measures(
+        self,
+        written: Sequence[Written],
+        verdicts: Sequence[bool | None],
+        found: Mapping[str, Sequence[float]],
+    ) -> dict[str, Measure]:
+        """The scores over the labelled photos. `found` says, by judge, if each target was picked."""
+
+        def over_labelled(values: Iterable[float]) -> Measure:
+            pairs = zip(values, verdicts, strict=True)
+            return self._share([None if verdict is None else value for value, verdict in pairs])
+
+        measures = {"true": self._share(verdicts)}
+        for judge, picked in found.items():
+            measures[f"found/{judge}"] = over_labelled(picked)
+            both = (each if verdict else 0 for each, verdict in zip(picked, verdicts, strict=True))
+            measures[f"true_and_found/{judge}"] = over_labelled(both)
+        caught = [
+            each.in_review if verdict is False else None
+            for each, verdict in zip(written, verdicts, strict=True)
+        ]
+        if any(flag is not None for flag in caught):
+            measures["false_in_review"] = self._share(caught)
         return measures
 
     def _chair(self, captions: Sequence[str]) -> Measure:
@@ -81,20 +117,6 @@ class Truth:
             named.append(names_value(caption, value) if value else None)
             picked.append(chance_of_picking(caption, value, choices) if value else None)
         return {"attribute_named": self._share(named), "attribute_picked": self._share(picked)}
-
-    def _labelled(self, labels: BlindLabels, written: Sequence[Written]) -> dict[str, Measure]:
-        names = [self.test.references.names[image] for image in self.test.targets]
-        verdicts = labels.verdicts(names, [each.text for each in written])
-        if verdicts is None:
-            return {}
-        measures = {"true": self._share(verdicts)}
-        caught = [
-            each.in_review if verdict is False else None
-            for each, verdict in zip(written, verdicts, strict=True)
-        ]
-        if any(flag is not None for flag in caught):
-            measures["false_in_review"] = self._share(caught)
-        return measures
 
     def _values(self) -> list[str | None]:
         """Each target's value of the attribute."""

@@ -20,6 +20,9 @@ class Caption:
         rival: The position of a copy, or of an image with the same caption, or else of the other
             image that the caption fits best.
         review: Plain reasons to look at the caption before it is published, if there are any.
+        chance_true: The probability that the caption is true in every detail. It is None for a
+            model that gives whole captions, and rough for one that has no fitted lexicon.
+        doubtful_words: The words that may well be false.
     """
 
     text: str
@@ -31,6 +34,8 @@ class Caption:
     probability: float = 1.0
     rival: int | None = None
     review: tuple[str, ...] = ()
+    chance_true: float | None = None
+    doubtful_words: tuple[str, ...] = ()
 
     @property
     def truncated(self) -> bool:

@@ -42,6 +42,8 @@ class Draft:
             greedy one.
         scores: How well `text` fits each image of `compared`. Empty until it is scored.
         verdicts: One for each recipient.
+        chance_true: The probability that the caption is true, if the lexicon has weighed it.
+        doubtful_words: Those of its words that may well be false.
         doubts: Reasons to look at the caption, beside its not being distinct.
         is_kept: Whether the caption is a person's or an earlier run's, and so is not written anew.
         spoken: The caption before `punctuate`, if that stage has run.
@@ -60,6 +62,8 @@ class Draft:
     plain: str | None = None
     scores: Mapping[int, float] = field(default_factory=dict)
     verdicts: Mapping[int, Verdict] = field(default_factory=dict)
+    chance_true: float | None = None
+    doubtful_words: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
     is_kept: bool = False
     spoken: str | None = None
@@ -117,6 +121,8 @@ class Draft:
                 probability=verdict.probability,
                 rival=verdict.rival,
                 review=verdict.review + self.doubts,
+                chance_true=self.chance_true,
+                doubtful_words=self.doubtful_words,
             )
             for image, verdict in self.verdicts.items()
         }

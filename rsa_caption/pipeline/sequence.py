@@ -13,6 +13,7 @@ from rsa_caption.pipeline.stages.doubt import doubt
 from rsa_caption.pipeline.stages.edit import edit, punctuate
 from rsa_caption.pipeline.stages.judge import judge
 from rsa_caption.pipeline.stages.score import score
+from rsa_caption.pipeline.stages.weigh import weigh
 from rsa_caption.pipeline.writers.protocol import Writer
 from rsa_caption.pipeline.writers.search import SearchWriter
 from rsa_caption.pipeline.writers.whole import WholeWriter
@@ -80,7 +81,7 @@ class _Stages:
         drafts = [
             replace(each, hypotheses=each.hypotheses[: run.options.n_best]) for each in drafts
         ]
-        drafts = doubt(judge(score(drafts, run), run), run)
+        drafts = doubt(weigh(judge(score(drafts, run), run), run), run)
         return (
             punctuate(drafts, run) if run.stages.tidy and self.writer.writes_sentences else drafts
         )

@@ -9,10 +9,12 @@ from torch import Tensor
 
 from rsa_caption.errors import InputError
 from rsa_caption.features.protocol import Encoder
+from rsa_caption.speakers.lexicon import ROUGH, Lexicon
 from rsa_caption.speakers.protocol import (
     Batching,
     ChoosesBatching,
     Embeds,
+    HasLexicon,
     KnowsItsLanguages,
     KnowsItsLimits,
     Loaded,
@@ -50,6 +52,11 @@ def unfamiliar_of(speaker: AnySpeaker, features: Tensor) -> list[bool]:
     if isinstance(speaker, KnowsItsLimits):
         return speaker.is_unfamiliar(features)
     return [False] * len(features)
+
+
+def lexicon_of(speaker: Speaker[Any]) -> Lexicon:
+    """The speaker's lexicon. By default, a rough one that goes by S0 alone."""
+    return speaker.lexicon if isinstance(speaker, HasLexicon) else ROUGH
 
 
 def encoder_of(speaker: Speaker[Any]) -> Encoder:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from pydantic import BaseModel, FiniteFloat, ValidationError
 from torch import Tensor
 
@@ -13,6 +14,7 @@ from rsa_caption.features.timm_encoder import EncoderSpec
 from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.options import Options
 from rsa_caption.speakers.familiarity import Familiarity
+from rsa_caption.speakers.lexicon import Lexicon
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
 from rsa_caption.speakers.names import Level, find_checkpoint
 from rsa_caption.speakers.vocabulary import (
@@ -22,8 +24,10 @@ from rsa_caption.speakers.vocabulary import (
 )
 
 KIND = "checkpoint"
-VERSION = 3
-COMPONENTS = "familiarity.components"  # the one tensor that is not the decoder's
+VERSION = 4
+# The tensors that are not the decoder's:
+COMPONENTS = "familiarity.components"
+LEXICON = ("lexicon.bias", "lexicon.down", "lexicon.up")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,12 @@ class Checkpoint:
     encoder: EncoderSpec
     options: Options
     familiarity: Familiarity | None = None
+    lexicon: Lexicon | None = None
+
+
+class _LexiconWeights(BaseModel):
+    s0_weight: FiniteFloat
+    calibration: tuple[FiniteFloat, FiniteFloat]
 
 
 class _Description(BaseModel):
@@ -45,6 +55,7 @@ class _Description(BaseModel):
     encoder: EncoderSpec
     options: Options
     least_cosine: FiniteFloat | None = None
+    lexicon: _LexiconWeights | None = None
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -62,6 +73,10 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     if checkpoint.familiarity:
         weights[COMPONENTS] = checkpoint.familiarity.components.half()
         description["least_cosine"] = checkpoint.familiarity.least_cosine
+    if (lexicon := checkpoint.lexicon) and lexicon.reading:
+        tensors = (lexicon.bias, *lexicon.reading)
+        weights |= {name: t.half().contiguous() for name, t in zip(LEXICON, tensors, strict=True)}
+        description["lexicon"] = {name: vars(lexicon)[name] for name in _LexiconWeights.model_fields}
     save_tensors(path, KIND, VERSION, weights, description)
 
 
@@ -76,7 +91,10 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
         raise InputError(f"{path} is damaged: its {field} is missing or invalid") from None
     if not about.options.built_in:
         raise InputError(f"{path} names a method that is code to import, which is never run")
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise InputError(f"{path} is damaged: some of its weights are not finite")
     vocabulary = _vocabulary_of(about)
+    lexicon = _lexicon_of(about, [weights.pop(name, torch.empty(0)) for name in LEXICON], path)
     familiarity = _familiarity_of(about, weights.pop(COMPONENTS, None), path)
     try:
         with without_weights():
@@ -84,9 +102,20 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
         decoder.load_state_dict({name: w.float() for name, w in weights.items()}, assign=True)
     except (RuntimeError, ValueError):
         raise InputError(f"{path} is damaged: its weights do not fit its description") from None
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise InputError(f"{path} is damaged: some of its weights are not finite")
-    return Checkpoint(decoder.eval(), vocabulary, about.encoder, about.options, familiarity)
+    decoder.eval()
+    return Checkpoint(decoder, vocabulary, about.encoder, about.options, familiarity, lexicon)
+
+
+def _lexicon_of(about: _Description, tensors: list[Tensor], path: Path) -> Lexicon | None:
+    if about.lexicon is None:
+        return None
+    bias, down, up = (tensor.float() for tensor in tensors)
+    entries = len(about.words) + 1
+    rank = down.numel() // max(1, about.sizes.features)
+    expected = [(entries,), (about.sizes.features, rank), (rank, entries)]
+    if [bias.shape, down.shape, up.shape] != expected:
+        raise InputError(f"{path} is damaged: its lexicon does not fit it")
+    return Lexicon(about.words, bias, reading=(down, up), **dict(about.lexicon))
 
 
 def _familiarity_of(

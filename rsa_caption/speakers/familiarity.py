@@ -38,9 +38,9 @@ class Familiarity:
         held_out = []
         for fold in range(FOLDS):
             is_held = torch.arange(photos) % FOLDS == fold
-            held_out.append(_cosines(embeddings[is_held], _principal(embeddings[~is_held], count)))
+            held_out.append(_cosines(embeddings[is_held], principal_components(embeddings[~is_held], count)))
         least_cosine = torch.cat(held_out).quantile(FALSE_ALARMS).item()
-        return cls(_principal(embeddings, count), least_cosine)
+        return cls(principal_components(embeddings, count), least_cosine)
 
     def is_unfamiliar(self, embeddings: Tensor) -> Tensor:
         """A flag for each of the embeddings [image, feature]."""
@@ -48,7 +48,8 @@ class Familiarity:
         return _cosines(embeddings.float(), components) < self.least_cosine
 
 
-def _principal(embeddings: Tensor, count: int) -> Tensor:
+def principal_components(embeddings: Tensor, count: int) -> Tensor:
+    """The first so many [component, feature] of centred embeddings [image, feature]."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         _, _, directions = torch.svd_lowrank(embeddings, q=2 * count)  # spare ones, for accuracy

@@ -10,10 +10,11 @@ from PIL.Image import Image
 from torch import Tensor
 
 from rsa_caption.devices import has_int8
-from rsa_caption.digests import weights_digest
+from rsa_caption.digests import tensors_digest
 from rsa_caption.errors import InputError
 from rsa_caption.features.timm_encoder import TimmEncoder
 from rsa_caption.speakers.checkpoint import Checkpoint
+from rsa_caption.speakers.lexicon import ROUGH
 from rsa_caption.speakers.lstm import Int8Product, LSTMState, Product
 from rsa_caption.speakers.protocol import Batching
 
@@ -30,6 +31,7 @@ class LSTMSpeaker:
         compiled: bool = False,
     ) -> None:
         self.vocabulary = checkpoint.vocabulary
+        self.lexicon = checkpoint.lexicon or ROUGH
         self._compiled = compiled
         self._familiarity = checkpoint.familiarity
         self.encoder = TimmEncoder(checkpoint.encoder, device, encoder_folder, exact)
@@ -53,7 +55,12 @@ class LSTMSpeaker:
 
     @cached_property
     def digest(self) -> str:
-        return weights_digest(self.decoder)
+        lexicon = self.lexicon
+        tensors = [tensor for _, tensor in sorted(self.decoder.state_dict().items())]
+        if lexicon.reading:
+            numbers = torch.tensor([lexicon.s0_weight, *lexicon.calibration])
+            tensors += [lexicon.bias, *lexicon.reading, numbers]
+        return tensors_digest(tensors)
 
     def embed(self, features: Tensor) -> Tensor:
         return self.decoder.standardise(features)

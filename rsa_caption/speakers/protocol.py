@@ -11,6 +11,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from rsa_caption.features.protocol import Encoder
+from rsa_caption.speakers.lexicon import Lexicon
 from rsa_caption.speakers.scores import DeferredScores
 from rsa_caption.speakers.vocabulary import Vocabulary
 
@@ -86,6 +87,15 @@ class KnowsItsLimits(Protocol):
 
     def is_unfamiliar(self, features: Tensor, /) -> list[bool]:
         """A flag for each image."""
+
+
+@runtime_checkable
+class HasLexicon(Protocol):
+    """A speaker that has been fitted with the probability that its words are true."""
+
+    @property
+    def lexicon(self) -> Lexicon:
+        """It reads the speaker's embeddings."""
 
 
 @runtime_checkable

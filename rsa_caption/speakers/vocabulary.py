@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import ClassVar, Literal, Self
+from unicodedata import east_asian_width
 
 import torch
 from torch import Tensor
@@ -36,6 +37,18 @@ class Vocabulary(ABC):
     def stops(self) -> tuple[int, ...]:
         """The symbols that end a caption."""
         return (self.end,)
+
+    @cached_property
+    def starts_a_word(self) -> Tensor:
+        """Whether each symbol [symbol] leaves the word before it finished.
+
+        A space belongs to the word that follows it. Chinese and Japanese have no spaces, so each
+        of their symbols counts as a word.
+        """
+        leads = [symbol[:1] or "-" for symbol in self.symbols]
+        starts = torch.tensor([lead.isspace() or east_asian_width(lead) == "W" for lead in leads])
+        starts[list(self.stops)] = True
+        return starts | (self.level == "word")
 
     @abstractmethod
     def encode(self, text: str) -> list[int]:

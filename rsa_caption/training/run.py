@@ -24,7 +24,8 @@ from rsa_caption.speakers.names import RETIRED, how_to_give
 from rsa_caption.training.batches import Batches
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split, encode_split, gather_examples
-from rsa_caption.training.initial import adapted_model, new_model
+from rsa_caption.training.initial import adapted_model, new_model, on_another_encoder
+from rsa_caption.training.lexicon import fit_lexicon
 from rsa_caption.training.objective import Objective, greedy_captions
 from rsa_caption.training.teacher import Teacher
 from rsa_caption.training.trainer import KIND, VERSION, Trainer
@@ -67,7 +68,8 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     base = load_checkpoint(config.model.init) if config.model.init else None
     if base and begun and begun.get("model.init") in ("char", "word"):
         _check_shipped_model("init", begun["model.init"], base, begun["encoder"][0])
-    spec = base.encoder if base else EncoderSpec.named(**config.encoder.model_dump())
+    inherits_encoder = base and not config.has_own_encoder
+    spec = base.encoder if base and inherits_encoder else EncoderSpec.named(**dict(config.encoder))
     word_model = None
     if config.model.teacher:
         word_model = load_checkpoint(config.model.teacher)
@@ -83,11 +85,14 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
         dev = encode_split(examples, "dev", encoder, cache_dir)
         torch.manual_seed(config.training.seed)
         if base:
+            if base.encoder != spec:
+                base = on_another_encoder(base, data, spec, word_model)
             model = adapted_model(config, data, base)
         else:
             model = new_model(config, data, spec, word_model)
-        familiarity = Familiarity.of(model.decoder.standardise(data.features))
-        model = replace(model, familiarity=familiarity)
+        embeddings = model.decoder.standardise(data.features)
+        lexicon = fit_lexicon(model.vocabulary.words, data, embeddings)
+        model = replace(model, familiarity=Familiarity.of(embeddings), lexicon=lexicon)
         log.info(
             "%d captions of %d images, %d dev captions, %d symbols",
             len(data.captions),

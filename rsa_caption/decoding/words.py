@@ -1,0 +1,51 @@
+"""The lexicon on finished captions: each word's probability of being true."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from rsa_caption.decoding.likelihood import symbol_likelihoods
+from rsa_caption.rsa import word_truth
+from rsa_caption.speakers.abilities import embeddings_of, lexicon_of
+from rsa_caption.speakers.protocol import Speaker
+
+
+class Word(NamedTuple):
+    """One word of a caption, as the lexicon sees it."""
+
+    text: str
+    s0: float  # its log S0, where it stands
+    evidence: float
+    log_truth: float
+
+    @property
+    def truth(self) -> float:
+        """The probability that the word is true."""
+        return math.exp(self.log_truth)
+
+
+@torch.no_grad()
+def weigh_words(
+    speaker: Speaker[Any], features: Tensor, images: Sequence[int], captions: Sequence[str]
+) -> list[list[Word]]:
+    """The words of each caption, as said of its image."""
+    lexicon = lexicon_of(speaker)
+    vocabulary = speaker.vocabulary
+    evidence = lexicon.evidence(embeddings_of(speaker, features[list(images)])).cpu()
+    likelihoods = symbol_likelihoods(speaker, features, [[n] for n in images], captions, False)
+    weighed = []
+    for caption, its_evidence, (symbol_s0,) in zip(captions, evidence, likelihoods, strict=True):
+        symbols = torch.tensor(vocabulary.encode(caption), dtype=torch.long)
+        starts = vocabulary.starts_a_word[symbols]
+        cuts = [position for position in starts.nonzero().flatten().tolist() if position]
+        texts = [vocabulary.decode(part.tolist()).strip() for part in symbols.tensor_split(cuts)]
+        if vocabulary.level == "word" and caption.split():  # it may not know them all
+            texts = caption.split()
+        s0 = torch.stack([part.sum() for part in symbol_s0.tensor_split(cuts)])
+        signs = its_evidence[[lexicon.entry(text) for text in texts]]
+        truths = word_truth(signs, s0, lexicon.s0_weight)
+        weighed.append(list(map(Word, texts, s0.tolist(), signs.tolist(), truths.tolist())))
+    return weighed
