@@ -1,18 +1,26 @@
-"""The image half of OpenAI's CLIP ViT-B/32, from timm's copy, which is named for OpenCLIP."""
+"""The image half of OpenAI's CLIP ViT-B/32, from timm's copy, which is named for OpenCLIP.
+
+It is the default model's encoder. It is written out here because importing timm, and torchvision
+with it, takes longer than captioning ten photos. The tests hold it to transformers'.
+"""
+
+from collections import OrderedDict
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 
 from rsa_caption.devices import without_weights
 from rsa_caption.errors import InputError
 from rsa_caption.features.backbone import WEIGHTS, Backbone
 from rsa_caption.features.packing import pack_linear_layers
-from rsa_caption.features.vit import LAYERS, WIDTH, Block, patches_of
 
 NAME = "timm/vit_base_patch32_clip_224.openai"
 SIZE = 224  # pixels
 PATCH = 32
-EPSILON = 1e-5
+WIDTH = 768
+HEADS = 12
+LAYERS = 12
 
 
 class CLIP(Backbone):
@@ -55,15 +63,54 @@ class ImageTransformer(nn.Module):
         self.class_embedding = nn.Parameter(torch.zeros(WIDTH))
         self.positional_embedding = nn.Parameter(torch.zeros(1 + (SIZE // PATCH) ** 2, WIDTH))
         self.ln_pre = nn.LayerNorm(WIDTH)
-        self.resblocks = nn.Sequential(*(Block(QuickGELU(), EPSILON) for _ in range(LAYERS)))
+        self.resblocks = nn.Sequential(*(Block() for _ in range(LAYERS)))
         self.ln_post = nn.LayerNorm(WIDTH)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        patches = patches_of(pixels, PATCH)
+        grid = pixels.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH)
+        patches = grid.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)  # [image, patch, value]
         class_token = self.class_embedding.expand(len(pixels), 1, WIDTH)
         tokens = torch.cat([class_token, self.conv1(patches)], dim=1) + self.positional_embedding
         final: Tensor = self.ln_post(self.resblocks(self.ln_pre(tokens)))
         return final
+
+
+class Block(nn.Module):
+    """Attention and then a feed-forward network, each added to its input."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ln_1 = nn.LayerNorm(WIDTH)
+        self.attn = Attention()
+        self.ln_2 = nn.LayerNorm(WIDTH)
+        self.mlp = nn.Sequential(
+            OrderedDict(
+                c_fc=nn.Linear(WIDTH, 4 * WIDTH),
+                gelu=QuickGELU(),
+                c_proj=nn.Linear(4 * WIDTH, WIDTH),
+            )
+        )
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        attended: Tensor = tokens + self.attn(self.ln_1(tokens))
+        change: Tensor = self.mlp(self.ln_2(attended))
+        return attended + change
+
+
+class Attention(nn.Module):
+    """Self-attention over tokens [image, token, feature]."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.in_proj = nn.Linear(WIDTH, 3 * WIDTH)
+        self.out_proj = nn.Linear(WIDTH, WIDTH)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        projected = self.in_proj(tokens).unflatten(-1, (3, HEADS, -1))
+        query, key, value = projected.permute(2, 0, 3, 1, 4)  # each [image, head, token, feature]
+        mixed = scaled_dot_product_attention(query, key, value)
+        change: Tensor = self.out_proj(mixed.transpose(1, 2).flatten(2))
+        return change
 
 
 class QuickGELU(nn.Module):

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from rsa_caption.devices import send, working_dtype
 from rsa_caption.errors import InputError
-from rsa_caption.features import clip, siglip
+from rsa_caption.features import clip
 from rsa_caption.features.backbone import Backbone
 from rsa_caption.features.colours import colour_features
 from rsa_caption.features.precision import convolution_precision
@@ -142,8 +142,6 @@ class TimmEncoder:
 
 def backbone_named(name: str) -> Backbone:
     """The backbone that an encoder's name stands for."""
-    if name == siglip.NAME:
-        return siglip.SigLIP2()
     if name == clip.NAME:
         return clip.CLIP()
     from rsa_caption.features import dinov2, timm_backbone  # they import timm, which is slow

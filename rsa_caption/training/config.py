@@ -41,7 +41,6 @@ class DataConfig(_Section):
     split: Literal["train", "dev"] | None = None
     half: Literal[1, 2] | None = None
     train_photos: Positive | None = None  # use only the first so many
-    dev_photos: Positive | None = None
     repeat: Annotated[int, Field(gt=0, le=100)] = 1
     beside_config: bool = False  # `path` starts from the config's folder, not from the data's
 
@@ -88,7 +87,6 @@ class TrainingConfig(_Section):
     mixed_precision: bool = True
     save_every: Positive = 200
     best_by: DevScore | None = None
-    projection_first: Share = 0.0  # of the run, in which only the image's projection learns
 
 
 class ObjectiveConfig(_Section):
@@ -116,11 +114,6 @@ class Config(_Section):
     training: TrainingConfig = TrainingConfig()
     objective: ObjectiveConfig = ObjectiveConfig()
     decoding: dict[str, Any] = {}
-
-    @property
-    def has_own_encoder(self) -> bool:
-        """Whether the encoder is this config's, or else that of the `model.init` checkpoint."""
-        return self.model.init is None or "name" in self.encoder.model_fields_set
 
     @property
     def best_by(self) -> DevScore:
@@ -167,9 +160,10 @@ def _check_across_settings(config: Config) -> None:
     _check_objective(config)
     if config.model.init is not None:
         own = {"init", "teacher", "min_count"}
-        inherited = [f"model.{name}" for name in config.model.model_fields_set - own]
-        if not config.has_own_encoder:
-            inherited += [f"encoder.{name}" for name in config.encoder.model_fields_set - {"folder"}]
+        inherited = [
+            *(f"model.{name}" for name in config.model.model_fields_set - own),
+            *(f"encoder.{name}" for name in config.encoder.model_fields_set - {"folder"}),
+        ]
         if inherited:
             raise InputError(f"{min(inherited)} comes from the model.init checkpoint: remove it")
 

@@ -101,7 +101,8 @@ def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
         elif example.split in (None, "train", "dev"):
             image = Path(identity(example.image))
             usable.append(Example(image, caption, data.split or example.split))
-    usable = _first_photos(usable, data)
+    if data.train_photos:
+        usable = _first_photos(usable, data.train_photos)
     if data.half:
         usable = _one_half(usable, data.half)
 
@@ -114,12 +115,11 @@ def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
     return usable * data.repeat
 
 
-def _first_photos(examples: list[Example], data: DataConfig) -> list[Example]:
-    """The examples of as many train and dev images as the config asks for."""
-    train = dict.fromkeys(each.image for each in examples if each.split != "dev")
-    dev = dict.fromkeys(each.image for each in examples if each.split == "dev")
-    kept = {*islice(train, data.train_photos), *islice(dev, data.dev_photos)}
-    return [example for example in examples if example.image in kept]
+def _first_photos(examples: list[Example], count: int) -> list[Example]:
+    """The dev examples, and those of the first so many other images."""
+    images = dict.fromkeys(example.image for example in examples if example.split != "dev")
+    kept = set(islice(images, count))
+    return [example for example in examples if example.split == "dev" or example.image in kept]
 
 
 def _one_half(examples: list[Example], half: int) -> list[Example]:

@@ -14,21 +14,30 @@ from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split
 
 USUAL_MAX_LENGTH = {"char": 100, "word": 20}
+LEXICON_WEIGHT = 1.0
 
 
 def new_model(
     config: Config, train: Split, encoder: EncoderSpec, teacher: Checkpoint | None
 ) -> Checkpoint:
-    """An untrained decoder, with the vocabulary and feature statistics of the training split."""
+    """An untrained decoder, with the vocabulary and feature statistics of the training split.
+
+    It starts from the teacher's summary of the image, if that has the same width.
+    """
     model = config.model
     empty = CharVocabulary() if model.level == "char" else WordVocabulary()
     vocabulary = empty.grown(train.captions, model.min_count)
     sizes = LSTMSizes(train.features.size(1), model.summary, model.embedding, model.hidden)
-    decoder = _untrained_decoder(len(vocabulary), sizes, train, teacher)
+    decoder = LSTMDecoder(len(vocabulary), sizes)
+    decoder.fit_features(train.features)
+    if teacher and teacher.decoder.sizes.summary == sizes.summary:
+        decoder.project.load_state_dict(teacher.decoder.project.state_dict())
     decoder.bias.data = _log_frequencies(vocabulary, train.captions)
     longest = max(len(vocabulary.split(caption)) for caption in train.captions)
     max_length = max(USUAL_MAX_LENGTH[model.level], longest)
-    options = replace(Options(max_length=max_length), **config.decoding)
+    options = replace(
+        Options(max_length=max_length, lexicon_weight=LEXICON_WEIGHT), **config.decoding
+    )
     return Checkpoint(decoder, vocabulary, encoder, options)
 
 
@@ -44,30 +53,6 @@ def adapted_model(config: Config, train: Split, base: Checkpoint) -> Checkpoint:
     weights["bias"] = torch.cat([bias, bias.median().expand(len(noise))])
     decoder.load_state_dict(weights)
     return Checkpoint(decoder, vocabulary, base.encoder, replace(base.options, **config.decoding))
-
-
-def on_another_encoder(
-    model: Checkpoint, train: Split, encoder: EncoderSpec, teacher: Checkpoint | None
-) -> Checkpoint:
-    """The model's LSTM behind a new projection, which starts as the teacher's if there is one."""
-    sizes = replace(model.decoder.sizes, features=train.features.size(1))
-    decoder = _untrained_decoder(len(model.vocabulary), sizes, train, teacher)
-    weights = model.decoder.state_dict().items()
-    reads_features = ("project.", "feature_")
-    kept = {name: weight for name, weight in weights if not name.startswith(reads_features)}
-    decoder.load_state_dict(kept, strict=False)
-    return replace(model, decoder=decoder, encoder=encoder)
-
-
-def _untrained_decoder(
-    symbols: int, sizes: LSTMSizes, train: Split, teacher: Checkpoint | None
-) -> LSTMDecoder:
-    """It starts from the teacher's summary of the image, if that has the same width."""
-    decoder = LSTMDecoder(symbols, sizes)
-    decoder.fit_features(train.features)
-    if teacher and teacher.decoder.sizes.summary == sizes.summary:
-        decoder.project.load_state_dict(teacher.decoder.project.state_dict())
-    return decoder
 
 
 def _log_frequencies(vocabulary: TrainableVocabulary, captions: list[str]) -> Tensor:

@@ -21,10 +21,10 @@ SHRINKAGE = 2.0  # added to each component's variance
 RAREST = 1e-4  # the share of captions that is assumed for a word which none holds
 
 # The logistic regression, as fitted to model-labelled dev captions of the shipped `word`.
-INTERCEPT = 4.3
-RARITY_WEIGHT = 0.48  # of the log odds that a caption holds the word
-SCORE_WEIGHT = 0.4  # of the photo's score, in standard deviations from the usual one
-S0_WEIGHT = 0.52
+INTERCEPT = 4.5
+RARITY_WEIGHT = 0.55  # of the log odds that a caption holds the word
+SCORE_WEIGHT = 0.5  # of the photo's score, in standard deviations from the usual one
+S0_WEIGHT = 0.45
 
 
 def fit_lexicon(words: Sequence[str], data: Split, embeddings: Tensor) -> Lexicon:
@@ -44,6 +44,7 @@ def fit_lexicon(words: Sequence[str], data: Split, embeddings: Tensor) -> Lexico
     summed_scores = ((shares @ coordinates) * directions).sum(dim=1)
     own_parts = (shares * shares) @ (coordinates * shrunk).sum(dim=1)
     usual = (summed_scores - own_parts) / (mentions * spread).clamp(min=1e-9)
+    usual = usual.clamp(min=-5)  # a word that every caption holds has no direction to speak of
 
     commonness = pad(mentions / photos, (0, 1)).logit(eps=RAREST)
     bias = INTERCEPT + RARITY_WEIGHT * commonness - SCORE_WEIGHT * pad(usual, (0, 1))

@@ -24,7 +24,7 @@ from rsa_caption.speakers.names import RETIRED, how_to_give
 from rsa_caption.training.batches import Batches
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split, encode_split, gather_examples
-from rsa_caption.training.initial import adapted_model, new_model, on_another_encoder
+from rsa_caption.training.initial import adapted_model, new_model
 from rsa_caption.training.lexicon import fit_lexicon
 from rsa_caption.training.objective import Objective, greedy_captions
 from rsa_caption.training.teacher import Teacher
@@ -68,8 +68,7 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     base = load_checkpoint(config.model.init) if config.model.init else None
     if base and begun and begun.get("model.init") in ("char", "word"):
         _check_shipped_model("init", begun["model.init"], base, begun["encoder"][0])
-    inherits_encoder = base and not config.has_own_encoder
-    spec = base.encoder if base and inherits_encoder else EncoderSpec.named(**dict(config.encoder))
+    spec = base.encoder if base else EncoderSpec.named(**config.encoder.model_dump())
     word_model = None
     if config.model.teacher:
         word_model = load_checkpoint(config.model.teacher)
@@ -85,8 +84,6 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
         dev = encode_split(examples, "dev", encoder, cache_dir)
         torch.manual_seed(config.training.seed)
         if base:
-            if base.encoder != spec:
-                base = on_another_encoder(base, data, spec, word_model)
             model = adapted_model(config, data, base)
         else:
             model = new_model(config, data, spec, word_model)

@@ -89,8 +89,6 @@ class Trainer:
         for group in self._optimiser.param_groups:
             group["lr"] = self.config.learning_rate * self._schedule(progress.step)
         self.decoder.train()
-        self.decoder.requires_grad_(progress.step >= self.config.projection_first * self.total_steps)
-        self.decoder.project.requires_grad_(True)
         rank, ranks = world()
         size = len(batch.captions)
         # A process with no caption of its own repeats the last, so that it has gradients to sum
