@@ -9,7 +9,7 @@ S1 is paid for any difference, true or not. So a lexicon gives each word `w` of 
 probability of being true, and a speaker with a lexicon weighs that against the listener:
 
     P(c is true of t) = Π sigmoid(evidence(w, t) + k · log S0(w | p, t))        over the words
-    S1(c | t) ∝ P(c is true of t)^beta · L0(t | c)^alpha · P(c)
+    S1(c | t) ∝ P(c is true of t)^weight · L0(t | c)^alpha · P(c)
 
 A "symbol" may as well be a whole utterance; its prior P(c) then takes the place of S0 in S1.
 `rsa_caption.attributes` uses them so: its images are referents, its symbols are messages, and a
@@ -49,6 +49,6 @@ def word_truth(evidence: Tensor, s0: Tensor, s0_weight: float) -> Tensor:
     return logsigmoid(evidence + s0_weight * s0)
 
 
-def truthful_speaker(score: Score, log_truth: Score, beta: float) -> Score:
+def truthful_speaker(score: Score, log_truth: Score, weight: float) -> Score:
     """A caption's log score with a lexicon, from its score without and its log P(true)."""
-    return score + beta * log_truth
+    return score + weight * log_truth

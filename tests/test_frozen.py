@@ -13,6 +13,7 @@ import rsa_caption
 from rsa_caption.collection import writers
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.io.journal import Journal
+from rsa_caption.pipeline import sequence
 from rsa_caption.pipeline.plan import GroupIndices
 from tests.helpers import Wrapped, image_set
 from tests.toys import Zoo
@@ -31,6 +32,7 @@ def lines(name):
         ("word-v1", ["cab cab cab cab", "bc"], [-0.7766, -1.1161]),
         ("word-v2", ["bc bc", "a a bc bc bc bc bc bc"], [-1.0613, -1.1289]),
         ("word-v3", ["a a a cab a cab cab a", "ab bc cab cab a cab bc cab"], [-1.0929, -1.1]),
+        ("word-v4", ["cab cab", "bc"], [-2.0371, -1.5307]),
     ],
 )
 def test_checkpoints_still_say_the_same(name, texts, scores):
@@ -46,6 +48,15 @@ def test_version_3_adds_a_summary_and_blocks_repeats(name, has_both):
     captioner = rsa_caption.load(FROZEN / f"{name}.safetensors", device="cpu")
     assert captioner.speaker.is_unfamiliar(3 * torch.eye(6)[:2]) == [False, has_both]
     assert captioner.options.block_repeats == has_both
+
+
+def test_version_4_adds_a_lexicon():
+    old, new = (rsa_caption.load(FROZEN / f"word-v{n}.safetensors", device="cpu") for n in (3, 4))
+    assert (old.options.lexicon_weight, old.speaker.lexicon.reading) == (0, None)
+    lexicon = new.speaker.lexicon
+    assert (lexicon.s0_weight, lexicon.calibration) == (0.5, (0.75, -0.25))
+    assert lexicon.bias.tolist() == list(range(len(lexicon.words) + 1))
+    assert old.speaker.digest != new.speaker.digest
 
 
 def test_clusters():
@@ -82,7 +93,8 @@ class Silent(Wrapped):
         raise AssertionError("the journal should have had this")
 
 
-def test_a_journal_with_a_second_search(tmp_path):
+def test_a_journal_with_a_second_search(tmp_path, monkeypatch):
+    monkeypatch.setattr(sequence, "weigh", lambda drafts, run: drafts)  # no old journal has this
     speaker = Zoo({}, {}, {}, {})
     options = rsa_caption.Options(length_penalty=0, alpha=3)
     pipeline = rsa_caption.Captioner(speaker=Silent(speaker), options=options, distractors=1)

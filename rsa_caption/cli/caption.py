@@ -30,6 +30,7 @@ from rsa_caption.cli.common import (
 )
 from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.collection import writers
+from rsa_caption.collection.fields import CHANCE_TRUE, MACHINE
 from rsa_caption.io.outputs import check_output, choose_format
 from rsa_caption.io.records import Record
 from rsa_caption.options import DEFAULT_DISTRACTORS
@@ -197,7 +198,11 @@ def _summarise(records: list[Record]) -> int:
     vague = [record for record in done if record.get("distinct") is False]
     if errors:
         log.error("error: %d of %d failed, first: %s", len(errors), len(records), errors[0])
-    log.info("%d captioned, %d not distinct, %d failed", len(done), len(vague), len(errors))
+    summary = f"{len(done)} captioned, {len(vague)} not distinct, {len(errors)} failed"
+    unreviewed = (record for record in done if record.get("status") == MACHINE)
+    if chances := [each[CHANCE_TRUE] for each in unreviewed if each.get(CHANCE_TRUE) is not None]:
+        summary += f"; expect about {round(len(chances) - sum(chances))} to hold a false detail"
+    log.info("%s", summary)
     return 1 if errors else 0
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rsa_caption.collection.fields import MACHINE
+from rsa_caption.collection.fields import CHANCE_TRUE, DOUBTFUL_WORDS, MACHINE
 from rsa_caption.datasets.groups import Group, Member
 from rsa_caption.io.records import Record
 from rsa_caption.pipeline.cache import Stored
@@ -17,8 +17,7 @@ from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import CAPTIONING
 from rsa_caption.pipeline.sequence import caption_drafts
-from rsa_caption.pipeline.stages.doubt import DOUBTS
-from rsa_caption.pipeline.stages.judge import COPY, SAME_CAPTION
+from rsa_caption.pipeline.stages.judge import COPY, REASONS, SAME_CAPTION
 
 PhotoKey = tuple[int, str]  # a group's number, and a member's identity
 
@@ -122,7 +121,11 @@ def caption_photos(
             alone += [by_image[draft.group][image].name for image in draft.recipients]
     if alone:
         more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
-        log.warning("note: nothing to contrast with, so a literal caption: %s%s", alone[0], more)
+        log.warning(
+            "note: nothing to contrast with, so a plain caption: %s%s",
+            alone[0],
+            more,
+        )
     return Captioned(outcomes, encoded, run.runner.computed[CAPTIONING], run.cache.stale())
 
 
@@ -139,6 +142,8 @@ def _caption_fields(caption: Caption, members: dict[int, Member], n_best: int) -
         "review": list(caption.review),
         "status": MACHINE,
     }
+    if caption.chance_true is not None:
+        fields |= {CHANCE_TRUE: caption.chance_true, DOUBTFUL_WORDS: list(caption.doubtful_words)}
     if n_best > 1:
         fields["alternatives"] = [hypothesis.text for hypothesis in caption.hypotheses[1:]]
     return fields
@@ -155,10 +160,11 @@ def _renewed(stored: Mapping[str, Any], judged: Record, has_a_new_distractor: bo
     it was punctuated, and judging it again could tip a near tie.
     """
     fields = {name: stored.get(name, value) for name, value in judged.items()}
+    fields |= {name: stored[name] for name in (CHANCE_TRUE, DOUBTFUL_WORDS) if name in stored}
     fields |= {"caption": judged["caption"], "status": MACHINE}
     is_shared = not {stored.get("reason"), judged["reason"]}.isdisjoint([COPY, SAME_CAPTION])
     if has_a_new_distractor or is_shared or stored.get("distractors") != judged["distractors"]:
         fields |= {name: judged[name] for name in OF_THE_VERDICT}
-        doubts = [reason for reason in fields["review"] if reason in DOUBTS]
-        fields["review"] = [reason for reason in judged["review"] if reason not in DOUBTS] + doubts
+        doubts = [reason for reason in fields["review"] if reason not in REASONS]
+        fields["review"] = [reason for reason in judged["review"] if reason in REASONS] + doubts
     return fields

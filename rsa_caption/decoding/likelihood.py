@@ -20,14 +20,9 @@ def log_likelihoods(
     features: Tensor,
     images: Sequence[Sequence[int]],
     captions: Sequence[str],
-    with_end: bool = True,
 ) -> list[Tensor]:
-    """For each caption, log S0(caption | image) under each of its `images`.
-
-    Without the end symbol, that is the chance that the speaker starts with the caption.
-    """
-    by_symbol = symbol_likelihoods(speaker, features, images, captions, with_end)
-    return [each.sum(dim=1) for each in by_symbol]
+    """For each caption, log S0(caption | image) under each of its `images`."""
+    return [each.sum(dim=1) for each in symbol_likelihoods(speaker, features, images, captions)]
 
 
 @torch.no_grad()

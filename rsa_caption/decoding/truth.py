@@ -73,7 +73,9 @@ class TruthTracker:
         """The claims after each of some symbols, given their log S0. All shapes broadcast."""
         trial = claims.trial
         starts = self._starts_a_word[symbols]
-        finished = word_truth(self._if_finished[trial, claims.stem], claims.stem_s0, self._s0_weight)
+        finished = word_truth(
+            self._if_finished[trial, claims.stem], claims.stem_s0, self._s0_weight
+        )
         earlier = claims.earlier + finished.where(starts, 0)
         stem = self._first[symbols].where(starts, self._following[claims.stem, symbols])
         stem_s0 = s0.clamp(min=-1e4) + claims.stem_s0.where(~starts, 0)
@@ -109,4 +111,6 @@ def _stems_of(lexicon: Lexicon, vocabulary: Vocabulary) -> _Stems:
     stem, symbol, next_stem = torch.tensor(steps, dtype=torch.long).view(-1, 3).T
     following[stem, symbol] = next_stem
     first = torch.full((len(vocabulary),), empty)
-    return _Stems(len(following), first, following, torch.tensor(pairs, dtype=torch.long).view(-1, 2).T)
+    return _Stems(
+        len(following), first, following, torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
+    )

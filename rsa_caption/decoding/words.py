@@ -35,7 +35,9 @@ def weigh_words(
     lexicon = lexicon_of(speaker)
     vocabulary = speaker.vocabulary
     evidence = lexicon.evidence(embeddings_of(speaker, features[list(images)])).cpu()
-    likelihoods = symbol_likelihoods(speaker, features, [[n] for n in images], captions, False)
+    likelihoods = symbol_likelihoods(
+        speaker, features, [[n] for n in images], captions, with_end=False
+    )
     weighed = []
     for caption, its_evidence, (symbol_s0,) in zip(captions, evidence, likelihoods, strict=True):
         symbols = torch.tensor(vocabulary.encode(caption), dtype=torch.long)

@@ -36,7 +36,7 @@ StrPath = str | os.PathLike[str]
 Given = TypeVar("Given")
 
 CLUSTERS = "clusters.jsonl"
-DEFAULT_MODELS = ("char",)
+DEFAULT_MODELS = ("word",)
 MAX_SHEETS = 10_000  # photos
 
 

@@ -65,8 +65,7 @@ def _sweeps(rows: list[SystemResult], swept: tuple[str, ...]) -> dict[str, list[
     sweeps = defaultdict(list)
     for row in rows:
         others = [f"{name}={value}" for name, value in row.settings.items() if name not in swept]
-        is_default = swept and swept[0] not in row.settings and row.method != "literal"
-        sweeps[" ".join([row.model, row.method, *others, *["(default)"] * bool(is_default)])].append(row)
+        sweeps[" ".join([row.model, row.method, *others])].append(row)
     for sweep in sweeps.values():
         sweep.sort(key=lambda row: [row.settings.get(name, 0) for name in swept])
     return sweeps

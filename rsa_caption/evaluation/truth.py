@@ -70,7 +70,7 @@ class Truth:
         verdicts: Sequence[bool | None],
         found: Mapping[str, Sequence[float]],
     ) -> dict[str, Measure]:
-        """The scores over the labelled photos. `found` says, by judge, if each target was picked."""
+        """The scores over the labelled photos. `found` has each judge's success on each target."""
 
         def over_labelled(values: Iterable[float]) -> Measure:
             pairs = zip(values, verdicts, strict=True)

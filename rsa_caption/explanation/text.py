@@ -11,9 +11,11 @@ def as_text(explanation: Explanation) -> str:
     """The two captions, a line for each symbol, and what became of each distractor."""
     caption = explanation.caption
     labels = ["target", *(f"d{n}" for n in range(1, len(explanation.images)))]
+    doubtful = ", ".join(caption.doubtful_words) or "none"
     lines = [
         f"literal  {caption.literal}",
         f"caption  {caption.text}",
+        f"true?    {caption.chance_true:.0%} likely; doubtful words: {doubtful}",
         "",
         *_symbol_lines(explanation, labels),
         "",

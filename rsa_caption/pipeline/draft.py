@@ -38,8 +38,7 @@ class Draft:
         hypotheses: The candidate captions, best first.
         searched: The trial whose search found them.
         literal: What the search finds with no listener.
-        plain: The caption that `escalate` started from, if it changed it. Of whole captions, the
-            greedy one.
+        plain: The greedy reply, for a speaker of whole captions.
         scores: How well `text` fits each image of `compared`. Empty until it is scored.
         verdicts: One for each recipient.
         chance_true: The probability that the caption is true, if the lexicon has weighed it.

@@ -113,15 +113,14 @@ class Run:
         work = partial(_logits, self.scorer(checker))
         return self._scores([job._replace(prompt=None) for job in jobs], work, key)
 
-    def likelihoods(self, jobs: Sequence[Job], with_end: bool = True) -> list[dict[int, float]]:
+    def likelihoods(self, jobs: Sequence[Job]) -> list[dict[int, float]]:
         """The speaker's log-likelihood of each job's text, under each image of its trial."""
 
         def work(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[float]]:
-            score = partial(log_likelihoods, speaker, self.images.features, with_end=with_end)
+            score = partial(log_likelihoods, speaker, self.images.features)
             return _logits(score, jobs)
 
-        key = self.speaker_key if with_end else [*self.speaker_key, "without the end"]
-        return self._scores(jobs, partial(self.by_prompt, work), key)
+        return self._scores(jobs, partial(self.by_prompt, work), self.speaker_key)
 
     def twins(self, drafts: Sequence[Draft]) -> dict[int, list[int]]:
         """By a draft's position, the nearest other photos of its group that have its caption."""

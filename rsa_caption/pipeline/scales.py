@@ -25,7 +25,5 @@ LIKELIHOODS = Scale(margin=2.0, review_margin=2.0, sharpness=0.4, compares_capti
 SIMILARITIES = Scale(margin=1.5, review_margin=0.0, sharpness=1.0, compares_captions=True)
 
 # On the scale of similarities:
-DETAIL_GAIN = 3.0  # by which a new caption must fit its photo better than the plain one
+DETAIL_GAIN = 3.0  # by which a new caption must fit better than the plain one, with no lexicon
 WRITING_GAIN = 3.0  # by which a name, number or quotation must raise the fit, to be kept
-
-UNSURE_BELOW = -7.5  # a pretrained speaker's log-likelihood of one sentence

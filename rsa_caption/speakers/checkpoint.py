@@ -76,7 +76,9 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     if (lexicon := checkpoint.lexicon) and lexicon.reading:
         tensors = (lexicon.bias, *lexicon.reading)
         weights |= {name: t.half().contiguous() for name, t in zip(LEXICON, tensors, strict=True)}
-        description["lexicon"] = {name: vars(lexicon)[name] for name in _LexiconWeights.model_fields}
+        description["lexicon"] = {
+            name: vars(lexicon)[name] for name in _LexiconWeights.model_fields
+        }
     save_tensors(path, KIND, VERSION, weights, description)
 
 

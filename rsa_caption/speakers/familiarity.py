@@ -38,7 +38,9 @@ class Familiarity:
         held_out = []
         for fold in range(FOLDS):
             is_held = torch.arange(photos) % FOLDS == fold
-            held_out.append(_cosines(embeddings[is_held], principal_components(embeddings[~is_held], count)))
+            held_out.append(
+                _cosines(embeddings[is_held], principal_components(embeddings[~is_held], count))
+            )
         least_cosine = torch.cat(held_out).quantile(FALSE_ALARMS).item()
         return cls(principal_components(embeddings, count), least_cosine)
 

@@ -58,4 +58,4 @@ class Lexicon:
 
 
 # For a speaker that has no lexicon of its own. It goes by S0 alone, as fitted for `word`.
-ROUGH = Lexicon(words=(), bias=torch.tensor([4.0]), s0_weight=0.7)
+ROUGH = Lexicon(words=(), bias=torch.tensor([3.5]), s0_weight=0.9)

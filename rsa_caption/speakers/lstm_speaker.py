@@ -58,8 +58,7 @@ class LSTMSpeaker:
         lexicon = self.lexicon
         tensors = [tensor for _, tensor in sorted(self.decoder.state_dict().items())]
         if lexicon.reading:
-            numbers = torch.tensor([lexicon.s0_weight, *lexicon.calibration])
-            tensors += [lexicon.bias, *lexicon.reading, numbers]
+            tensors += [lexicon.bias, *lexicon.reading, torch.tensor([lexicon.s0_weight])]
         return tensors_digest(tensors)
 
     def embed(self, features: Tensor) -> Tensor:

@@ -17,6 +17,8 @@ def test_a_folder_as_json_lines(caption):
     blue, flag, red = records(result.out)
     assert sorted(red.pop("distractors")) == ["photos/blue ball.png", "photos/blue flag.png"]
     assert red.pop("probability") > 0.5
+    assert red.pop("chance_true") > 0.5
+    assert set(red.pop("doubtful_words")) <= {"red"}
     assert red.pop("rival") == "photos/blue ball.png"
     assert red == {
         **{"image": "photos/red ball.png", "group": "1", "caption": "a red ball"},
@@ -48,7 +50,7 @@ def test_groups_are_captioned_apart_with_paths_from_the_files_folder(caption):
     assert found == [("x", "a red ball"), ("x", "a blue ball"), ("y", "a ball"), ("y", "a flag")]
 
 
-def test_one_image_gets_the_literal_caption_and_a_note(caption):
+def test_one_image_gets_a_plain_caption_and_a_note(caption):
     result = caption("photos/red ball.png", "./photos/red ball.png", "--format", "jsonl")
     (found,) = records(result.out)
     assert (found["caption"], found["distractors"]) == ("a ball", [])
@@ -62,7 +64,9 @@ def test_a_broken_file_does_not_stop_the_others(caption):
     assert [("error" in r, "caption" in r) for r in records(result.out)].count((False, True)) == 3
     *_, error, last = result.err.splitlines()
     assert error == "error: 1 of 4 failed, first: cannot read photos/empty.jpg: the file is empty"
-    assert last == "3 captioned, 1 not distinct, 1 failed"  # "a ball", of the blue one
+    false = round(sum(1 - record.get("chance_true", 1) for record in records(result.out)))
+    counts = "3 captioned, 1 not distinct, 1 failed"  # "a ball", of the blue one
+    assert last == f"{counts}; expect about {false} to hold a false detail"
     assert "the file is empty" in caption("photos/empty.jpg").out
 
 

@@ -31,7 +31,7 @@ def test_one_that_cannot_be_written_fails_alone(caption, obstacle):
     obstacle(Path("photos/red ball.txt"))
     photos = sorted(Path("photos").glob("*.png"), reverse=True)
     result = caption(*photos, "--sidecars", "--output", "out.csv", "--report", "page.html")
-    assert (result.status, result.err.endswith(" 1 failed\n")) == (1, True)
+    assert (result.status, " 1 failed" in result.err.splitlines()[-1]) == (1, True)
     assert "first: cannot write photos" in result.err
     assert OURS.items() <= texts().items()
     assert Path("page.html").exists()

@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from rsa_caption import WordVocabulary
-from rsa_caption.decoding.likelihood import log_likelihoods
+from rsa_caption.decoding.likelihood import log_likelihoods, symbol_likelihoods
 from tests.toys import TableSpeaker
 
 
@@ -20,5 +20,5 @@ def test_whole_caption_probabilities_come_back():
 def test_without_the_end_it_is_the_chance_of_starting_so():
     speaker = TableSpeaker(WordVocabulary("ab"), {"a": 0.1, "a b": 0.4, "b": 0.5})
     job = speaker, speaker.features, [[0]], ["a"]
-    found = [log_likelihoods(*job, with_end=each)[0].exp().item() for each in (True, False)]
+    found = [symbol_likelihoods(*job, each)[0].sum().exp().item() for each in (True, False)]
     assert found == pytest.approx([0.1, 0.5])

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from rsa_caption import Report
+import rsa_caption
+from rsa_caption import InputError, Report
 from rsa_caption.evaluation.blind import read_blind_labels
 from rsa_caption.evaluation.colours import chance_of_picking, names_value
 from rsa_caption.evaluation.invented import invents_text
-from tests.toys import drawing
+from tests.toys import ByColourWord, drawing
 
 ROW = {"name": "Puma Men Faas 300 Shoes", "brand": "Puma"}
 
@@ -135,3 +136,49 @@ def test_sheets_are_blind_and_their_labels_are_read_back(evaluate):
 def test_frozen_labels():
     labels = read_blind_labels(Path(__file__).parents[1] / "frozen/labels-v1.csv")
     assert labels.verdicts(["a.png", "a.png"], ["A red ball.", "a dog"]) == [True, False]
+
+
+def test_labels_name_false_words(tmp_path):
+    labels = read_blind_labels(Path(__file__).parents[1] / "frozen/labels-v2.csv")
+    assert labels.verdicts(["a.png"] * 2, ["A red ball.", "two blue balls"]) == [True, False]
+    assert labels.false_words == {("a.png", "two blue balls"): ("two", "blue")}
+
+    path = tmp_path / "labels.csv"
+    path.write_text("Image;Caption;True;False words\na.png;a red ball;;Red")
+    assert read_blind_labels(path).by_image == {"a.png": {"a red ball": False}}
+    for cells, cause in [("yes;red", "cannot have false words"), ("no;blue", "'blue' is not in")]:
+        path.write_text(f"image;caption;true;false_words\na.png;a red ball;{cells}")
+        with pytest.raises(InputError, match=f"line 2: .*{cause}"):
+            read_blind_labels(path)
+
+
+def test_true_and_found_counts_each_photo_once(tmp_path):
+    captions = {"red": "a red ball", "blue": "a red ball", "green": "a big green ball"}
+    labels = {"red": "yes", "blue": "yes", "green": "no"}
+    for colour in captions:
+        drawing(colour, "ball").save(tmp_path / f"{colour}.png")
+    files = {
+        "data.csv": ["image", *(f"{colour}.png" for colour in captions)],
+        "groups.csv": ["group,image", "1,red.png", "1,blue.png", "2,red.png", "2,green.png"],
+        "theirs.csv": ["image,caption", *(f"{c}.png,{text}" for c, text in captions.items())],
+        "labels.csv": [
+            "image,caption,true",
+            *(f"{c}.png,{captions[c]},{labels[c]}" for c in labels),
+        ],
+    }
+    for name, lines in files.items():
+        (tmp_path / name).write_text("\n".join(lines))
+    report = rsa_caption.evaluate(
+        tmp_path / "data.csv",
+        clusters=tmp_path / "groups.csv",
+        models=[],
+        captions=[tmp_path / "theirs.csv"],
+        listeners=[ByColourWord()],
+        truth=tmp_path / "labels.csv",
+        output=tmp_path / "out",
+    )
+    (row,) = report.rows
+    metrics = ["true_and_found/ByColourWord", "true", "found/ByColourWord", "accuracy/ByColourWord"]
+    assert [row.scores[m].value for m in metrics] == pytest.approx([100 / 3, 200 / 3, 200 / 3, 75])
+    assert report.to_markdown().split("|")[3].strip() == "true and found (ByColourWord)"
+    assert Image.open(tmp_path / "out/results.png").width > 500

@@ -8,7 +8,6 @@ import pytest
 
 import rsa_caption
 from rsa_caption import presets
-from rsa_caption.pipeline.stages import doubt
 from tests.helpers import records
 from tests.toys import drawing
 
@@ -38,17 +37,16 @@ def test_flags_override_it_and_a_rerun_does_nothing(cli):
 
 
 @pytest.mark.usefixtures("preset")
-def test_from_python(monkeypatch, tiny):
+def test_from_python(tiny):
     captioner = rsa_caption.load(preset="alt-text", device="cpu")
     assert (captioner.options.max_characters, captioner.options.one_sentence) == (125, True)
     assert rsa_caption.load("char", preset="alt-text").speaker.vocabulary.level == "char"
     dataset = rsa_caption.load(tiny("llava"), preset="dataset", device="cpu")
     assert "two or three" in dataset.speaker.settings["prompt"]
     assert not dataset.options.one_sentence
-    for below, is_unsure in [(0, True), (-1e9, False)]:
-        monkeypatch.setattr(doubt, "UNSURE_BELOW", below)
-        found = captioner.caption(PICTURES, max_length=6)
-        assert [("speaker unsure" in c.review) for c in found] == [is_unsure] * 2
+    assert (captioner.options.has_lexicon, dataset.options.has_lexicon) == (True, False)
+    found = captioner.caption(PICTURES, max_length=6)
+    assert all(("probably false" in c.review) == (c.chance_true < 0.5) for c in found)
     assert all(c.text.endswith(".") and not c.text[0].islower() for c in found)
 
 

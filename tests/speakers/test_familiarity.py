@@ -46,7 +46,7 @@ def test_a_summary_of_the_wrong_shape_is_refused(tmp_path):
         rsa_caption.load(path)
 
 
-def test_the_command_marks_a_strange_photo_and_ends_with_advice(cli, trained, encoder_folder):
+def test_the_command_marks_a_strange_photo_and_gives_advice(cli, trained, encoder_folder):
     Path("photos").mkdir()
     drawing("red", "ball", 2).save("photos/ball.png")
     drawing("blue", "flag", 2).save("photos/flag.png")
@@ -58,5 +58,5 @@ def test_the_command_marks_a_strange_photo_and_ends_with_advice(cli, trained, en
     ball, flag, lawn = records(result.out)
     assert ["unfamiliar" in each["review"] for each in (ball, flag, lawn)] == [False, False, True]
     assert (result.status, lawn["distinct"]) == (0, False)
-    assert "1 of 3" in result.err.splitlines()[-1]
-    assert "--preset alt-text" in result.err.splitlines()[-1]
+    assert "1 of 3" in result.err.splitlines()[-2]
+    assert "--preset alt-text" in result.err.splitlines()[-2]

@@ -18,6 +18,7 @@ COPY = "copy"
 SAME_CAPTION = "same caption"
 FITS_A_RIVAL = "fits a rival"
 UNFAMILIAR = "unfamiliar"
+REASONS = (COPY, SAME_CAPTION, FITS_A_RIVAL, UNFAMILIAR)
 
 
 def judge(drafts: list[Draft], run: Run) -> list[Draft]:

@@ -24,7 +24,9 @@ def weigh(drafts: list[Draft], run: Run) -> list[Draft]:
     lexicon = lexicon_of(by_tokens(run.speaker, "weighing"))
     written = [position for position, draft in enumerate(drafts) if not draft.is_kept]
     drafts = list(drafts)
-    for position, words in zip(written, weighed_words([drafts[n] for n in written], run), strict=True):
+    for position, words in zip(
+        written, weighed_words([drafts[n] for n in written], run), strict=True
+    ):
         doubtful = (word.text.strip(",;:.!?") for word in words if word.truth < DOUBTFUL)
         drafts[position] = replace(
             drafts[position],

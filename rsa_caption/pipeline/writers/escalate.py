@@ -1,14 +1,16 @@
-"""Escalate: say more than the plain caption, but only where it fits another image too.
+"""Escalate: start from the plain caption, and change it only where that is worth the risk.
 
-The pragmatic speaker is asked first to extend the plain caption, and then to replace it. A new
-caption must be truer of the photo, by the checker. The first that singles the photo out is taken,
-or else the one that rules out most rivals. If none rules out any, the plain caption stays.
+A doubtful last clause may be dropped. If the caption fits another image too, the pragmatic speaker
+is asked to extend it, and then to replace it. The candidates compete by S1 over whole captions,
+which weighs each one's chance of being true against the listener's chance of finding the photo.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+
+import torch
 
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial
@@ -20,19 +22,33 @@ from rsa_caption.pipeline.runner import Job
 from rsa_caption.pipeline.scales import DETAIL_GAIN
 from rsa_caption.pipeline.stages.edit import different, tidied
 from rsa_caption.pipeline.stages.score import score
+from rsa_caption.pipeline.stages.weigh import DOUBTFUL, weighed_words
 from rsa_caption.pipeline.writers.protocol import Rivals
+from rsa_caption.rsa import literal_listener, truthful_speaker
 
 MOST_RIVALS = 2  # in one search: the images that the caption fits best
-LEAST_BEAM = 3  # so that the checker has a few candidates to choose from
+LEAST_BEAM = 3  # so that there are a few candidates to choose from
 ROOM_TO_EXTEND = 45  # characters
+FEWEST_WORDS = 4  # that a caption may be shortened to
+
+# These were chosen on dev photos. A speaker that listens to itself is far too sure that it will be
+# understood, so the listener is tempered, and an image is a rival well before it is a tie.
+RIVAL_MARGINS = 2  # times the margin of `distinct`
+SHARPNESS = 0.45  # of the listener's logits
+SURE = 0.95  # a listener that is surer than this gains nothing more
+ALPHA = 0.3
+FIT_WEIGHT = 0.05  # of the checker's score of the photo, which is a further sign of truth
 
 Search = Callable[[str, Sequence[Job], Options], list[list[Hypothesis]]]  # `SearchWriter.search`
 
 
 def escalate(drafts: list[Draft], run: Run, search: Search) -> list[Draft]:
-    """For the scored drafts whose caption fits one of their distractors nearly as well."""
+    """Choose each scored draft's caption, against its distractors."""
     rivals = {n: some for n, draft in enumerate(drafts) if (some := _close_rivals(draft, run))}
-    return _settle(drafts, rivals, run, search)
+    choice = _Choice(drafts, run)
+    if run.options.has_lexicon:
+        choice.offer(dict(enumerate(_without_doubtful_ends(drafts, run))))
+    return choice.after_searching(rivals, search)
 
 
 def escalate_twins(drafts: list[Draft], twins: Rivals, run: Run, search: Search) -> list[Draft]:
@@ -42,33 +58,90 @@ def escalate_twins(drafts: list[Draft], twins: Rivals, run: Run, search: Search)
         for position, some in twins.items()
         if not set(some) <= set(_close_rivals(drafts[position], run))
     }
-    return _settle(drafts, rivals, run, search)
+    drafts = list(drafts)
+    for position, some in rivals.items():  # the listener must now see the twins too
+        draft = drafts[position]
+        drafts[position] = draft.with_hypotheses(draft.hypotheses, Trial((draft.photo,), (*some,)))
+    return _Choice(score(drafts, run), run).after_searching(rivals, search)
+
+
+class _Choice:
+    """Holds each draft's best candidate so far. No draft may take another's caption."""
+
+    def __init__(self, drafts: list[Draft], run: Run) -> None:
+        self._plain = drafts
+        self._best = list(drafts)
+        self._run = run
+        self._taken = {draft.caption_key for draft in drafts}
+
+    def after_searching(self, rivals: Rivals, search: Search) -> list[Draft]:
+        """The best drafts, once those with rivals have been extended and, if need be, replaced."""
+        for extends in (True, False):
+            positions = [n for n in rivals if extends or _close_rivals(self._best[n], self._run)]
+            plain = [self._plain[position] for position in positions]
+            trials = [Trial((self._plain[n].photo,), tuple(rivals[n])) for n in positions]
+            proposals = _proposals(plain, trials, extends, self._run, search)
+            self.offer(dict(zip(positions, proposals, strict=True)))
+        return self._best
+
+    def offer(self, proposals: Mapping[int, Sequence[Draft]]) -> None:
+        """Take, for the draft at each position, the first of its best candidates."""
+        run = self._run
+        fields = {n: [self._best[n], *some] for n, some in proposals.items() if some}
+        candidates = score([each for field in fields.values() for each in field], run)
+        rated = iter(zip(candidates, _log_truths(candidates, run), strict=True))
+        for position, field in fields.items():
+            holder, *others = islice(rated, len(field))
+            allowed = [each for each in others if self._may_take(position, each[0])]
+            self._best[position], _ = max([holder, *allowed], key=lambda each: self._s1(*each))
+            self._taken.add(self._best[position].caption_key)
+
+    def _may_take(self, position: int, new: Draft) -> bool:
+        """With no lexicon to weigh the risk, a caption must be confirmed instead."""
+        run = self._run
+        if new.caption_key in self._taken:
+            return False
+        if run.options.has_lexicon:
+            return True
+        if not run.scale.compares_captions:  # a likelihood cannot say which caption is truer
+            return not new.close_rivals(run.scale.margin)
+        return new.scores[new.photo] - self._plain[position].scores[new.photo] >= DETAIL_GAIN
+
+    def _s1(self, draft: Draft, log_truth: float) -> float:
+        """Log S1 of a scored candidate, up to a constant."""
+        run = self._run
+        logits = torch.tensor([[draft.scores[image]] for image in draft.compared.images])
+        l0 = literal_listener(logits, torch.zeros(len(logits)), SHARPNESS)[0].item()
+        if run.options.has_lexicon and run.scale.compares_captions:
+            log_truth += FIT_WEIGHT * draft.scores[draft.photo]
+        utility = ALPHA * min(l0, math.log(SURE))
+        return truthful_speaker(utility, log_truth, run.options.lexicon_weight)
 
 
 def _close_rivals(draft: Draft, run: Run) -> list[int]:
-    return draft.close_rivals(run.scale.margin)[:MOST_RIVALS]
+    return draft.close_rivals(RIVAL_MARGINS * run.scale.margin)[:MOST_RIVALS]
 
 
-def _settle(drafts: list[Draft], rivals: Rivals, run: Run, search: Search) -> list[Draft]:
-    margin = run.scale.margin
-    best = list(drafts)
-    taken = {draft.caption_key for draft in drafts}
-    rivals_left = {n: len({*rivals[n], *drafts[n].close_rivals(margin)}) for n in rivals}
-    for extends in (True, False):
-        unsettled = [position for position in rivals if rivals_left[position]]
-        plain = [drafts[position] for position in unsettled]
-        trials = [Trial((drafts[n].photo,), tuple(rivals[n])) for n in unsettled]
-        proposals = _proposals(plain, trials, extends, run, search)
-        scored = iter(score([each for some in proposals for each in some], run))
-        for position, some in zip(unsettled, proposals, strict=True):
-            for proposal in islice(scored, len(some)):
-                left = len(proposal.close_rivals(margin))
-                is_better = left < rivals_left[position] and proposal.caption_key not in taken
-                if is_better and _is_confirmed(proposal, drafts[position], run):
-                    best[position] = proposal
-                    rivals_left[position] = left
-            taken.add(best[position].caption_key)
-    return best
+def _log_truths(drafts: Sequence[Draft], run: Run) -> list[float]:
+    if not run.options.has_lexicon:
+        return [0.0] * len(drafts)
+    return [sum(word.log_truth for word in words) for words in weighed_words(drafts, run)]
+
+
+def _without_doubtful_ends(drafts: Sequence[Draft], run: Run) -> list[list[Draft]]:
+    """For each draft, the ways to end its caption before clauses that may well be false."""
+    prefix = run.options.prefix
+    shortened = []
+    for draft, words in zip(drafts, weighed_words(drafts, run), strict=True):
+        texts = []
+        for text in run.language.shortenings(draft.text, keep=len(prefix) - 1):
+            length = len(text.split())
+            dropped = words[length - len(prefix.split()) :]
+            if length >= FEWEST_WORDS and math.prod(word.truth for word in dropped) < DOUBTFUL:
+                texts.append(text)
+        best, *others = draft.hypotheses
+        shortened.append([draft.with_hypotheses([replace(best, text=t), *others]) for t in texts])
+    return shortened
 
 
 def _proposals(
@@ -88,10 +161,9 @@ def _proposals(
     proposals = []
     for draft, trial, beam in zip(drafts, trials, beams, strict=True):
         room = draft.context.room(options.max_characters) or math.inf
-        before = replace(draft, plain=draft.plain or draft.text)
         proposals.append(
             [
-                before.with_hypotheses([new, *draft.hypotheses][: run.options.n_best], trial)
+                draft.with_hypotheses([new, *draft.hypotheses][: run.options.n_best], trial)
                 for new in different(beam)
                 if len(new.text) <= room
             ]
@@ -123,10 +195,3 @@ def _shortest_first(beam: Sequence[Hypothesis], stem: str, run: Run) -> list[Hyp
 def _letters(text: str) -> int:
     """Not every language has spaces to count words by."""
     return sum(map(len, wording.words_of(text)))
-
-
-def _is_confirmed(new: Draft, plain: Draft, run: Run) -> bool:
-    """A likelihood cannot say which caption is truer, so then it must single the photo out."""
-    if not run.scale.compares_captions:
-        return not new.close_rivals(run.scale.margin)
-    return new.scores[new.photo] - plain.scores[plain.photo] >= DETAIL_GAIN

@@ -57,7 +57,9 @@ def default_options(speaker: PretrainedSpeaker) -> Options:
     """The options that suit this kind of model."""
     if not isinstance(speaker, ChatSpeaker):
         return OPTIONS
-    return replace(CHAT_OPTIONS, one_sentence=speaker.adapter.prompt == ONE_SENTENCE)
+    if speaker.adapter.prompt != ONE_SENTENCE:
+        return CHAT_OPTIONS  # the lexicon would cut a longer answer down to its first clause
+    return replace(CHAT_OPTIONS, one_sentence=True, lexicon_weight=1.0)
 
 
 def load_speaker(

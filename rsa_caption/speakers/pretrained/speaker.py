@@ -20,6 +20,7 @@ from rsa_caption.speakers.downloads import first_line
 from rsa_caption.speakers.pretrained.adapter import Adapter, Prefill
 from rsa_caption.speakers.pretrained.chat import Chat
 from rsa_caption.speakers.pretrained.decoder_only import DecoderOnly
+from rsa_caption.speakers.pretrained.lexicon import PRETRAINED
 from rsa_caption.speakers.pretrained.output_layer import OutputLayer
 from rsa_caption.speakers.pretrained.tokens import TokenVocabulary
 from rsa_caption.speakers.protocol import Batching
@@ -73,6 +74,7 @@ class PretrainedSpeaker:
         model = adapter.model
         self.adapter: Adapter = adapter
         self.english_only = english_only
+        self.lexicon = PRETRAINED
         self.digest = weights_digest(model, torch.bfloat16)
         self.precision = str(model.dtype).removeprefix("torch.")
         self.settings = {} if adapter.prompt is None else {"prompt": adapter.prompt}
