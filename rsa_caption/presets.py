@@ -23,7 +23,7 @@ class _Default(str):
     """A default argument that can be told, by `is`, from the same text given by the caller."""
 
 
-DEFAULT_MODEL = _Default("char")
+DEFAULT_MODEL = _Default("word")
 CHAT_STAGES = Stages(cautious=True, tidy=True)  # of a chat model with no preset
 DEFAULT_CONCURRENCY = 8  # requests to a server
 DEFAULT_TIMEOUT = 300.0  # seconds
@@ -39,7 +39,7 @@ PRESETS = {
     ),
     "dataset": Preset(
         model="HuggingFaceTB/SmolVLM-500M-Instruct",
-        options={"max_length": 70, "beam": 1, "block_repeats": True},
+        options={"max_length": 70, "beam": 1, "block_repeats": True, "lexicon_weight": 0.0},
         stages=Stages(cautious=True, tidy=True, checker=CHECKER),
         prompt=PARAGRAPH,
     ),

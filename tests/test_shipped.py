@@ -126,23 +126,23 @@ def test_the_wheel_carries_models_and_photos(tmp_path):
 def test_the_demo_names_what_differs_and_the_readme_shows_its_captions(cli):
     result = cli("demo", "--report", "demo.html")
     rows = [re.split(r"\s\s+", line) for line in result.out.splitlines()[2:]]
-    assert [len(row) for row in rows] == [4] * 5  # none has a note that it is not distinct
-    _, _, literal, pragmatic = zip(*rows, strict=True)
-    assert literal[0] == literal[1]
-    details = ["tile", "sandals", "blue short-sleeved", "blue long-sleeved", "white short-sleeved"]
+    # Only the plain white shirt has a note: its caption fits the striped one too.
+    assert [len(row) for row in rows] == [5, 4, 4, 4, 4]
+    _, _, literal, pragmatic = zip(*(row[:4] for row in rows), strict=True)
+    details = ["white long-sleeved", "striped", "pink", "white short-sleeved", "plaid"]
     for caption, detail in zip(pragmatic, details, strict=True):
         assert detail in caption
     readme = (ROOT / "README.md").read_text("utf-8")
     assert all(caption in readme for caption in literal + pragmatic)
-    assert pragmatic[0] in Path("demo.html").read_text("utf-8")
+    assert pragmatic[1] in Path("demo.html").read_text("utf-8")
     assert "CC0" in result.err
 
 
 @pytest.mark.usefixtures("encoder")
 def test_the_demo_takes_another_model(cli):
-    result = cli("demo", "--model", "word")
+    result = cli("demo", "--model", "char")
     _, _, *rows = (re.split(r"\s\s+", line) for line in result.out.splitlines())
-    assert ["shirt" in row[3].split() for row in rows] == [False, False, True, True, True]
+    assert ["shirt" in row[3].split() for row in rows] == [True] * 5
     assert result.out != cli("demo").out
 
 

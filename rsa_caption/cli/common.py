@@ -26,7 +26,7 @@ ModelOrPreset = Annotated[
     str | None,
     Option(
         help="char, word, smolvlm, a checkpoint, a hub id or folder, or a server's name for its "
-        "model. [default: char]"
+        "model. [default: word]"
     ),
 ]
 Prompt = Annotated[

@@ -42,7 +42,7 @@ def evaluate(
         Path | None, Option(help="COCO instances, for CHAIR and ts1; or Visual Genome objects.")
     ] = None,
     model: Annotated[
-        list[str] | None, Option(help="A speaker; may be repeated. [default: char]")
+        list[str] | None, Option(help="A speaker; may be repeated. [default: word]")
     ] = None,
     preset: Annotated[
         list[str] | None, Option(help="A preset, such as alt-text; may be repeated.")
