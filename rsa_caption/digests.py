@@ -30,5 +30,5 @@ def tensors_digest(tensors: Iterable[torch.Tensor]) -> str:
     """A short hash of the tensors' values, in their order."""
     digest = hashlib.sha256()
     for tensor in tensors:
-        digest.update(tensor.flatten().view(torch.uint8).numpy(force=True))
+        digest.update(tensor.flatten().view(torch.uint8).numpy(force=True).data)
     return digest.hexdigest()[:12]

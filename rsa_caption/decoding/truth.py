@@ -35,7 +35,7 @@ class _Stems(NamedTuple):
     The first are its entries, in their order. Then come the empty stem, and the unfinished words.
     """
 
-    count: int
+    size: int
     first: Tensor  # [symbol], the stem after a symbol that starts a word
     following: Tensor  # [stem, symbol], the stem after any other
     pairs: Tensor  # [2, pair]: a stem, and a word that it may become
@@ -51,11 +51,11 @@ class TruthTracker:
         self._s0_weight = lexicon.s0_weight
         self._starts_a_word = speaker.vocabulary.starts_a_word.to(device)
         self._first = stems.first.to(device)
-        self._following = stems.following.to(device).expand(stems.count, len(self._first))
+        self._following = stems.following.to(device).expand(stems.size, len(self._first))
         self._empty = len(lexicon.words) + 1
 
         evidence = _evidence_of_targets(lexicon, speaker, batch)  # [trial, entry]
-        of_unknown_word = evidence[:, -1:].expand(-1, stems.count - evidence.size(1))
+        of_unknown_word = evidence[:, -1:].expand(-1, stems.size - evidence.size(1))
         self._if_finished = torch.cat([evidence, of_unknown_word], dim=1)  # [trial, stem]
         self._if_finished[:, self._empty] = math.inf  # no word, so nothing to be false
         stem, word = stems.pairs.to(device)

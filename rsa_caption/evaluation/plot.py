@@ -6,6 +6,7 @@ from collections import defaultdict
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import BboxBase
 
 from rsa_caption.evaluation.rows import Results, SystemResult
 
@@ -74,7 +75,7 @@ def _sweeps(rows: list[SystemResult], swept: tuple[str, ...]) -> dict[str, list[
 def _label_points(axes: Axes, labels: list[tuple[str, tuple[float, float], str]]) -> None:
     """Put each label at the first corner of its point where it covers no other, or leave it out."""
     axes.figure.draw_without_rendering()  # type: ignore[union-attr]
-    taken = []
+    taken: list[BboxBase] = []
     for text, point, colour in labels:
         for offset in [(5, 5), (5, -12), (-14, 5), (-14, -12)]:
             label = axes.annotate(text, point, offset, textcoords="offset points", color=colour)
