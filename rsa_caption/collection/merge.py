@@ -283,7 +283,8 @@ def _with_added(row: Row, record: Record, base: Row, later: Sequence[Row]) -> Ro
             added[name] = cell
         elif str(cell) not in str(now):
             added[name] = f"{now} / {cell}"
-    return row if added == row.added else replace(row, added=added, edits=row.edits + 1)
+    changed = replace(row, added=added)  # an empty cell keeps its column, and is nobody's edit
+    return changed if changed.filled_in == row.filled_in else replace(changed, edits=row.edits + 1)
 
 
 def _added_in(record: Record, row: Row) -> Record:

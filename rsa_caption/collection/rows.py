@@ -83,12 +83,17 @@ class Row:
 
         It ends in a checksum of the caption, which tells an edit even if the store is lost.
         """
-        state = json.dumps([self.edits, self.fields, self.added], sort_keys=True)
+        state = json.dumps([self.edits, self.fields, self.filled_in], sort_keys=True)
         return f"{self.id}-{_hash(state)[:8]}{checksum(self.caption)}"
 
     @property
     def cells(self) -> dict[str, str]:
         return dict(json.loads(self.cells_json))
+
+    @property
+    def filled_in(self) -> Record:
+        """The added cells that are not empty."""
+        return {name: cell for name, cell in self.added.items() if cell not in ("", None)}
 
     @property
     def image(self) -> str:
@@ -159,7 +164,7 @@ class Row:
     @property
     def holds_work(self) -> bool:
         """Whether a person put anything in the row."""
-        has_cells = any(cell not in ("", None) for cell in self.added.values())
+        has_cells = bool(self.filled_in)
         return self.has_own_decision or has_cells
 
     def with_fields(self, **changes: object) -> "Row":
