@@ -11,7 +11,7 @@ from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.pipeline.fit import are_graphics, fits
 from rsa_caption.pipeline.run import Run
 
-LABELS = Path(__file__).parents[1] / "docs/labels"
+LABELS = Path(__file__).parents[1] / "docs/labels/pretrained"
 NO_CAPTIONS = [
     "Please send the picture that I should describe.",
     "Of course!",

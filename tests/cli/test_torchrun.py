@@ -49,7 +49,7 @@ def test_captioning(cli, torchrun, world, model_flags):
     shutil.copytree(world, "many")
     flags = ["caption", "many", *model_flags, "--distractors", 3, "--output"]
     cli(*flags, "one.jsonl", "--cache-dir", "other cache")
-    killed = torchrun(*flags, "two.jsonl", dies_at=12)
+    killed = torchrun(*flags, "two.jsonl", dies_at=14)
     assert "SIGKILL" in killed.stderr
     assert 0 < len(Path("two.jsonl").read_text().splitlines()) <= 20
     finished = torchrun(*flags, "two.jsonl")
