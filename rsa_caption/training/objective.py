@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from rsa_caption.decoding.decode import decode
+from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
 from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint
@@ -71,7 +72,8 @@ class Objective:
         self.identity: dict[str, Any] | None = None
         if settings.name != "likelihood" or self._best_by != "loss":
             self.identity = settings.model_dump() | {
-                "listener": listener.digest if listener else None,
+                # A listener goes by its LSTM alone, so a new lexicon changes no run.
+                "listener": weights_digest(listener.decoder) if listener else None,
                 "best_by": self._best_by,
             }
 
