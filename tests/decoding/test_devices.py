@@ -13,7 +13,9 @@ from tests.helpers import Wrapped, assert_same
 from tests.test_devices import OUT_OF_MEMORY
 from tests.toys import TableSpeaker, random_checkpoint, random_features, random_speaker
 
-OPTIONS = Options(alpha=2, beam=3, n_best=2, cutoff=0.05, drop_below=0.1, max_length=24)
+OPTIONS = Options(
+    alpha=2, beam=3, n_best=2, cutoff=0.05, drop_below=0.1, max_length=24, lexicon_weight=1
+)
 
 
 @pytest.mark.parametrize("method", ["literal", "rsa", "s2", "word-starts", "emitter-suppressor"])
@@ -33,7 +35,9 @@ def test_a_whole_search_reads_back_only_every_fourth_step(monkeypatch):
     steps, read_after = [], set()
     speaker = Wrapped(random_speaker())
     speaker.step = lambda *arguments: steps.append(1) or speaker.speaker.step(*arguments)
-    options = Options(alpha=2, cutoff=0.05, drop_below=0.1, max_length=15, prefix="a " * 7)
+    options = Options(
+        alpha=2, cutoff=0.05, drop_below=0.1, max_length=15, lexicon_weight=1, prefix="a " * 7
+    )
     (batch,) = batch_trials(random_features(3), [Trial((0,), (1, 2)), Trial((1,))], 5, None)
     guards = Guards(speaker.vocabulary, options, torch.device("cpu"))
     running = search.Search(speaker, batch, options, guards, fixed_shapes=True)
