@@ -155,6 +155,7 @@ def caption(
         given=frozenset([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
         preset=preset and preset_name(preset),
         model_alias=_alias(model, preset) if server is None else None,
+        is_default_model=model is None and preset is None and server is None,
         table=table,
         digest=_digest(arguments, model_files),
     )

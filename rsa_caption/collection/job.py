@@ -148,6 +148,7 @@ class Job:
             settings=as_stored(settings),
             given=sorted(command.given),
             model_alias=command.model_alias,
+            is_default_model=command.is_default_model,
             names=dict(names),
             table=stored_table(command.table, self._folder) if command.table else None,
             prompt=self._templates.typed_prompt,

@@ -34,6 +34,8 @@ from rsa_caption.pipeline.context import Frame
 NEWEST = {".settings.json": 2, ".rows": 1, ".journal": 2}  # each file's last version
 DAMAGE = (ValueError, KeyError, TypeError, RecursionError)
 
+OLD_DEFAULT = "char"  # neither release stored whether --model was given
+
 # The first release did not store which settings were given: those that differ from these defaults.
 ALIASES = {"10f656b5f65c": "char", "8cb26cf5aa00": "word", "c1b0bdd37a21": "smolvlm"}  # by digest
 COMMON_DEFAULTS = {
@@ -234,6 +236,7 @@ def _last_run(old: _OldSettings, output: Path) -> Run:
         settings=old.settings,
         given=old.given,
         model_alias=old.model_alias,
+        is_default_model=old.model_alias == OLD_DEFAULT,
         names=old.names,
         table=old.table,
         prompt=old.settings.get("prompt"),
@@ -253,4 +256,5 @@ def _last_run(old: _OldSettings, output: Path) -> Run:
         defaults["drop_below"] = 0
     unchanged = {"model", *(name for name in defaults if settings.get(name) == defaults[name])}
     given = [name for name in settings if name not in unchanged]
-    return replace(run, settings=settings, given=given, model_alias=alias)
+    run = replace(run, model_alias=alias, is_default_model=alias == OLD_DEFAULT)
+    return replace(run, settings=settings, given=given)

@@ -26,6 +26,7 @@ class Command:
         given: The names of the settings that flags gave. The others are at their defaults.
         preset: Its name, if one was given.
         model_alias: The model's name, if it is one that a release may point at other weights.
+        is_default_model: Whether neither a model nor a preset was named.
         table: The groups file, if there is one.
         digest: Equal for two commands that would load the same models with the same settings.
             None if that cannot be told without loading them.
@@ -34,6 +35,7 @@ class Command:
     given: frozenset[str] = frozenset()
     preset: str | None = None
     model_alias: str | None = None
+    is_default_model: bool = False
     table: TableSource | None = None
     digest: str | None = None
 
@@ -44,7 +46,7 @@ class Run:
 
     Attributes:
         settings: The pipeline's signature, and the output's format. Empty if they are not known.
-        given: As in `Command`, like `model_alias`.
+        given: As in `Command`, like `model_alias` and `is_default_model`.
         names: What the user calls the model, the checker and the guide, by setting.
         table: The fields of the groups file's `TableSource`, with paths from the output's folder.
         prompt: The prompt as the user typed it, with its {COLUMN}s.
@@ -55,6 +57,7 @@ class Run:
     settings: dict[str, Any] = field(default_factory=dict)
     given: list[str] = field(default_factory=list)
     model_alias: str | None = None
+    is_default_model: bool = False
     names: dict[str, str] = field(default_factory=dict)
     table: dict[str, Any] | None = None
     prompt: str | None = None
@@ -106,7 +109,8 @@ def compare(last: Run, now: Run) -> Differences:
         return differences
     turned_off = as_stored(vars(Options()) | vars(Stages()) | {"search_only": False})
     chosen = {*last.given, *now.given, *FIXED_DEFAULTS}
-    if now.model_alias is None or now.model_alias != last.model_alias:
+    has_same_alias = now.model_alias is not None and now.model_alias == last.model_alias
+    if not (has_same_alias or (now.is_default_model and last.is_default_model)):
         chosen.add("model")
     if "method" in chosen:  # the user's own method: its file and its parameters are theirs too
         chosen |= {"method_source", "parameters"}

@@ -117,3 +117,22 @@ def test_an_output_of_the_first_release_whose_word_model_is_gone(release, format
     old, now = read(FROZEN / f"shipped-v1.{format_}"), read(output)
     assert (len(old), len(now)) == (2, 5)
     assert all(old[image].items() <= now[image].items() for image in old)
+
+
+@pytest.mark.parametrize(("first", "status"), [([], 0), (["--model", "char"], 2)])
+def test_a_new_default_model_keeps_the_captions_of_a_command_that_named_none(
+    cli, caption, trained, encoder_folder, monkeypatch, first, status
+):
+    def run(default, *flags):
+        model = checkpoint.load_checkpoint(trained[default])
+        monkeypatch.setattr(loading, "load_checkpoint", lambda _: model)
+        monkeypatch.setattr("rsa_caption.cli.caption.DEFAULT_MODEL", default)
+        monkeypatch.setattr("rsa_caption.cli.caption._digest", lambda *_: None)  # a new install
+        common = ["--encoder", encoder_folder, "--cache-dir", "cache", "--output", "out.csv"]
+        return cli("caption", "photos", *common, *flags)
+
+    assert run("char", *first).status == 0
+    before = Path("out.csv").read_bytes()
+    for _ in range(2):
+        assert run("word").status == status
+        assert Path("out.csv").read_bytes() == before
