@@ -21,14 +21,15 @@ def digest_of(model: object) -> str | None:
     return model.digest if isinstance(model, HasDigest) else None
 
 
-def weights_digest(model: torch.nn.Module, dtype: torch.dtype | None = None) -> str:
-    """Names a model by its weights, rounded to `dtype`, whatever file or name they came from."""
-    return tensors_digest(tensor.to(dtype) for _, tensor in sorted(model.state_dict().items()))
+def weights_digest(
+    model: torch.nn.Module, dtype: torch.dtype | None = None, also: Iterable[torch.Tensor] = ()
+) -> str:
+    """Names a model by its weights, rounded to `dtype`, whatever file or name they came from.
 
-
-def tensors_digest(tensors: Iterable[torch.Tensor]) -> str:
-    """A short hash of the tensors' values, in their order."""
+    `also` are further tensors that decide its results.
+    """
+    weights = (tensor for _, tensor in sorted(model.state_dict().items()))
     digest = hashlib.sha256()
-    for tensor in tensors:
-        digest.update(tensor.flatten().view(torch.uint8).numpy(force=True).data)
+    for tensor in (*weights, *also):
+        digest.update(tensor.to(dtype).flatten().view(torch.uint8).numpy(force=True).data)
     return digest.hexdigest()[:12]

@@ -29,6 +29,7 @@ from rsa_caption.listeners.protocol import Listener
 from rsa_caption.method import ScoreFunction
 from rsa_caption.parallel import is_main_process
 from rsa_caption.pipeline.captioner import Captioner, ListenerLike, load
+from rsa_caption.presets import DEFAULT_MODEL
 from rsa_caption.speakers.abilities import embeddings_of
 from rsa_caption.speakers.whole import WholeSpeaker
 
@@ -36,7 +37,7 @@ StrPath = str | os.PathLike[str]
 Given = TypeVar("Given")
 
 CLUSTERS = "clusters.jsonl"
-DEFAULT_MODELS = ("word",)
+DEFAULT_MODELS = (str(DEFAULT_MODEL),)
 MAX_SHEETS = 10_000  # photos
 
 

@@ -10,7 +10,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from rsa_caption.devices import has_int8
-from rsa_caption.digests import tensors_digest
+from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
 from rsa_caption.features.timm_encoder import TimmEncoder
 from rsa_caption.speakers.checkpoint import Checkpoint
@@ -56,10 +56,10 @@ class LSTMSpeaker:
     @cached_property
     def digest(self) -> str:
         lexicon = self.lexicon
-        tensors = [tensor for _, tensor in sorted(self.decoder.state_dict().items())]
-        if lexicon.reading:
-            tensors += [lexicon.bias, *lexicon.reading, torch.tensor([lexicon.s0_weight])]
-        return tensors_digest(tensors)
+        if not lexicon.reading:
+            return weights_digest(self.decoder)
+        of_lexicon = [lexicon.bias, *lexicon.reading, torch.tensor([lexicon.s0_weight])]
+        return weights_digest(self.decoder, also=of_lexicon)
 
     def embed(self, features: Tensor) -> Tensor:
         return self.decoder.standardise(features)
