@@ -24,6 +24,10 @@ class Step(NamedTuple):
         is_target: [target, 1, image]. More than one image only for the "issue" method.
         is_distractor: [target, 1, image]. Images that are neither pad a small group.
         word_start: Whether the next symbol begins a word, [target, beam].
+        symbols: The caption so far, as ids of the speaker's vocabulary, [target, beam, place].
+            The places from `position` on hold the end symbol. Do not change it in place.
+        position: How many symbols have been said, the prefix included. It is a tensor with no
+            axes, on the search's device, so `0.9**step.position` copies nothing to the host.
     """
 
     s0: Tensor
@@ -32,6 +36,8 @@ class Step(NamedTuple):
     is_target: Tensor
     is_distractor: Tensor
     word_start: Tensor
+    symbols: Tensor
+    position: Tensor
 
 
 def literal(step: Step, options: Options) -> Tensor:

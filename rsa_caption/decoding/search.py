@@ -150,6 +150,8 @@ class Search:
             is_target=beams.is_target,
             is_distractor=beams.is_distractor,
             word_start=self.guards.at_word_start(beams.spelling),
+            symbols=beams.symbols,
+            position=self.position.squeeze(0),
         )
 
     def gains(self, step: Step) -> Tensor:

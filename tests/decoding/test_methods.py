@@ -10,6 +10,7 @@ from rsa_caption import CharVocabulary, InputError, Options, WordVocabulary, dec
 from rsa_caption.decoding.trace import trace
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.options import METHOD_NAMES
+from rsa_caption.rsa import literal_listener
 from tests.helpers import LEVELS, assert_same
 from tests.toys import TableSpeaker, random_features, random_speaker
 
@@ -158,6 +159,30 @@ def test_a_method_of_ones_own_stays_within_the_guards():
     )
     with pytest.raises(InputError, match="method must return"):
         weights(words(B1), method=lambda step, options: step.s0)
+
+
+def test_a_method_can_let_alpha_decay_with_the_position():
+    def decaying(step, options):
+        l0 = literal_listener(step.s0, step.belief)[:, :, 0]
+        scores = step.target_s0 + 0.5**step.position * l0
+        return scores.where(step.target_s0 > -math.inf, -math.inf).log_softmax(dim=-1)
+
+    # At the second word alpha is 1/2, and L0 is 1/3 for "bus" and 1 for "red".
+    speaker = words({"a bus": 0.5, "a red": 0.5}, {"a bus": 1})
+    assert weights(speaker, method=decaying)["a red"] == pytest.approx(1 / (1 + 3**-0.5))
+
+
+def test_a_method_sees_each_hypothesis_so_far():
+    speaker, seen = words({"a b c": 0.6, "b a": 0.4}), set()
+
+    def watching(step, options):
+        for symbols in step.symbols[0].tolist():
+            assert set(symbols[step.position :]) == {speaker.vocabulary.end}
+            seen.add(speaker.vocabulary.decode(symbols[: step.position]))
+        return step.target_s0
+
+    weights(speaker, method=watching, beam=2, n_best=1)
+    assert seen == {"", "a", "b", "a b", "b a", "a b c", "b a <end>"}
 
 
 @LEVELS
