@@ -1,6 +1,7 @@
 """HDR and wide-gamut colour that a file declares by the code points of ITU-T H.273.
 
 HEIF and AVIF hold them in an `nclx` box, PNG in a `cICP` chunk, and an ICC profile in a tag.
+A gain map is ignored.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Whether a text fits its photo at all, by the checker's own logit. See docs/served.md.
+"""Whether a text fits its photo at all, by the checker's own logit.
 
 A refusal, a complaint or a greeting fits a photo about as badly as it fits a blank picture, in any
 language. A description fits its photo much better.
@@ -15,7 +15,8 @@ from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import Job, Task
 
 # Logits of SigLIP 2. On dev photos, 2% of true captions are under `DOES_NOT_FIT`, and 2% of
-# refusals and greetings are over it. scripts/measure_fit.py tests them.
+# refusals and greetings are over it. scripts/measure_fit.py tests them. Other SigLIP models use
+# them unchecked.
 SURELY_FITS = -4.0
 DOES_NOT_FIT = -7.0
 UNRELATED = -15.0  # as the caption of some other photo is

@@ -1,4 +1,4 @@
-"""How to read a listener's logits. The values were chosen on dev data: see docs/truth.md."""
+"""How to read a listener's logits. The values were chosen on dev data."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,8 @@ class Scale(NamedTuple):
     compares_captions: bool
 
 
-# A speaker's, and a CLIP-like model's.
+# A speaker's, and a CLIP-like model's. The first was chosen against SigLIP's choices, for LSTMs on
+# DINOv2 features, and other speakers use it unchecked: scripts/check_distinct.py measures one.
 LIKELIHOODS = Scale(margin=2.0, review_margin=2.0, sharpness=0.4, compares_captions=False)
 SIMILARITIES = Scale(margin=1.5, review_margin=0.0, sharpness=1.0, compares_captions=True)
 

@@ -1,4 +1,8 @@
-"""Which systems each preset runs on each split."""
+"""Which systems each preset runs on each split.
+
+The preset "paper" follows the authors' runs (futurulus/learned-rsa on GitHub), with a model for
+each domain.
+"""
 
 import math
 import random

@@ -1,7 +1,7 @@
 """The lexicon of every pretrained model. It goes by the model's own S0, and by the kind of word.
 
 The weights were fitted to model-labelled dev captions of SmolVLM-256M and SmolVLM-500M, and the
-calibration to the captions that `smolvlm` and the preset then chose. See docs/truth.md.
+calibration to the captions that `smolvlm` and the preset then chose.
 """
 
 import torch

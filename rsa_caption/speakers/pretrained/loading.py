@@ -21,6 +21,9 @@ from rsa_caption.speakers.pretrained.parts import SMALLER, Parts, load_parts
 from rsa_caption.speakers.pretrained.speaker import ChatSpeaker, PretrainedSpeaker
 from rsa_caption.speakers.whole import NoAnswer, Question
 
+# A large model is so sure of itself that a fully rational listener has decided after a word or two.
+# The cutoff keeps the high alpha from rewarding tokens that the model does not see. Only the chat
+# models' options are tuned, for SmolVLM on dev photos.
 OPTIONS = Options(
     alpha=10,
     final_alpha=3,

@@ -37,6 +37,7 @@ FOR_A_BARE_CAPTION = {
 }
 # The fields that a request can do without, and how a server that rejects one names it. If it names
 # several, the first goes. So `top_p` goes before `temperature`, which the greedy reply needs.
+# Claude rejects those two together, and llama.cpp an `n` above its slots. Ollama ignores `n`.
 OPTIONAL_FIELDS = {
     "chat_template_kwargs": re.compile("chat_template_kwargs|enable_thinking"),
     "reasoning_effort": re.compile("reasoning|thinking", re.IGNORECASE),
