@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rsa_caption.speakers.protocol import Speaker
     from rsa_caption.speakers.vocabulary import CharVocabulary, WordVocabulary
 
+__version__ = "0.1.0"
 __all__ = [
     "Caption",
     "Captioner",

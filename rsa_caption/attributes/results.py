@@ -6,7 +6,7 @@ from pathlib import Path
 from rsa_caption.attributes.selection import Selection
 from rsa_caption.attributes.tabular import Agent
 from rsa_caption.io.outputs import emit
-from rsa_caption.io.records import Record, as_jsonl, as_spreadsheet, as_utf8
+from rsa_caption.io.records import JSON_FORMATS, Record, as_json_records, as_spreadsheet, as_utf8
 from rsa_caption.io.text import aligned
 
 VERSION = 1
@@ -20,21 +20,21 @@ def agent_record(agent: Agent) -> Record:
 
 
 def write_selections(selections: Sequence[Selection], format_: str, output: Path | None) -> None:
-    """As a table for people, as JSON Lines, or for a spreadsheet."""
+    """As a table for people, as JSON, or for a spreadsheet."""
     records = [_selection_record(selection) for selection in selections]
     if format_ == "table":
         content = as_utf8(_selection_table(selections))
-    elif format_ == "jsonl":
-        content = as_jsonl(records)
+    elif format_ in JSON_FORMATS:
+        content = as_json_records(records, format_)
     else:
         content = as_spreadsheet(_joined(records, "attributes"), COLUMNS, format_)
     emit(content, output, "selections")
 
 
 def write_predictions(records: Sequence[Record], format_: str, output: Path) -> None:
-    """TUNA trials' ids and predicted messages, as JSON Lines or for a spreadsheet."""
-    if format_ == "jsonl":
-        content = as_jsonl(records)
+    """TUNA trials' ids and predicted messages, as JSON or for a spreadsheet."""
+    if format_ in JSON_FORMATS:
+        content = as_json_records(records, format_)
     else:
         content = as_spreadsheet(_joined(records, "prediction"), ("id", "prediction"), format_)
     emit(content, output, "predictions")

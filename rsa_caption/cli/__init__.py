@@ -6,11 +6,13 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, redirect_stdout
+from typing import Annotated
 
 import typer
 
+from rsa_caption import __version__
 from rsa_caption.cli import (
     benchmark,
     caption,
@@ -26,49 +28,75 @@ from rsa_caption.cli import (
     train,
     tuna,
 )
+from rsa_caption.cli.help import Command, Commands
 from rsa_caption.errors import InputError
+from rsa_caption.io.outputs import show
 from rsa_caption.io.text import printable
 
 GC_THRESHOLD = 20_000  # new objects between collections
 
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Captions for your photos": [
+        demo.demo,
+        caption.caption,
+        check.check,
+        review.review,
+        export.export,
+    ],
+    "Research on captioning": [
+        explain.explain,
+        listen.listen,
+        evaluate.evaluate,
+        train.train,
+        benchmark.benchmark,
+    ],
+    "Objects and attributes, without photos": [
+        game.game,
+        catalogue.select,
+        catalogue.fit,
+        tuna.tuna,
+    ],
+}
+
 app = typer.Typer(
-    help="Write captions that tell an image apart from its look-alikes.",
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-COMMANDS = (
-    caption.caption,
-    check.check,
-    review.review,
-    export.export,
-    demo.demo,
-    listen.listen,
-    explain.explain,
-    evaluate.evaluate,
-    train.train,
-    benchmark.benchmark,
-    game.game,
-    catalogue.select,
-    catalogue.fit,
-    tuna.tuna,
-)
-for command in COMMANDS:
-    app.command()(command)
+for group, commands in COMMANDS.items():
+    for command in commands:
+        app.command(cls=Command, rich_help_panel=group)(command)
+
+
+@app.callback(invoke_without_command=True)
+def _program(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version")] = False
+) -> None:
+    """Write captions that tell an image apart from its look-alikes.
+
+    Examples:
+        rsa-caption demo
+        rsa-caption caption photos/ --preset alt-text -o alt.csv
+        rsa-caption review alt.csv
+    """
+    if version or context.invoked_subcommand is None:
+        show(f"rsa-caption {__version__}" if version else context.get_help())
+        raise typer.Exit
 
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run one of the commands."""
     if args is None:
         _collect_less_garbage()
-    has_arguments = sys.argv[1:] if args is None else args
-    run(app, args if has_arguments else ["--help"], "rsa-caption")
+    run(app, args, "rsa-caption")
 
 
 def run(program: typer.Typer, args: Sequence[str] | None, name: str) -> None:
-    """Bad input ends the program with one line on standard error and exit status 2.
+    """Run a program on `args`, or else on the command line's arguments.
 
-    Given no `args`, Typer reads the command line, and expands the wildcards that Windows leaves.
+    Bad input ends it with one line on standard error and exit status 2.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's characters
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -84,7 +112,8 @@ def run(program: typer.Typer, args: Sequence[str] | None, name: str) -> None:
         with ExitStack() as stack:
             if "TORCHELASTIC_RUN_ID" in os.environ:
                 _join_torchrun(stack, logger)
-            status = program(args, prog_name=name, standalone_mode=False)
+            # Typer would expand every argument on Windows, even a template or a pattern.
+            status = program(args, prog_name=name, standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
     except typer.TyperException as error:
         status = _refuse(error.format_message())

@@ -14,23 +14,30 @@ PARTS = ("jobs", "start", "growth")
 
 def benchmark(
     model: Annotated[
-        list[str] | None, Option(help="May be repeated. [default: char and word]")
+        list[str] | None, Option(help="A model to time. Repeatable. [default: char and word]")
     ] = None,
     photos: Annotated[
-        Path | None, Option(help="A folder of photos. [default: random crops of the demo's]")
+        Path | None, Option(help="A folder of photos. [default: crops of the demo's]")
     ] = None,
-    count: Annotated[int, Option(help="Photos to caption; a pretrained model takes ten.")] = 300,
+    count: Annotated[int, Option(help="How many photos a small model captions.")] = 300,
     part: Annotated[
-        list[str] | None, Option(help="jobs, start or growth. [default: all three]")
+        list[str] | None, Option(help="jobs, start or growth. Repeatable. [default: all]")
     ] = None,
     random: Annotated[
-        bool, Option("--random", help="Use random weights for all that would be downloaded.")
+        bool, Option("--random", help="Use random weights, and download nothing.")
     ] = False,
-    repeats: Annotated[int, Option(help="Each time is the median of so many runs.")] = 3,
+    repeats: Annotated[int, Option(help="Report the median of this many runs.")] = 3,
     device: Device = "auto",
     compile_: Compile = False,
 ) -> None:
-    """Time captioning beside plain alternatives. Run it on an otherwise idle machine."""
+    """Time captioning on this machine, beside plain alternatives.
+
+    Examples:
+        rsa-caption benchmark --photos photos/ --count 100
+        rsa-caption benchmark --random --device cuda
+
+    Run it while the machine is otherwise idle.
+    """
     names = [name.lower() for name in part or PARTS]
     for name in names:
         check_choice("--part", name, PARTS)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,8 @@ from typer import Exit, Option
 from rsa_caption.cli import inputs as flags
 from rsa_caption.cli.common import (
     DEFAULT_CACHE,
+    PAGE_SUFFIXES,
+    WORDING,
     ApiKeyEnv,
     CacheDir,
     Compile,
@@ -31,7 +34,8 @@ from rsa_caption.cli.common import (
 from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.collection import writers
 from rsa_caption.collection.fields import CHANCE_TRUE, MACHINE
-from rsa_caption.io.outputs import check_output, choose_format
+from rsa_caption.errors import InputError
+from rsa_caption.io.outputs import check_output
 from rsa_caption.io.records import Record
 from rsa_caption.options import DEFAULT_DISTRACTORS
 from rsa_caption.presets import (
@@ -43,6 +47,8 @@ from rsa_caption.presets import (
 )
 from rsa_caption.speakers.names import ALIASES, SHIPPED, files_of
 
+TextsOption = partial(Option, rich_help_panel="Texts that photos already have")
+
 log = logging.getLogger(__name__)
 
 
@@ -50,70 +56,87 @@ log = logging.getLogger(__name__)
 def caption(
     *,
     inputs: flags.Photos = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write to a .csv, .xlsx, .json or .jsonl file. The same command resumes it.",
+        ),
+    ] = None,
+    preset: Preset = None,
+    model: ModelOrPreset = None,
+    report: Report = None,
+    recursive: flags.Recursive = False,
     groups: flags.Groups = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="IMAGE", help="Caption only this image. Repeatable.")
+    ] = None,
+    distractors: Distractors = DEFAULT_DISTRACTORS,
+    template: Annotated[
+        str | None, Option(help='Put text around each caption, as in "{name}: {caption}".')
+    ] = None,
+    sidecars: Annotated[
+        bool, Option("--sidecars", help="Also write each caption to a .txt beside its photo.")
+    ] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Caption afresh, keeping what a person has reviewed.")
+    ] = False,
+    format_: Annotated[
+        str | None,
+        Option("--format", help=f"{', '.join(writers.FORMATS)}. [default: by the output's name]"),
+    ] = None,
+    group_by_folder: flags.GroupByFolder = False,
+    exclude: flags.Exclude = None,
     image_column: flags.ImageColumn = None,
     group_column: flags.GroupColumn = None,
     image_root: flags.ImageRoot = None,
     where: flags.Where = None,
-    recursive: flags.Recursive = False,
-    group_by_folder: flags.GroupByFolder = False,
-    exclude: flags.Exclude = None,
-    target: Annotated[
-        list[str] | None, Option(help="Caption only this image. May be repeated.")
+    only_missing: Annotated[
+        bool, TextsOption("--only-missing", help="Skip photos that already have a text.")
+    ] = False,
+    text_column: Annotated[
+        list[str] | None,
+        TextsOption(metavar="NAME", help="Skip photos with a text in this column. Repeatable."),
     ] = None,
-    distractors: Distractors = DEFAULT_DISTRACTORS,
-    preset: Preset = None,
-    model: ModelOrPreset = None,
+    replace_sidecars: Annotated[
+        bool, TextsOption("--replace-sidecars", help="Write sidecars, even over existing ones.")
+    ] = False,
+    sidecar_extension: Annotated[
+        str | None, TextsOption(metavar="EXT", help="Write sidecars with this extension.")
+    ] = None,
+    prompt: Prompt = None,
+    n_best: Annotated[
+        int, Option(help="How many captions to give for each image.", rich_help_panel=WORDING)
+    ] = 1,
+    decoding: dict[str, Any],
     server: Server = None,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     timeout: Timeout = DEFAULT_TIMEOUT,
     api_key_env: ApiKeyEnv = None,
-    prompt: Prompt = None,
-    template: Annotated[
-        str | None, Option(help='Text around each caption, as in "{name}: {caption}".')
-    ] = None,
-    decoding: dict[str, Any],
-    n_best: Annotated[int, Option(help="Captions to give for each image.")] = 1,
-    format_: Annotated[
-        str | None,
-        Option("--format", help="table, jsonl, csv, tsv, xlsx or coco. [default: by --output]"),
-    ] = None,
-    output: Annotated[Path | None, Option(help="Write here. The same command resumes it.")] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Renew all captions but those that a person decided on.")
-    ] = False,
-    only_missing: Annotated[
-        bool,
-        Option("--only-missing", help="Leave alone photos with text in the output or a sidecar."),
-    ] = False,
-    text_column: Annotated[
-        list[str] | None,
-        Option(help="As --only-missing, with the column of each --image-column's texts in turn."),
-    ] = None,
-    report: Report = None,
-    sidecars: Annotated[
-        bool, Option("--sidecars", help="Also write each caption to a .txt beside its photo.")
-    ] = False,
-    replace_sidecars: Annotated[
-        bool, Option("--replace-sidecars", help="As --sidecars, replacing text files that exist.")
-    ] = False,
-    sidecar_extension: Annotated[
-        str | None, Option(help="As --sidecars, with this extension in place of .txt.")
-    ] = None,
-    encoder: EncoderFolder = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
+    cache_dir: CacheDir = DEFAULT_CACHE,
+    encoder: EncoderFolder = None,
     exact: Exact = False,
     compile_: Compile = False,
     float16: Float16 = False,
 ) -> None:
-    """Caption each image so that it stands apart from the others of its group.
+    """Caption each image so that it stands apart from its look-alikes.
 
-    Decoding options default to the values stored with the model.
+    Examples:
+        rsa-caption caption photos/
+        rsa-caption caption photos/ --preset alt-text -o alt.csv --report alt.html
+        rsa-caption caption --groups products.csv --preset alt-text -o alt.csv
+        rsa-caption caption photos/ --preset dataset --sidecars
+
+    Where a flag shows no default, the model or the preset chooses one.
     """
     arguments = dict(locals())
     check_report_name(report)
-    format_ = choose_format(format_, output, writers.FORMATS)
+    if output and output.suffix.lower() in PAGE_SUFFIXES and format_ is None:
+        raise InputError(f"--output writes a table, not a page: use --report {output}")
+    format_ = writers.choose_format(format_, output)
     options_given(decoding)
     chosen_model = model or model_of(preset)
 

@@ -8,12 +8,12 @@ from typer import Argument, Option
 
 from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import check_output, choose_format, show
-from rsa_caption.io.records import SPREADSHEET_FORMATS
+from rsa_caption.io.records import JSON_FORMATS, SPREADSHEET_FORMATS
 
-CataloguePath = Annotated[
-    Path, Argument(help="A table of objects: a column 'name', and one for each attribute.")
+CataloguePath = Annotated[Path, Argument(help="A table with each object's name and attributes.")]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Leave out this column. Repeatable.")
 ]
-Ignore = Annotated[list[str] | None, Option(help="A column to leave out; may be repeated.")]
 
 log = logging.getLogger(__name__)
 
@@ -21,21 +21,30 @@ log = logging.getLogger(__name__)
 def select(
     catalogue: CataloguePath,
     model: Annotated[
-        Path | None, Option(help="A model from 'fit'. [default: tabular RSA, with no training]")
+        Path | None, Option(help="A model that fit wrote. [default: untrained RSA]")
     ] = None,
-    speaker: Annotated[str | None, Option(help="Whose habits the model should follow.")] = None,
+    speaker: Annotated[
+        str | None, Option(help="Follow the habits of this person in the examples.")
+    ] = None,
     max_size: Annotated[
-        int | None, Option(help="Most attributes for an object. [default: 4, or the model's]")
+        int | None, Option(help="The most attributes to choose. [default: 4, or the model's]")
     ] = None,
     cost: Annotated[float, Option(help="The cost of an attribute, without --model.")] = 0.1,
     ignore: Ignore = None,
     format_: Annotated[
-        str | None, Option("--format", help="table, jsonl, csv, tsv or xlsx.")
+        str | None, Option("--format", help="table, json, jsonl, csv, tsv or xlsx.")
     ] = None,
-    output: Annotated[Path | None, Option(help="A file for the results.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write the results here.")
+    ] = None,
 ) -> None:
-    """Choose the attributes that single out each object of a catalogue."""
-    format_ = choose_format(format_, output, ("table", "jsonl", *SPREADSHEET_FORMATS))
+    """Choose the attributes that single out each object.
+
+    Examples:
+        rsa-caption select shop.csv
+        rsa-caption select shop.csv --model shop.safetensors -o chosen.csv
+    """
+    format_ = choose_format(format_, output, ("table", *JSON_FORMATS, *SPREADSHEET_FORMATS))
     if output is not None:
         check_output("--output", output, [catalogue, model or catalogue])
 
@@ -53,21 +62,25 @@ def select(
 def fit(
     catalogue: CataloguePath,
     examples: Annotated[
-        Path, Argument(help="A table of descriptions: name, attributes and, optionally, speaker.")
+        Path, Argument(help="A table of name, attributes and, optionally, speaker.")
     ],
-    output: Annotated[Path, Option(help="The model's file, such as model.safetensors.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Write the model here.")],
     features: Annotated[
-        str, Option(help="Feature families, with commas between.")
+        str, Option(help="The kinds of features to learn from.")
     ] = "basic,generation,context,speaker",
     depth: Annotated[int, Option(help="0 trains S0, 1 trains S1, and so on.")] = 1,
-    max_size: Annotated[int, Option(help="Most attributes in a message.")] = 4,
-    learn_costs: Annotated[bool, Option(help="Learn what types and sizes cost.")] = True,
+    max_size: Annotated[int, Option(help="The most attributes in a description.")] = 4,
+    learn_costs: Annotated[bool, Option(help="Learn what attributes cost to say.")] = True,
     learn_prior: Annotated[bool, Option(help="Learn which objects are likely targets.")] = False,
     l2: Annotated[float, Option(help="The penalty on large weights.")] = 0.01,
     optimiser: Annotated[str, Option(help="lbfgs, or the paper's adagrad.")] = "lbfgs",
     ignore: Ignore = None,
 ) -> None:
-    """Learn which attributes people mention, and show the heaviest features."""
+    """Learn which attributes people mention.
+
+    Examples:
+        rsa-caption fit shop.csv said.csv -o shop.safetensors
+    """
     check_output("--output", output, [catalogue, examples])
     if output.exists() and not output.is_file():
         raise InputError(f"--output {output} must be an ordinary file")

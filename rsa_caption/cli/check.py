@@ -8,8 +8,16 @@ from typing import Annotated
 from typer import Exit, Option
 
 from rsa_caption.cli import inputs as flags
-from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Distractors, EncoderFolder
+from rsa_caption.cli.common import (
+    DEFAULT_CACHE,
+    PAGE_SUFFIXES,
+    CacheDir,
+    Device,
+    Distractors,
+    EncoderFolder,
+)
 from rsa_caption.collection.fields import FAULTS
+from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import check_output, is_stream, show
 from rsa_caption.io.records import Record
 from rsa_caption.io.text import printable
@@ -24,33 +32,44 @@ SHOWN = 5  # rows for each finding
 def check(
     *,
     inputs: flags.Photos = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write all the findings here, for review."),
+    ] = None,
+    recursive: flags.Recursive = False,
     groups: flags.Groups = None,
+    distractors: Distractors = DEFAULT_DISTRACTORS,
+    checker: Annotated[
+        str, Option(metavar="NAME", help="The model that checks texts against photos.")
+    ] = CHECKER,
+    group_by_folder: flags.GroupByFolder = False,
+    exclude: flags.Exclude = None,
     image_column: flags.ImageColumn = None,
     text_column: Annotated[
         list[str] | None,
-        Option(help="The column with an --image-column's texts, in their order."),
+        flags.SourceOption(metavar="NAME", help="The column of texts, one per --image-column."),
     ] = None,
     group_column: flags.GroupColumn = None,
     image_root: flags.ImageRoot = None,
     where: flags.Where = None,
-    recursive: flags.Recursive = False,
-    group_by_folder: flags.GroupByFolder = False,
-    exclude: flags.Exclude = None,
-    output: Annotated[
-        Path | None, Option(help="Write every record here, for review and then caption.")
-    ] = None,
-    distractors: Distractors = DEFAULT_DISTRACTORS,
-    checker: Annotated[str, Option(help="The listener that reads the texts.")] = CHECKER,
-    encoder: EncoderFolder = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
+    cache_dir: CacheDir = DEFAULT_CACHE,
+    encoder: EncoderFolder = None,
 ) -> None:
-    """Find faults in the texts that photos already have: in a table, sidecars or metadata.
+    """Find faults in the texts that your photos already have.
 
+    Examples:
+        rsa-caption check photos/ --recursive
+        rsa-caption check --groups products.csv -o alt.csv
+        rsa-caption check --groups mine.csv --image-column photo --text-column alt
+
+    The texts come from the table, or else from text files beside the photos or their metadata.
     The exit status is 1 if a text is missing, a placeholder or a duplicate, or does not fit.
     """
     found, table = flags.read_inputs(dict(locals()))
     if output:
+        if output.suffix.lower() in PAGE_SUFFIXES:
+            raise InputError("--output writes a table, not a page: give a .csv, and then review it")
         paths = [member.path for group in found for member in group.members]
         check_output("--output", output, paths + ([groups] if groups else []))
 

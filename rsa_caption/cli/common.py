@@ -1,7 +1,10 @@
-"""Options that several commands share."""
+"""The flags that several commands share."""
 
+import glob
 import logging
+import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,66 +14,90 @@ from typer import Argument, Option
 from rsa_caption.errors import InputError
 
 DEFAULT_CACHE = platformdirs.user_cache_path("rsa-caption")
+PAGE_SUFFIXES = (".html", ".htm")
+WORDING = "The wording of captions"
 
 log = logging.getLogger(__name__)
 
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images and folders.")]
-Distractors = Annotated[
-    int, Option(help="How many of its most similar images to tell a target from.")
-]
+
+def expand_wildcards(names: list[Any] | None) -> list[Any] | None:
+    """Expand * and ? in file names on Windows, whose shells leave that to the program.
+
+    No file there can have either in its name. Square brackets can, so they stay as they are.
+    """
+    if sys.platform != "win32" or not names:
+        return names
+    expanded = []
+    for name in names:
+        pattern = str(name).replace("[", "[[]")
+        matches = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207, it may be absolute
+        expanded += map(type(name), matches or [name])
+    return expanded
+
+
+Files = partial(Argument, metavar="INPUT...", callback=expand_wildcards)
+ServerOption = partial(Option, rich_help_panel="A model on a server")
+MachineOption = partial(Option, rich_help_panel="Speed and storage")
+
+Inputs = Annotated[list[str], Files(help="Images and folders, which form one group.")]
+EarlierOutput = Annotated[Path, Argument(help="The --output of caption or check.")]
+Distractors = Annotated[int, Option(help="How many look-alikes to tell each image from.")]
 Preset = Annotated[
-    str | None, Option(help="alt-text, or dataset for long captions. Other flags override it.")
+    str | None,
+    Option(metavar="NAME", help="A model and settings for a job: alt-text, or dataset."),
 ]
-Model = Annotated[str, Option(help="char, word, smolvlm, a checkpoint, or a hub id or folder.")]
+Model = Annotated[str, Option(help="char, word, smolvlm, a Hugging Face id, or a path.")]
 ModelOrPreset = Annotated[
     str | None,
     Option(
-        help="char, word, smolvlm, a checkpoint, a hub id or folder, or a server's name for its "
-        "model. [default: word]"
+        metavar="NAME",
+        help="char, word, smolvlm, a Hugging Face id, a path, or a server's model. [default: word]",
     ),
 ]
 Prompt = Annotated[
-    str | None, Option(help="What a chat model is asked. [default: for one short sentence]")
+    str | None,
+    Option(
+        help="What to ask a chat model. [default: for one short sentence]", rich_help_panel=WORDING
+    ),
 ]
-Report = Annotated[Path | None, Option(help="Also write an HTML page to check by eye.")]
-Device = Annotated[str, Option(help="cpu, cuda, cuda:1 and so on; auto takes CUDA if it is there.")]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a page with the photos and captions.")
+]
+Server = Annotated[
+    str | None, ServerOption(metavar="URL", help="The address of an OpenAI-compatible server.")
+]
+Concurrency = Annotated[int, ServerOption(help="How many requests to send at once.")]
+Timeout = Annotated[float, ServerOption(metavar="SECONDS", help="How long a request may take.")]
+ApiKeyEnv = Annotated[
+    str | None, ServerOption(metavar="NAME", help="The environment variable with the server's key.")
+]
+Device = Annotated[
+    str, MachineOption(metavar="NAME", help="cpu, cuda, cuda:1, or auto, which prefers CUDA.")
+]
 CacheDir = Annotated[
     Path,
-    Option(
-        help="Where features, downloads and replies are kept. [default: your cache folder]",
+    MachineOption(
+        metavar="DIR",
+        help="Where to keep work for later runs. [default: your cache folder]",
         show_default=False,
     ),
 ]
 EncoderFolder = Annotated[
     Path | None,
-    Option("--encoder", help="A folder with the encoder's safetensors file, to work offline."),
+    MachineOption("--encoder", metavar="DIR", help="Load the image encoder from here, offline."),
 ]
 Exact = Annotated[
-    bool,
-    Option("--exact", help="Turn every approximation off: float32, and no dropped distractor."),
+    bool, MachineOption("--exact", help="Turn off the approximations that save time.")
 ]
-Compile = Annotated[
-    bool, Option("--compile", help="Run the search through torch.compile: for long GPU runs.")
-]
+Compile = Annotated[bool, MachineOption("--compile", help="Compile the search, for long GPU runs.")]
 Float16 = Annotated[
-    bool,
-    Option("--float16", help="Load a pretrained model in float16: for a GPU without bfloat16."),
-]
-Server = Annotated[
-    str | None,
-    Option(metavar="URL", help="An OpenAI-compatible chat endpoint that serves --model."),
-]
-Concurrency = Annotated[int, Option(help="Most requests to --server at once.")]
-Timeout = Annotated[float, Option(help="Most seconds that a request to --server may take.")]
-ApiKeyEnv = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The environment variable that holds the key of --server."),
+    bool, MachineOption("--float16", help="Halve a pretrained model's memory on an older GPU.")
 ]
 
 
 def check_report_name(report: Path | None) -> None:
     """Refuse a name that a browser would not open as a page."""
-    if report and report.suffix.lower() not in (".html", ".htm"):
+    if report and report.suffix.lower() not in PAGE_SUFFIXES:
         raise InputError("--report must end in .html")
 
 

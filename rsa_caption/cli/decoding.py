@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Option
 
+from rsa_caption.cli.common import WORDING
 from rsa_caption.errors import InputError
 from rsa_caption.method import is_import_path
 from rsa_caption.options import METHOD_NAMES, Options
@@ -25,48 +26,46 @@ class Flag(NamedTuple):
     spelling: str | None = None
 
 
-FLAGS = {
-    "method": Flag(str, f"One of {', '.join(METHOD_NAMES)}; or your own, as module:function."),
-    "parameters": Flag(dict, "A parameter of your own method; may be repeated.", "--parameter"),
-    "search": Flag(str, "beam, or sample."),
-    "rerank": Flag(bool, "Rank the finished captions again by a listener.", "--rerank/--no-rerank"),
-    "guide": Flag(str, "For reranking: a listener other than the speaker itself."),
-    "cautious": Flag(
-        bool, "Add to the literal caption only where it fits another image.", "--cautious/--bold"
-    ),
-    "tidy": Flag(bool, "Cut openings, and unconfirmed names and numbers.", "--tidy/--no-tidy"),
-    "checker": Flag(str, "A listener that decides distinct and confirms details; or none."),
-    "merge_copies": Flag(
-        bool, "Count a photo and its copies as one image.", "--merge-copies/--no-merge-copies"
-    ),
-    "language": Flag(str, "Ask a chat model for this language, as in de or pt-BR."),
-    "alpha": Flag(float, "The listener's weight; 0 is literal."),
-    "final_alpha": Flag(float, "The listener's weight in ranking the finished captions."),
-    "lexicon_weight": Flag(float, "The weight of a caption's being true; 0 is no lexicon."),
-    "beam": Flag(int, "Hypotheses kept, or samples drawn, for each image."),
-    "prior": Flag(float, "The listener's first belief in the target, between 0 and 1."),
-    "belief": Flag(str, "carried, or reset at each symbol."),
-    "max_length": Flag(int, "Most characters, words or tokens, by model."),
-    "max_characters": Flag(int, "Find captions that end within this many characters."),
-    "prefix": Flag(str, "Words that every caption starts with."),
-    "length_penalty": Flag(float, "Scores are divided by length to this power."),
-    "repeat_penalty": Flag(float, "Taken off a caption's score for each long word it repeats."),
-    "known_words": Flag(
-        bool, "Spell only words of the training captions.", "--known-words/--any-words"
-    ),
-    "one_sentence": Flag(
-        bool, "End a caption at its first full stop.", "--one-sentence/--any-sentences"
-    ),
+WORDING_FLAGS = {
+    "language": Flag(str, "The language to ask a chat model for, such as de or pt-BR."),
+    "max_characters": Flag(int, "The most characters that a caption may have."),
+    "max_length": Flag(int, "The most symbols: characters, words or tokens, by model."),
+    "prefix": Flag(str, "Start every caption with these words."),
+    "one_sentence": Flag(bool, "Stop at the first full stop.", "--one-sentence/--any-sentences"),
     "block_repeats": Flag(
-        bool, "Let no run of three words occur twice.", "--block-repeats/--allow-repeats"
+        bool, "Never repeat a run of three words.", "--block-repeats/--allow-repeats"
     ),
-    "cutoff": Flag(float, "Drop symbols under this fraction of S0's top probability."),
-    "drop_below": Flag(float, "Stop following a distractor at these odds against the target."),
-    "listener_rationality": Flag(float, "The power to which the listener raises S0."),
-    "emitter_weight": Flag(float, "The lambda of emitter-suppressor."),
-    "evenness": Flag(float, "For issue: the weight of fitting all targets alike."),
-    "seed": Flag(int, "For sampling."),
+    "known_words": Flag(bool, "Let char spell only words it learnt.", "--known-words/--any-words"),
 }
+TRUTH_FLAGS = {
+    "cautious": Flag(bool, "Add a detail only where a look-alike fits too.", "--cautious/--bold"),
+    "tidy": Flag(bool, 'Cut "The image shows", and unconfirmed names and numbers.'),
+    "checker": Flag(str, "The model that checks captions against photos, or none."),
+    "lexicon_weight": Flag(float, "How much to favour words that are likely true."),
+    "merge_copies": Flag(bool, "Give a photo and its resized copies one caption."),
+}
+SEARCH_FLAGS = {
+    "method": Flag(str, f"{', '.join(METHOD_NAMES)}, or your own module:function."),
+    "alpha": Flag(float, "How hard to try to single out the image; 0 is not at all."),
+    "beam": Flag(int, "How many captions to try at once for each image."),
+    "parameters": Flag(dict, "A setting of your own method. Repeatable.", "--parameter"),
+    "search": Flag(str, "beam keeps the best captions, and sample draws them."),
+    "seed": Flag(int, "The random seed for sampling."),
+    "rerank": Flag(bool, "Let a listener rank the finished captions again."),
+    "guide": Flag(str, "The listener that reranks. [default: the model itself]"),
+    "final_alpha": Flag(float, "As --alpha, in choosing among the finished captions."),
+    "prior": Flag(float, "The listener's first probability for the target image."),
+    "belief": Flag(str, "carried keeps the listener's belief between symbols; reset does not."),
+    "listener_rationality": Flag(float, "How sharply the listener reacts to each symbol."),
+    "length_penalty": Flag(float, "Divide scores by length to this power."),
+    "repeat_penalty": Flag(float, "The cost of repeating a long word."),
+    "cutoff": Flag(float, "Skip symbols below this fraction of the top probability."),
+    "drop_below": Flag(float, "Ignore a look-alike once its odds fall below this."),
+    "emitter_weight": Flag(float, "For emitter-suppressor: 1 suppresses nothing."),
+    "evenness": Flag(float, "For issue: how evenly to fit all the targets."),
+}
+GROUPS = {WORDING: WORDING_FLAGS, "Keeping captions true": TRUTH_FLAGS, "The search": SEARCH_FLAGS}
+FLAGS = WORDING_FLAGS | TRUTH_FLAGS | SEARCH_FLAGS
 ANY_CASE = ("method", "belief", "search")
 
 
@@ -127,7 +126,9 @@ def _parameter(name: str, sweep: bool) -> inspect.Parameter:
         kind, metavar = list[str], "NAME=VALUE"
     elif sweep and flag.kind is not bool:
         kind, metavar = list[str], "LIST"
-    annotation = Annotated[kind | None, Option(*spellings, help=flag.help, metavar=metavar)]
+    group = next(heading for heading, flags in GROUPS.items() if name in flags)
+    option = Option(*spellings, help=flag.help, metavar=metavar, rich_help_panel=group)
+    annotation = Annotated[kind | None, option]
     keyword = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(name, keyword, default=None, annotation=annotation)
 

@@ -19,13 +19,20 @@ PHOTOS = Path(__file__).parents[1] / "demo_photos"
 
 
 def demo(
-    model: ModelOrPreset = None,
-    encoder: EncoderFolder = None,
-    device: Device = "auto",
-    preset: Preset = None,
     report: Report = None,
+    preset: Preset = None,
+    model: ModelOrPreset = None,
+    device: Device = "auto",
+    encoder: EncoderFolder = None,
 ) -> None:
-    """Caption two groups of look-alikes that come with the package, with and without a listener."""
+    """Caption some look-alikes that come with the package.
+
+    Examples:
+        rsa-caption demo
+        rsa-caption demo --report demo.html
+
+    Each caption is shown with the literal one, which an ordinary captioner would write.
+    """
     check_report_name(report)
     if report:
         check_output("--report", report, inputs=[])

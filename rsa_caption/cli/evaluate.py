@@ -25,69 +25,78 @@ from rsa_caption.errors import check_choice
 from rsa_caption.io.outputs import is_stream, show
 from rsa_caption.presets import DEFAULT_CONCURRENCY, DEFAULT_MODEL, DEFAULT_TIMEOUT
 
+ClusterOption = partial(Option, rich_help_panel="The clusters of look-alikes")
+ScoreOption = partial(Option, rich_help_panel="Scoring")
+
 
 @decoding_flags(sweep=True, without=("seed",))
 def evaluate(
     *,
     data: Annotated[Path, Argument(help="Captioned images, a table of images, or COCO labels.")],
-    split: Annotated[str, Option(help="test for reporting, dev for choosing settings.")] = "test",
-    images: Annotated[Path | None, Option(help="The images' folder, if not beside DATA.")] = None,
-    clusters: Annotated[
-        str, Option(help="ts1, ts2, neighbours, random, or a groups file.")
-    ] = "ts2",
-    count: Annotated[int, Option(help="How many clusters to draw.")] = 100,
-    size: Annotated[int, Option(help="Images in a cluster.")] = 10,
-    seed: Annotated[int, Option(help="For the clusters.")] = 0,
-    labels: Annotated[
-        Path | None, Option(help="COCO instances, for CHAIR and ts1; or Visual Genome objects.")
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="DIR", help="Keep the results here. The run can resume."),
     ] = None,
     model: Annotated[
-        list[str] | None, Option(help="A speaker; may be repeated. [default: word]")
+        list[str] | None,
+        Option(metavar="NAME", help="A model to score. Repeatable. [default: word]"),
     ] = None,
     preset: Annotated[
-        list[str] | None, Option(help="A preset, such as alt-text; may be repeated.")
+        list[str] | None, Option(metavar="NAME", help="A preset to score. Repeatable.")
     ] = None,
+    captions: Annotated[
+        list[Path] | None, Option(help="Another tool's captions to score. Repeatable.")
+    ] = None,
+    split: Annotated[str, Option(help="test for reporting, or dev for tuning.")] = "test",
+    images: Annotated[Path | None, Option(help="The images' folder, if not beside DATA.")] = None,
+    format_: Annotated[str, Option("--format", help="markdown or latex.")] = "markdown",
+    clusters: Annotated[
+        str, ClusterOption(help="ts1, ts2, neighbours, random, or a groups file.")
+    ] = "ts2",
+    count: Annotated[int, ClusterOption(help="How many clusters to draw.")] = 100,
+    size: Annotated[int, ClusterOption(help="How many images a cluster has.")] = 10,
+    seed: Annotated[int, ClusterOption(help="The random seed for the clusters.")] = 0,
+    labels: Annotated[
+        Path | None, ClusterOption(help="COCO or Visual Genome objects, for ts1 and CHAIR.")
+    ] = None,
+    listener: Annotated[
+        list[str] | None,
+        ScoreOption(help="The model that judges, or none. Repeatable. [default: siglip]"),
+    ] = None,
+    allow_guide_as_judge: Annotated[
+        bool, ScoreOption("--allow-guide-as-judge", help="Let a model judge captions it shaped.")
+    ] = False,
+    baseline: Annotated[str, ScoreOption(help="The method to compare each row with.")] = "literal",
+    search_only: Annotated[
+        bool, ScoreOption("--search-only", help="Score the search without the later stages.")
+    ] = False,
+    attribute: Annotated[
+        str | None, ScoreOption(help="A column, such as colour, that captions should agree with.")
+    ] = None,
+    sheets: Annotated[int, ScoreOption(help="How many photos to lay out for blind labelling.")] = 0,
+    truth: Annotated[
+        Path | None, ScoreOption(help="Score truth by the sheets' filled-in labels.csv.")
+    ] = None,
+    prompt: Prompt = None,
+    decoding: list[dict[str, Any]],
     server: Server = None,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     timeout: Timeout = DEFAULT_TIMEOUT,
     api_key_env: ApiKeyEnv = None,
-    prompt: Prompt = None,
-    captions: Annotated[
-        list[Path] | None, Option(help="Another tool's captions, to score; may be repeated.")
-    ] = None,
-    listener: Annotated[
-        list[str] | None,
-        Option(help="A checkpoint, CLIP-like model or none; may be repeated. [default: siglip]"),
-    ] = None,
-    allow_guide_as_judge: Annotated[
-        bool, Option("--allow-guide-as-judge", help="Let a model judge captions that it shaped.")
-    ] = False,
-    baseline: Annotated[str, Option(help="The method that each row is paired with.")] = "literal",
-    search_only: Annotated[
-        bool, Option("--search-only", help="Score the search alone, without the later stages.")
-    ] = False,
-    attribute: Annotated[
-        str | None,
-        Option(help="A column of DATA, such as colour, that captions should agree with."),
-    ] = None,
-    sheets: Annotated[int, Option(help="Photos to put on sheets for blind labelling.")] = 0,
-    truth: Annotated[
-        Path | None, Option(help="The sheets' labels.csv, filled in, to score truth by.")
-    ] = None,
-    decoding: list[dict[str, Any]],
-    format_: Annotated[str, Option("--format", help="markdown or latex.")] = "markdown",
-    output: Annotated[
-        Path | None, Option(help="A folder for clusters, JSON, tables and the plot. Runs resume.")
-    ] = None,
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
     exact: Exact = False,
     float16: Float16 = False,
 ) -> None:
-    """Measure how well captions single their images out, and what that costs in quality.
+    """Measure how well captions single out their images.
 
-    Decoding flags take lists, such as --alpha 1,2,5, and every combination is scored.
+    Examples:
+        rsa-caption evaluate flickr8k/ --model char --model word
+        rsa-caption evaluate flickr8k/ --split dev --alpha 1,2,5 -o sweep
+        rsa-caption evaluate flickr8k/ --captions theirs.csv
+
+    A flag that takes a LIST takes values such as 1,2,5, and every combination is scored.
     """
     check_choice("--format", format_.lower(), ("markdown", "latex"))
 

@@ -31,20 +31,27 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
 def explain(
     *,
     inputs: Inputs,
-    target: Annotated[str | None, Option(help="The image to caption. [default: the first]")] = None,
+    target: Annotated[
+        str | None, Option(metavar="IMAGE", help="The image to caption. [default: the first]")
+    ] = None,
     distractors: Distractors = DEFAULT_DISTRACTORS,
     preset: Preset = None,
     model: ModelOrPreset = None,
     prompt: Prompt = None,
     decoding: dict[str, Any],
-    plot: Annotated[Path | None, Option(help="Also draw it, to a .png, .svg or .pdf.")] = None,
+    plot: Annotated[Path | None, Option(help="Also draw it in a .png, .svg or .pdf file.")] = None,
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
     exact: Exact = False,
     float16: Float16 = False,
 ) -> None:
-    """Caption one image, and show symbol by symbol how the listener was led to it."""
+    """Show, word by word, how a caption singles out its image.
+
+    Examples:
+        rsa-caption explain photos/ --target photos/a.jpg
+        rsa-caption explain a.jpg b.jpg --model char --plot why.png
+    """
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
 

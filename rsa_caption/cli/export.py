@@ -5,43 +5,47 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
+from rsa_caption.cli.common import EarlierOutput
 from rsa_caption.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
 def export(
-    output: Annotated[Path, Argument(help="The --output of a caption run.")],
+    output: EarlierOutput,
     table: Annotated[
-        Path | None, Option(help="Write a copy of your table, with the captions in it.")
-    ] = None,
-    column: Annotated[
-        list[str] | None,
-        Option(help="The copy's text column, once for each photo column, if not the usual one."),
+        Path | None, Option(metavar="FILE", help="Write a copy of your table, with the captions.")
     ] = None,
     plain: Annotated[
-        Path | None, Option(help="Write a table of image and caption: .csv, .tsv or .xlsx.")
+        Path | None, Option(metavar="FILE", help="Write a table of only images and captions.")
     ] = None,
     xmp: Annotated[
-        bool, Option("--xmp", help="Write alt text and description into the photos, by ExifTool.")
+        bool, Option("--xmp", help="Write into the photos' metadata. This needs ExifTool.")
     ] = False,
-    replace: Annotated[
-        bool,
-        Option("--replace", help="Replace other people's texts too, and keep them in the store."),
-    ] = False,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="The column for the captions, one per column of photos."),
+    ] = None,
     reviewed: Annotated[
-        bool, Option("--reviewed", help="Keep to approved and edited captions.")
+        bool, Option("--reviewed", help="Export only approved and edited captions.")
     ] = False,
     include_doubtful: Annotated[
-        bool, Option("--include-doubtful", help="Also take doubtful captions that nobody reviewed.")
+        bool, Option("--include-doubtful", help="Export doubtful captions too, even unreviewed.")
     ] = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show what would be written, and write nothing.")
+    replace: Annotated[
+        bool, Option("--replace", help="Replace existing texts too, keeping a backup.")
     ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would be written.")] = False,
 ) -> None:
-    """Write the captions into a copy of your table, a plain table, or the photos themselves."""
+    """Write the captions into your table, or into the photos.
+
+    Examples:
+        rsa-caption export alt.csv --table import.csv
+        rsa-caption export alt.csv --plain texts.csv --reviewed
+        rsa-caption export alt.csv --xmp --dry-run
+    """
     if len([destination for destination in (table, plain, xmp) if destination]) != 1:
         raise InputError("give one of --table FILE, --plain FILE and --xmp")
     if column and not table:

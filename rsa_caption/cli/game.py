@@ -16,15 +16,20 @@ log = logging.getLogger(__name__)
 
 
 def game(
-    file: Annotated[
-        Path, Argument(help="A table with a row for each referent and a column for each message.")
-    ],
-    start: Annotated[str, Option(help="The literal agent: speaker or listener.")] = "speaker",
-    depth: Annotated[int, Option(help="Rounds of reasoning above the literal agent.")] = 1,
+    file: Annotated[Path, Argument(help="A table: referents in rows, messages in columns.")],
+    start: Annotated[str, Option(help="Who is literal: speaker or listener.")] = "speaker",
+    depth: Annotated[int, Option(help="How many rounds of reasoning to add.")] = 1,
     rationality: Annotated[float, Option(help="How strongly speakers prefer the best.")] = 1.0,
     format_: Annotated[str, Option("--format", help="table or jsonl.")] = "table",
 ) -> None:
-    """Solve a reference game, and show what each speaker says and each listener picks."""
+    """Solve a reference game that you typed as a table.
+
+    Examples:
+        rsa-caption game faces.csv
+        rsa-caption game faces.csv --start listener --depth 2
+
+    It shows what each speaker says, and what each listener picks.
+    """
     check_choice("--format", format_.lower(), ("table", "jsonl"))
 
     from rsa_caption.attributes.games import read_game

@@ -1,46 +1,49 @@
 """The flags that say which photos `caption` and `check` work on."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
+from rsa_caption.cli.common import Files
 from rsa_caption.errors import InputError
 
 if TYPE_CHECKING:
     from rsa_caption.datasets.groups import Group
     from rsa_caption.datasets.photo_table import TableSource
 
-Photos = Annotated[
-    list[str] | None, Argument(metavar="INPUT...", help="Images and folders, which form one group.")
-]
+SourceOption = partial(Option, rich_help_panel="Reading folders and tables")
+
+Photos = Annotated[list[str] | None, Files(help="Images and folders, which form one group.")]
+Recursive = Annotated[bool, Option("--recursive", help="Read subfolders too.")]
 Groups = Annotated[
     Path | None,
-    Option(help="Many groups instead: JSON Lines, or a table with columns group and image."),
+    Option(metavar="FILE", help="Read the photos from a table or a shop's export, not from INPUT."),
 ]
-ImageColumn = Annotated[
-    list[str] | None, Option(help="The column of --groups that names photos. May be repeated.")
-]
-GroupColumn = Annotated[
-    str | None, Option(help="The column of --groups whose value makes a group.")
-]
-ImageRoot = Annotated[
-    Path | None, Option(help="Where the paths in --groups start. [default: its folder]")
-]
-Where = Annotated[
-    list[str] | None,
-    Option(
-        metavar="COLUMN=PATTERN", help="Keep only these rows, as in sku=*-M-*. May be repeated."
-    ),
-]
-Recursive = Annotated[bool, Option("--recursive", help="Read subfolders too.")]
 GroupByFolder = Annotated[
-    bool, Option("--group-by-folder", help="Read subfolders too, each as a group of its own.")
+    bool, SourceOption("--group-by-folder", help="Read subfolders too, each as its own group.")
 ]
 Exclude = Annotated[
     list[str] | None,
-    Option(metavar="PATTERN", help="Leave out files and subfolders of this name. May be repeated."),
+    SourceOption(metavar="PATTERN", help="Skip files and folders with such a name. Repeatable."),
+]
+ImageColumn = Annotated[
+    list[str] | None, SourceOption(metavar="NAME", help="The table's column of photos. Repeatable.")
+]
+GroupColumn = Annotated[
+    str | None, SourceOption(metavar="NAME", help="Rows that agree in this column form a group.")
+]
+ImageRoot = Annotated[
+    Path | None,
+    SourceOption(metavar="DIR", help="Where the table's paths start. [default: its folder]"),
+]
+Where = Annotated[
+    list[str] | None,
+    SourceOption(
+        metavar="COLUMN=PATTERN", help="Keep the rows that match; != drops them. Repeatable."
+    ),
 ]
 TABLE_FLAGS = ("image_column", "group_column", "image_root", "where", "text_column")
 

@@ -17,10 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def listen(
-    text: Annotated[str, Argument(help="A caption.")],
+    text: Annotated[str, Argument(help="The caption that the listener hears.")],
     inputs: Inputs,
     listener: Annotated[
-        str, Option(help="Any model that captions, siglip, or another CLIP-like model.")
+        str, Option(metavar="NAME", help="A captioner, or a CLIP-like model such as siglip.")
     ] = "char",
     format_: Annotated[str, Option("--format", help="table or jsonl.")] = "table",
     encoder: EncoderFolder = None,
@@ -28,7 +28,12 @@ def listen(
     device: Device = "auto",
     exact: Exact = False,
 ) -> None:
-    """Show which of the images a listener takes a caption to mean, likeliest first."""
+    """Show which image a listener takes a caption to mean.
+
+    Examples:
+        rsa-caption listen "a dog in the snow" photos/
+        rsa-caption listen "a striped shirt" a.jpg b.jpg --listener siglip
+    """
     check_choice("--format", format_.lower(), ("table", "jsonl"))
 
     from rsa_caption.cli.early import check_present

@@ -4,29 +4,35 @@ import logging
 import sys
 import threading
 import webbrowser
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from rsa_caption.cli.common import EarlierOutput
 from rsa_caption.errors import check_range
 from rsa_caption.io.outputs import show
 
-SWITCH_INTERVAL = (
-    0.0002  # seconds, so that a save need not wait for the thread that writes the file
-)
+# In seconds. It is short, so that a save need not wait for the thread that writes the file.
+SWITCH_INTERVAL = 0.0002
 
 log = logging.getLogger(__name__)
 
 
 def review(
-    output: Annotated[Path, Argument(help="The --output of a caption run.")],
+    output: EarlierOutput,
     port: Annotated[
-        int, Option(help="On this machine. [default: any free one]", show_default=False)
+        int, Option(help="The page's port. [default: any free one]", show_default=False)
     ] = 0,
-    browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
+    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
 ) -> None:
-    """Approve and edit captions in a browser. Each change is saved at once."""
+    """Approve and correct captions in a browser.
+
+    Examples:
+        rsa-caption review alt.csv
+        rsa-caption review alt.csv --port 8765 --no-browser
+
+    Each change is saved at once. Only this machine can open the page.
+    """
     check_range("--port", port, 0, 65_535, whole=True)
 
     from rsa_caption.collection.output import Output

@@ -14,20 +14,28 @@ from rsa_caption.io.text import printable
 
 def train(
     config: Annotated[
-        Path, Argument(help="A TOML file, or one that comes with the package, such as adapt.")
+        Path, Argument(help="A TOML file, or a built-in config such as adapt or word.")
     ],
     data: Annotated[
         Path | None,
-        Option(help="Where the config's data paths start: a folder, or a file of captions."),
+        Option(help="Your captioned photos, or where the config's data paths start."),
     ] = None,
     output: Annotated[
-        Path | None, Option(help="The run's folder. [default: the config's, or runs/NAME]")
+        Path | None,
+        Option("--output", "-o", metavar="DIR", help="The run's folder. [default: runs/CONFIG]"),
     ] = None,
     encoder: EncoderFolder = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
 ) -> None:
-    """Train a speaker, or adapt one. The same command resumes a run that was stopped."""
+    """Train a captioner, or adapt one to your photos.
+
+    Examples:
+        rsa-caption train adapt --data my-photos/
+        rsa-caption train my-config.toml -o runs/first
+
+    The same command resumes a run that was stopped.
+    """
     from rsa_caption.cli.early import try_reading
     from rsa_caption.collection.migrate import has_old_files
     from rsa_caption.collection.output import Output

@@ -3,31 +3,38 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from rsa_caption.cli.common import Files
 from rsa_caption.errors import InputError, check_choice
 from rsa_caption.io.outputs import check_output, choose_format, show
-from rsa_caption.io.records import SPREADSHEET_FORMATS
+from rsa_caption.io.records import JSON_FORMATS, SPREADSHEET_FORMATS
 
 SPLITS = ("random", "scenes", "speakers")
+FILE_FORMATS = (*JSON_FORMATS, *SPREADSHEET_FORMATS)
 
 
 def tuna(
     inputs: Annotated[
-        list[Path], Argument(metavar="FILE_OR_FOLDER...", help="TUNA trials: XML or JSON Lines.")
+        list[Path], Files(metavar="FILE_OR_FOLDER...", help="TUNA trials, as XML or JSON Lines.")
     ],
     preset: Annotated[
         str, Option(help="paper for the published table, or best for the improved model.")
     ] = "paper",
     predictions: Annotated[
-        Path | None, Option(help="A file for the best model's messages on random folds.")
+        Path | None, Option(help="Write the best model's descriptions here.")
     ] = None,
     split: Annotated[
         list[str] | None,
-        Option(help="random, scenes or speakers; may be repeated. [default: all three]"),
+        Option(help="random, scenes or speakers. Repeatable. [default: all]"),
     ] = None,
 ) -> None:
-    """Cross-validate attribute selection on the TUNA corpus."""
+    """Cross-validate attribute selection on the TUNA corpus.
+
+    Examples:
+        rsa-caption tuna tuna/
+        rsa-caption tuna tuna/ --preset best --predictions best.jsonl
+    """
     check_choice("--preset", preset.lower(), ("paper", "best"))
     splits = dict.fromkeys(name.lower() for name in split or SPLITS)
     for name in splits:
@@ -55,7 +62,7 @@ def tuna(
             if name == "random":
                 records = report.prediction_records(results)
                 if predictions is not None:
-                    format_ = choose_format(None, predictions, ("jsonl", *SPREADSHEET_FORMATS))
+                    format_ = choose_format(None, predictions, FILE_FORMATS)
                     write_predictions(records, format_, predictions)
                 tables.append(report.error_table(results, chosen.analysed))
             show(gap + "\n\n".join(tables))

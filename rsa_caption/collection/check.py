@@ -20,7 +20,7 @@ from rsa_caption.collection.verdicts import Text, judge_texts
 from rsa_caption.datasets.captions import SIDECAR_SUFFIXES, read_sidecars
 from rsa_caption.datasets.groups import Group, download_photos
 from rsa_caption.datasets.photo_table import TableSource
-from rsa_caption.io.outputs import choose_format, is_stream, locked
+from rsa_caption.io.outputs import is_stream, locked
 from rsa_caption.io.records import Record
 from rsa_caption.listeners.protocol import Listener
 from rsa_caption.pipeline.wording import words_of
@@ -48,7 +48,7 @@ def check_texts(
     if path is None or is_stream(path):
         records = judged()
         if path:
-            writers.write(records, choose_format(None, path, writers.FORMATS), path)
+            writers.write(records, writers.choose_format(None, path), path)
         return records
     with locked(path), Output(path, "choose another output") as output:
         output.check_readable()

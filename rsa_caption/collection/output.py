@@ -23,11 +23,10 @@ from rsa_caption.collection.store import Store
 from rsa_caption.errors import InputError
 from rsa_caption.io.database import Database, database_of
 from rsa_caption.io.files import naming, read_bytes, replacing
-from rsa_caption.io.outputs import choose_format
 from rsa_caption.io.ownership import back_up_if_lost, content_of, sha256
 from rsa_caption.io.rows import MAX_LIST_BYTES
 
-READABLE_FORMATS = ("jsonl", "csv", "tsv", "xlsx")
+READABLE_FORMATS = ("json", "jsonl", "csv", "tsv", "xlsx")
 OUR_RESULTS = re.compile(  # how each text format starts
     rb'\{"image": |(\xef\xbb\xbf)?image[,\t]group[,\t]caption[,\t]'
     rb'|\[\s*(\{"image_id"|\])|(group +)?image +(literal|note)'
@@ -84,7 +83,7 @@ class Output:
         if output.format not in READABLE_FORMATS:
             raise InputError(
                 f"{path} has the format {output.format}, which cannot be read back: "
-                "run caption with an --output that ends in .csv, .xlsx or .jsonl"
+                "run caption with an --output that ends in .csv, .xlsx, .json or .jsonl"
             )
         output.check_readable()
         output.catch_up()
@@ -109,7 +108,7 @@ class Output:
 
     @property
     def format(self) -> str:
-        by_name = choose_format(None, self.path, READABLE_FORMATS)
+        by_name = writers.choose_format(None, self.path, READABLE_FORMATS)
         return str(self.last_run.settings.get("format", by_name))
 
     @property

@@ -2,12 +2,14 @@
 
 import csv
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from rsa_caption.collection.fields import FIELDS, FOUND_TEXT
 from rsa_caption.errors import InputError
+from rsa_caption.io.files import parse_json
 from rsa_caption.io.lists import ZIP_START, ListFile, parse_list
 from rsa_caption.io.records import Record
 from rsa_caption.io.tables import heading_of, possible_headers
@@ -15,6 +17,7 @@ from rsa_caption.io.tables import heading_of, possible_headers
 ABSENT_IF_EMPTY = ("error", "literal", FOUND_TEXT)
 NULL_IF_EMPTY = ("reason", "rival")
 NEEDED = ("image", "group", "caption")
+JSON_LIST_START = re.compile(r"\s*\[\s*[{\]]")  # a table's title may start with a bracket too
 
 
 class Parsed(NamedTuple):
@@ -27,13 +30,18 @@ class Parsed(NamedTuple):
 
 
 def parse_output(content: bytes, path: Path) -> Parsed:
-    """The records of JSON Lines or of a table. Which it is, is told from the content."""
+    """The records of JSON, JSON Lines or a table. Which it is, is told from the content."""
     if not content.strip():
         return Parsed([])
     whole_lines = _without_cut_line(content)
     try:
         file = parse_list(whole_lines, path)
-        parsed = _from_json_lines(file) if file.text.lstrip().startswith("{") else _from_table(file)
+        if JSON_LIST_START.match(file.text):
+            parsed = _from_json_list(file)
+        elif file.text.lstrip().startswith("{"):
+            parsed = _from_json_lines(file)
+        else:
+            parsed = _from_table(file)
     except InputError as error:
         parsed = Parsed([], fault=str(error) if whole_lines else None)
     if parsed.fault or whole_lines != content:
@@ -48,7 +56,8 @@ def parse_output(content: bytes, path: Path) -> Parsed:
 def _without_cut_line(content: bytes) -> bytes:
     """Leave out a last line that was cut short, whose half of a caption would pass for an edit."""
     whole, line_break, last = content.rpartition(b"\n")
-    if not last or content.startswith(ZIP_START):
+    is_json_list = JSON_LIST_START.match(content[:1_000].decode("utf-8-sig", errors="replace"))
+    if not last or is_json_list or content.startswith(ZIP_START):
         return content
     if content.startswith(b"{"):
         try:
@@ -63,6 +72,14 @@ def _without_cut_line(content: bytes) -> bytes:
         if whole and 1 < len(headings) > len(cells):
             return whole + line_break
     return content
+
+
+def _from_json_list(file: ListFile) -> Parsed:
+    records = parse_json(file.text, str(file.path))
+    for number, record in enumerate(records, start=1):
+        if not (isinstance(record, dict) and _is_record(record)):
+            raise InputError(f"{file.path}, item {number} is not a record of an image")
+    return Parsed(records)
 
 
 def _from_json_lines(file: ListFile) -> Parsed:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from rsa_caption.datasets.groups import Group, Member, make_group
 from rsa_caption.errors import InputError
-from rsa_caption.images.paths import FolderContents, list_folder
+from rsa_caption.images.paths import SUFFIXES, FolderContents, list_folder
+from rsa_caption.images.regions import split_region
 from rsa_caption.io.names import folded_name
 from rsa_caption.io.text import printable
 
@@ -49,6 +50,9 @@ def _all_members(inputs: Sequence[str], recursive: bool, exclude: Sequence[str])
 def _members(name: str, recursive: bool, exclude: Sequence[str]) -> list[Member]:
     """List one input: a file, or a folder's pictures. A note names anything that is skipped."""
     if not os.path.isdir(name):  # noqa: PTH112, Path.is_dir raises for a name that is too long
+        file, _ = split_region(name)
+        if not os.path.lexists(file) and file.suffix.lower() not in SUFFIXES:
+            raise InputError(f"there is no file or folder {name}")  # a lost photo gets a record
         return [] if _matches(Path(name), exclude) else [Member(name, Path(name))]
     members = []
     unread = Counter[str]()

@@ -16,7 +16,7 @@ from rsa_caption.io.files import naming
 from rsa_caption.io.text import printable_lines
 
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
-FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".xlsx": "xlsx", ".txt": "table"}
+FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".xlsx": "xlsx", ".json": "json", ".txt": "table"}
 
 
 def choose_format(name: str | None, output: Path | None, choices: tuple[str, ...]) -> str:

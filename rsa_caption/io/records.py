@@ -11,6 +11,7 @@ from rsa_caption.io.text import UNPRINTABLE
 
 Record = dict[str, Any]
 
+JSON_FORMATS = ("json", "jsonl")
 SEPARATORS = {"csv": ",", "tsv": "\t"}
 SPREADSHEET_FORMATS = (*SEPARATORS, "xlsx")
 BYTE_ORDER_MARK = "\ufeff"  # Excel needs it to read UTF-8
@@ -23,8 +24,10 @@ def as_json(value: object) -> str:
     return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def as_jsonl(records: Iterable[Record]) -> bytes:
-    """One JSON object a line."""
+def as_json_records(records: Iterable[Record], format_: str) -> bytes:
+    """The records in one of `JSON_FORMATS`, each on a line of its own."""
+    if format_ == "json":
+        return as_utf8("[\n" + ",\n".join(map(as_json, records)) + "\n]\n")
     return as_utf8("".join(as_json(record) + "\n" for record in records))
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from rsa_caption.errors import InputError
 from rsa_caption.packaged import packaged
+from rsa_caption.presets import PRESETS
 
 Level = Literal["char", "word"]
 
@@ -36,6 +37,8 @@ def find_checkpoint(model: str | Path) -> Path:
     if path.is_dir():  # the output folder of a training run
         path /= "model.safetensors"
     if not path.is_file():
+        if (preset := str(model).lower().replace("_", "-")) in PRESETS:
+            raise InputError(f"{model} is a preset, not a model: use --preset {preset}")
         if path.name in RETIRED:
             raise InputError(f"{path.name} no longer ships: {how_to_give(path.name)}")
         raise InputError(f"model {str(model)!r} is not char, word, smolvlm, a hub id, or a file")

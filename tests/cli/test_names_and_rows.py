@@ -13,6 +13,7 @@ import typer.core
 
 from rsa_caption.cli import main
 from tests.helpers import records
+from tests.toys import drawing
 
 SKUS = "group,image,sku\na,red ball.png,S-1\na,blue ball.png,S-3\na,red ball.png,M-2\n"
 
@@ -74,10 +75,20 @@ def test_control_characters_never_reach_the_terminal(caption, character):
     assert (name in as_json, records(as_json)[0]["image"]) == (False, name)
 
 
-def test_wildcards_are_expanded_on_windows(caption, model_flags, monkeypatch, capsys):
+def test_only_the_wildcards_of_inputs_are_expanded_on_windows(
+    caption, model_flags, monkeypatch, capsys
+):
     monkeypatch.setattr(typer.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
-    arguments = ["caption", "photos/*ball.png", *model_flags, "--format", "jsonl"]
-    monkeypatch.setattr(sys, "argv", ["rsa-caption", *arguments])
+    monkeypatch.setattr("rsa_caption.cli.common.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setenv("PRICE", "5")
+    for name in ("shoe [1].png", "shoe 1.png", "flag [2]a.png"):
+        drawing("red", "flag").save(name)
+    inputs = ["photos/*ball.png", "shoe [1].png", "flag [2]?.png"]
+    flags = ["--template", "$PRICE {caption}", "--exclude", "shoe ?.png", "--format", "jsonl"]
+    monkeypatch.setattr(sys, "argv", ["rsa-caption", "caption", *inputs, *model_flags, *flags])
     with pytest.raises(SystemExit, match=r"^0$"):
         main()
-    assert len(records(capsys.readouterr().out)) == 2
+    found = records(capsys.readouterr().out)
+    balls = ["photos/blue ball.png", "photos/red ball.png"]
+    assert [each["image"] for each in found] == [*balls, "shoe [1].png", "flag [2]a.png"]
+    assert all(each["caption"].startswith("$PRICE ") for each in found)

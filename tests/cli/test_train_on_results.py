@@ -22,7 +22,7 @@ def trained_on(path):
     return {e.image.name: e.caption for e in gather_examples([DataConfig(path=path)], 0.3)}
 
 
-@pytest.mark.parametrize("format_", ["table", "jsonl", "csv", "tsv", "xlsx", "coco"])
+@pytest.mark.parametrize("format_", ["table", "json", "jsonl", "csv", "tsv", "xlsx", "coco"])
 @pytest.mark.parametrize("name", ["results/out.csv", "results/out.json"])
 def test_every_format_under_any_name_in_another_folder(caption, photos, format_, name):
     caption("photos", "--format", format_, "--output", name, "--n-best", 2)
