@@ -17,7 +17,7 @@ from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import folder_of, path_at, stamp_of
 from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row, Rows, columns_of
-from rsa_caption.collection.settings import Command, Run, as_stored, compare, stored_table
+from rsa_caption.collection.settings import Command, Run, as_stored, check_rerun, stored_table
 from rsa_caption.collection.sidecars import DEFAULT_EXTENSION, Sidecar, write_sidecars
 from rsa_caption.collection.templates import Templates, check_room
 from rsa_caption.datasets.captions import read_sidecars
@@ -177,22 +177,11 @@ class Job:
         """Check and store the settings. Returns whether other defaults wrote the captions."""
         last = output.last_run
         resumes = output.file.size > 0 and not self._to.overwrite
-        chosen, defaults = compare(last, run) if resumes else ([], [])
-        if chosen:
-            raise InputError(
-                f"{output.path} was written with a different {', '.join(chosen)}: "
-                "choose another output, or add --overwrite"
-            )
+        has_old_defaults = resumes and check_rerun(last, run, output.path)
         if resumes and last.settings and last.is_finished:
             output.check_readable("mend it, or add --overwrite to set it aside")
 
-        if defaults:  # the stored settings go on describing the captions that stay
-            log.warning(
-                "note: this release has a new %s. The captions in %s stay as they are, and "
-                "missing ones are added: --overwrite renews them all",
-                ", ".join(defaults),
-                output.path,
-            )
+        if has_old_defaults:  # the stored settings go on describing the captions that stay
             run = replace(last, table=run.table, prompt=run.prompt)
         if run.table and last.table and not run.table["text_columns"]:
             texts = {"text_columns": last.table["text_columns"]}  # `export` writes to them
@@ -206,7 +195,7 @@ class Job:
             output.store.state.pop("finished", None)
             if not resumes:
                 _forget_machine_captions(output)
-        return bool(defaults)
+        return has_old_defaults
 
     def _finish(
         self,

@@ -84,6 +84,23 @@ def test_a_flag_that_the_user_adds_or_drops_is_still_refused(release):
     assert "different beam (5, now 2)" in release("--output", "b.jsonl", "--beam", 2, alpha=1).err
 
 
+def test_a_refusal_names_one_setting_and_no_digest(release):
+    def refusal(*flags):
+        message = release("--output", "out.csv", *flags).err
+        advice = ": choose another output, or add --overwrite\n"
+        return message.removeprefix("error: out.csv was written with ").removesuffix(advice)
+
+    release("--output", "out.csv")
+    assert refusal("--max-characters", 80) == "a different max characters (none, now 80)"
+    assert refusal("--template", "Our shop " * 9 + "{caption}") == "a different template"
+    assert refusal("--checker", "word") == "a different checker (none, now word)"
+    with Output(Path("out.csv")) as output:  # as the first release left it
+        run = output.last_run
+        settings = run.settings | {"model": "580be0000000"}
+        output.last_run = replace(run, settings=settings, names={}, model_alias=None)
+    assert refusal("--alpha", 0) == "another model"
+
+
 def test_a_setting_that_the_output_lacks_counts_at_its_old_default(release):
     release("--output", "out.jsonl")
     with Output(Path("out.jsonl")) as output:
@@ -107,7 +124,11 @@ def test_an_output_of_the_first_release_whose_word_model_is_gone(release, format
 
     assert "different alpha" in release("--output", output).err
     result = release("--output", output, "--alpha", 2)
-    assert (result.status, "new model" in result.err, "for 3" in result.err) == (0, True, True)
+    assert (result.status, "for 3" in result.err) == (0, True)
+    assert (
+        f"note: an earlier release wrote {output}, with another version of the model word. "
+        "Its captions stay: --overwrite renews them\n"
+    ) in result.err
 
     def read(path):
         text = path.read_text("utf-8-sig")
@@ -127,6 +148,7 @@ def test_a_new_default_model_keeps_the_captions_of_a_command_that_named_none(
         model = checkpoint.load_checkpoint(trained[default])
         monkeypatch.setattr(loading, "load_checkpoint", lambda _: model)
         monkeypatch.setattr("rsa_caption.cli.caption.DEFAULT_MODEL", default)
+        monkeypatch.setattr("rsa_caption.presets.DEFAULT_MODEL", default)
         monkeypatch.setattr("rsa_caption.cli.caption._digest", lambda *_: None)  # a new install
         common = ["--encoder", encoder_folder, "--cache-dir", "cache", "--output", "out.csv"]
         return cli("caption", "photos", *common, *flags)
@@ -134,5 +156,6 @@ def test_a_new_default_model_keeps_the_captions_of_a_command_that_named_none(
     assert run("char", *first).status == 0
     before = Path("out.csv").read_bytes()
     for _ in range(2):
-        assert run("word").status == status
+        result = run("word")
+        assert (result.status, "different model (char, now word)" in result.err) == (status, True)
         assert Path("out.csv").read_bytes() == before

@@ -34,7 +34,7 @@ def test_its_parameters_change_the_captions_and_are_settings(caption, name):
     assert "searched for 0" in caption(*flags, "--parameter", "weight=4").err
     assert "different parameters ({'weight': 4}, now {'weight': 0.0})" in caption(*flags).err
     Path("Contrast.py").write_text(SOURCE + "# edited")
-    assert "different method_source" in caption(*flags, "--parameter", "weight=4").err
+    assert "another version of your method" in caption(*flags, "--parameter", "weight=4").err
 
 
 @pytest.mark.parametrize(
