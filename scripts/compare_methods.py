@@ -50,7 +50,7 @@ def main(
     def show(name: str, methods: list[dict[str, Any]], listeners: list[Path]) -> None:
         settings = [COMMON | method for method in methods]
         report = score(settings=settings, listeners=listeners, output=runs / name)
-        print(report.to_markdown(), flush=True)
+        print(report.to_markdown(all_scores=True), flush=True)
 
     captioner = runs / "word-listener"
     show("methods", METHODS, listeners=[captioner, Path("siglip")])

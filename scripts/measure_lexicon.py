@@ -18,10 +18,8 @@ from tabulate import tabulate
 
 from rsa_caption import Report, evaluate, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
-from rsa_caption.evaluation.plot import plot_tradeoff
 from rsa_caption.evaluation.rows import SystemResult
 from rsa_caption.evaluation.statistics import Estimate
-from rsa_caption.evaluation.tables import label
 
 SETS = {"flickr8k": "flickr8k", "coco22k": "coco22k/captions_test.json"}
 CLUSTERS = 11  # of each set, which is just over a hundred different photos
@@ -75,7 +73,7 @@ def print_table(rows: Sequence[SystemResult]) -> None:
         lengths = [len(caption.split()) for caption in row.captions]
         shares = [share(row.scores[metric].value, len(lengths)) for metric in METRICS]
         short = 100 * fmean(length < 5 for length in lengths)
-        table.append([row.model, label(row), len(lengths), *shares, fmean(lengths), short])
+        table.append([row.model, row.label(), len(lengths), *shares, fmean(lengths), short])
         table[-1] += thirds(row)
     headings = ["model", "method", "photos", "true and found", "true", "found", "words"]
     headings += ["under five words", "least sure third", "middle", "surest"]
@@ -106,12 +104,11 @@ def main(
             )
             for row in report.rows:
                 if row.verdicts:
-                    by_system[row.model, label(row)].append(row)
+                    by_system[row.model, row.label()].append(row)
     if rows := [pooled(each) for each in by_system.values()]:
         print_table(rows)
         swept = [row for row in rows if row.model == "word" and row.method != "literal"]
-        plot = plot_tradeoff(Report("", ["siglip"], [], swept))
-        (output / "true-and-found.png").write_bytes(plot)
+        Report("", ["siglip"], [], swept).plot(output / "true-and-found.png")
 
 
 if __name__ == "__main__":

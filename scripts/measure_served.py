@@ -59,7 +59,7 @@ def main(
         cache_dir=cache_dir,
         device=device,
     )
-    print(report.to_markdown())
+    print(report.to_markdown(all_scores=True))
 
     print(f"{speaker.spent['requests'] / photos:.2f} requests a photo")
     counts = count_labels(report, labels) if labels else Counter()

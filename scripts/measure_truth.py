@@ -179,7 +179,7 @@ def main(
             cache_dir=cache_dir,
             device=device,
         )
-        print(f"## {name}\n\n{report.to_markdown()}", flush=True)
+        print(f"## {name}\n\n{report.to_markdown(all_scores=True)}", flush=True)
         if set_labels:
             counts += count_labels(report, set_labels)
     for method in dict.fromkeys(method for method, _ in counts):

@@ -72,7 +72,7 @@ def main(
         for clusters in ("ts1", "ts2"):
             folder = output / f"{level}-{clusters}"
             report = score(models=speaker, settings=settings, clusters=clusters, output=folder)
-            print(f"## {level}, {clusters}\n\n{report.to_markdown()}", flush=True)
+            print(f"## {level}, {clusters}\n\n{report.to_markdown(all_scores=True)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,6 @@ def data(tmp_path, monkeypatch, trained, encoder_folder):
         monkeypatch.setattr(module, "load_listener", listener)
     for module in (compare_methods, reproduce_2018):
         monkeypatch.setattr(module, "evaluate", evaluate)
-    monkeypatch.setattr("rsa_caption.evaluation.statistics.RESAMPLES", 10)
     monkeypatch.chdir(tmp_path)
     write_flickr8k(tmp_path)
     return tmp_path

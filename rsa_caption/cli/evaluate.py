@@ -21,7 +21,8 @@ from rsa_caption.cli.common import (
     Timeout,
 )
 from rsa_caption.cli.decoding import decoding_flags, method_named
-from rsa_caption.errors import check_choice
+from rsa_caption.cli.explain import check_plot
+from rsa_caption.errors import InputError, check_choice
 from rsa_caption.io.outputs import is_stream, show
 from rsa_caption.presets import DEFAULT_CONCURRENCY, DEFAULT_MODEL, DEFAULT_TIMEOUT
 
@@ -50,6 +51,12 @@ def evaluate(
     split: Annotated[str, Option(help="test for reporting, or dev for tuning.")] = "test",
     images: Annotated[Path | None, Option(help="The images' folder, if not beside DATA.")] = None,
     format_: Annotated[str, Option("--format", help="markdown or latex.")] = "markdown",
+    all_scores: Annotated[
+        bool, Option("--all-scores", help="Print every score, and each row's signature.")
+    ] = False,
+    plot: Annotated[
+        Path | None, Option(help="Draw true against found, to a .png, .svg or .pdf.")
+    ] = None,
     clusters: Annotated[
         str, ClusterOption(help="ts1, ts2, neighbours, random, or a groups file.")
     ] = "ts2",
@@ -92,13 +99,17 @@ def evaluate(
     """Measure how well captions single out their images.
 
     Examples:
-        rsa-caption evaluate flickr8k/ --model char --model word
-        rsa-caption evaluate flickr8k/ --split dev --alpha 1,2,5 -o sweep
+        rsa-caption evaluate flickr8k/ --model char --model word -o results
+        rsa-caption evaluate flickr8k/ --split dev --alpha 1,2,5 --plot sweep.pdf
         rsa-caption evaluate flickr8k/ --captions theirs.csv
 
     A flag that takes a LIST takes values such as 1,2,5, and every combination is scored.
     """
     check_choice("--format", format_.lower(), ("markdown", "latex"))
+    check_plot(plot)
+    listeners = [name for name in listener or ["siglip"] if name.lower() != "none"]
+    if plot and not listeners:
+        raise InputError("--plot needs a listener")
 
     from rsa_caption.cli.early import try_reading
     from rsa_caption.evaluation.data import load_data
@@ -107,6 +118,7 @@ def evaluate(
         try_reading(partial(load_data, data, split, images))
 
     from rsa_caption.evaluation.evaluate import evaluate as run
+    from rsa_caption.parallel import is_main_process
     from rsa_caption.pipeline.captioner import load
 
     models: list[Any] = model or ([] if captions or preset else [DEFAULT_MODEL])
@@ -148,7 +160,7 @@ def evaluate(
         models=models,
         settings=decoding,
         captions=captions or [],
-        listeners=[name for name in listener or ["siglip"] if name.lower() != "none"],
+        listeners=listeners,
         allow_guide_as_judge=allow_guide_as_judge,
         output=output,
         device=device,
@@ -163,4 +175,7 @@ def evaluate(
         baseline=method_named(baseline),
         search_only=search_only,
     )
-    show(report.to_latex() if format_.lower() == "latex" else report.to_markdown(), end="")
+    as_table = report.to_latex if format_.lower() == "latex" else report.to_markdown
+    show(as_table(all_scores), end="")
+    if plot and is_main_process():
+        report.plot(plot)

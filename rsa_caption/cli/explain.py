@@ -27,6 +27,14 @@ from rsa_caption.presets import DEFAULT_MODEL
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
+def check_plot(plot: Path | None) -> None:
+    """Refuse a name that no plot can be saved under."""
+    if plot and plot.suffix.lower() not in PLOT_FORMATS:
+        raise InputError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
+    if plot and plot.is_dir():
+        raise InputError(f"--plot {plot} is a folder: give a file name")
+
+
 @decoding_flags(without=("guide", "seed", "evenness", "search", "rerank"))
 def explain(
     *,
@@ -52,8 +60,7 @@ def explain(
         rsa-caption explain photos/ --target photos/a.jpg
         rsa-caption explain a.jpg b.jpg --model char --plot why.png
     """
-    if plot and plot.suffix.lower() not in PLOT_FORMATS:
-        raise InputError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
+    check_plot(plot)
 
     from rsa_caption.cli.early import check_present
     from rsa_caption.datasets.folders import group_of_inputs
@@ -62,8 +69,6 @@ def explain(
     members = group_of_inputs([*([target] if target else []), *inputs]).members
     if plot and str(plot.resolve()) in (member.identity for member in members):
         raise InputError(f"--plot {plot} is one of the images: choose another file")
-    if plot and plot.is_dir():
-        raise InputError(f"--plot {plot} is a folder: give a file name")
     check_present(members)
 
     from rsa_caption.explanation import explain as explanation

@@ -19,8 +19,9 @@ from rsa_caption.evaluation.data import load_data
 from rsa_caption.evaluation.objects import Labels, read_labels
 from rsa_caption.evaluation.outside import outside_system
 from rsa_caption.evaluation.report import FILES, Report
+from rsa_caption.evaluation.rows import HUMAN
 from rsa_caption.evaluation.scoring import check_independence, score_systems
-from rsa_caption.evaluation.systems import HUMAN, SpeakerSystems, Sweep, human_system, unused_name
+from rsa_caption.evaluation.systems import SpeakerSystems, Sweep, human_system, unused_name
 from rsa_caption.evaluation.testset import KINDS, TestSet, make_test_set, read_test_set
 from rsa_caption.evaluation.truth import Truth
 from rsa_caption.io.journal import Journal

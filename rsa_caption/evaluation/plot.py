@@ -1,86 +1,151 @@
-"""What finding the photo costs: in truth where there are labels, and otherwise in CIDEr-D."""
+"""What finding the photo costs: in truth where there are labels, and otherwise in a stand-in."""
 
 import io
+import itertools
 from collections import defaultdict
+from typing import Any
 
-from matplotlib import rc_context
+import numpy as np
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import BboxBase
+from matplotlib.text import Annotation
+from matplotlib.transforms import Bbox
 
-from rsa_caption.evaluation.rows import Results, SystemResult
+from rsa_caption.evaluation.rows import HEADINGS, Results, SystemResult
 
-MARKERS = "os^DvPX*"
-LISTENER_WEIGHTS = ("alpha", "final_alpha")
+STYLE = {
+    "font.size": 9,
+    "text.parse_math": False,  # a name may hold dollar signs
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+PANEL = (4.2, 3.4)  # inches
+DPI = 200
+MARKERS = "os^DvPX"  # so that lines differ without colour too
+LABEL: dict[str, Any] = {
+    "textcoords": "offset points",
+    "ha": "center",
+    "va": "center",
+    "fontsize": 8,
+    "bbox": {"color": "white", "pad": 0},  # so that no leader line runs through it
+}
+# Where a label may go from its point, nearest first, in points. A far one gets a leader line.
+DISTANCES = range(10, 130, 6)
+NEAR = 16
+ANGLES = np.radians([90, 45, 135, 0, 180, 315, 225, 270, *range(15, 360, 30)])
+MARKER_ROOM = 9  # points
 
 
-@rc_context({"text.parse_math": False})  # a name may hold dollar signs
-def plot_tradeoff(report: Results, file_type: str = "png") -> bytes:
-    """A figure with a panel for each listener, and a line for each sweep."""
-    is_labelled = any("true" in row.scores for row in report.rows)
-    quality, finding = ("true", "found") if is_labelled else ("cider", "accuracy")
-    rows = [row for row in report.rows if quality in row.scores]
-    figure = Figure(figsize=(1 + 5 * len(report.listeners), 5.5), layout="constrained")
-    panels = figure.subplots(1, len(report.listeners), squeeze=False, sharey=True)[0]
-    swept = _swept_settings(rows)
-    for axes, listener in zip(panels, report.listeners, strict=True):
-        labels = []
-        for number, (name, sweep) in enumerate(_sweeps(rows, swept).items()):
-            xs = [row.scores[f"{finding}/{listener}"].value for row in sweep]
-            ys = [row.scores[quality].value for row in sweep]
-            colour = f"C{number}"
-            axes.plot(xs, ys, marker=MARKERS[number % len(MARKERS)], color=colour, label=name)
-            for row, x, y in zip(sweep, xs, ys, strict=True):
-                if swept and swept[0] in row.settings:
-                    labels.append((f"{row.settings[swept[0]]:g}", (x, y), colour))
-        axes.set_xlabel(f"found by {listener}, %")
-        axes.margins(0.1)
-        axes.grid(alpha=0.2)
-        _label_points(axes, labels)
-    panels[0].set_ylabel("true, %" if is_labelled else "CIDEr-D")
-    figure.legend(
-        *panels[0].get_legend_handles_labels(),
-        title=f"The numbers are values of {swept[0]}." if swept else None,
-        loc="outside lower center",
-        ncols=2,
-        frameon=False,
-    )
+@rc_context(STYLE)  # type: ignore[arg-type]
+def as_file(report: Results, file_type: str) -> bytes:
+    """The figure, cropped to what it holds."""
     content = io.BytesIO()
-    figure.savefig(content, format=file_type, dpi=150)
+    draw(report).savefig(content, format=file_type, bbox_inches="tight")
     return content.getvalue()
 
 
-def _swept_settings(rows: list[SystemResult]) -> tuple[str, ...]:
-    """What varies along a line: the listener's weights, or else the first number that varies."""
+@rc_context(STYLE)  # type: ignore[arg-type]
+def draw(report: Results) -> Figure:
+    """A panel for each listener, with a line for each sweep and a ring for each other row."""
+    cost = report.cost
+    finding = "found" if cost == "true" else "accuracy"
+    swept = _swept_settings(report.rows)
+    sweeps = _sweeps(report, swept)
+    figure = Figure(figsize=(PANEL[0] * len(report.listeners), PANEL[1]), dpi=DPI)
+    panels = figure.subplots(1, len(report.listeners), squeeze=False, sharey=True)[0]
+    for axes, listener in zip(panels, report.listeners, strict=True):
+        styles = zip(itertools.cycle(MARKERS), itertools.cycle(colormaps["tab10"](range(10))))
+        for (name, sweep), (marker, colour) in zip(sweeps.items(), styles, strict=False):
+            xs = [row.scores[f"{finding}/{listener}"].value for row in sweep]
+            ys = [row.scores[cost].value for row in sweep]
+            (line,) = axes.plot(xs, ys, marker=marker, color=colour, markersize=4, label=name)
+            if len(sweep) == 1:  # a baseline often lies under the first point of a sweep
+                line.set(linestyle="", markerfacecolor="none", markersize=8)
+            for row, x, y in zip(sweep, xs, ys, strict=True):
+                if swept and swept[0] in row.settings:
+                    number = f"{row.settings[swept[0]]:g}"
+                    axes.annotate(number, (x, y), (0, 0), color=colour, **LABEL)
+        axes.set_xlabel(f"found by {listener} %")
+        axes.margins(0.12)
+        axes.grid(alpha=0.2)
+    panels[0].set_ylabel(HEADINGS[cost])
+    title = f"The numbers are values of {swept[0]}." if swept else None
+    panels[0].legend(
+        panels[0].lines,
+        sweeps,
+        title=title,
+        alignment="left",
+        loc="upper left",
+        bbox_to_anchor=(0, -0.17),
+        frameon=False,
+    )
+    figure.draw_without_rendering()  # which fixes the axes' limits
+    for axes in panels:
+        _spread_labels(axes)
+    return figure
+
+
+def _swept_settings(rows: list[SystemResult]) -> list[str]:
+    """What varies along a line: alpha or else the first number that varies, and any in its step."""
     values = defaultdict(set)
     for row in rows:
         for name, value in row.settings.items():
             if type(value) in (int, float):
                 values[name].add(value)
     varying = [name for name in values if len(values[name]) > 1]
-    return tuple(name for name in LISTENER_WEIGHTS if name in varying) or tuple(varying[:1])
+    varying.sort(key=lambda name: name != "alpha")
+
+    def moves_in_step(name: str) -> bool:
+        pairs = {
+            (row.settings[varying[0]], row.settings.get(name))
+            for row in rows
+            if varying[0] in row.settings
+        }
+        return len(pairs) == len(values[varying[0]])
+
+    return [name for name in varying if moves_in_step(name)]
 
 
-def _sweeps(rows: list[SystemResult], swept: tuple[str, ...]) -> dict[str, list[SystemResult]]:
+def _sweeps(report: Results, swept: list[str]) -> dict[str, list[SystemResult]]:
     """The rows that differ only in the swept settings, in their order, by a name for the legend."""
+    shared = report.shared_settings
     sweeps = defaultdict(list)
-    for row in rows:
-        others = [f"{name}={value}" for name, value in row.settings.items() if name not in swept]
-        sweeps[" ".join([row.model, row.method, *others])].append(row)
+    for row in report.rows:
+        if report.cost in row.scores:
+            along = swept if swept and swept[0] in row.settings else []
+            sweeps[f"{row.model} {row.label(without=[*shared, *along])}"].append(row)
     for sweep in sweeps.values():
         sweep.sort(key=lambda row: [row.settings.get(name, 0) for name in swept])
     return sweeps
 
 
-def _label_points(axes: Axes, labels: list[tuple[str, tuple[float, float], str]]) -> None:
-    """Put each label at the first corner of its point where it covers no other, or leave it out."""
-    axes.figure.draw_without_rendering()  # type: ignore[union-attr]
-    taken: list[BboxBase] = []
-    for text, point, colour in labels:
-        for offset in [(5, 5), (5, -12), (-14, 5), (-14, -12)]:
-            label = axes.annotate(text, point, offset, textcoords="offset points", color=colour)
-            box = label.get_window_extent().padded(2)
-            if not any(box.overlaps(other) for other in taken):
+def _spread_labels(axes: Axes) -> None:
+    """Move each label to the nearest free place in the panel. If none is left, leave it out."""
+    pixels = DPI / 72  # in a point
+    lines = [axes.transData.transform_path(line.get_path()) for line in axes.lines]
+    markers = (Bbox([point, point]) for line in lines for point in np.asarray(line.vertices))
+    taken = [marker.padded(MARKER_ROOM / 2 * pixels) for marker in markers]
+
+    def is_free(box: Bbox) -> bool:
+        is_inside = axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max)
+        return (
+            is_inside
+            and not box.count_overlaps(taken)
+            and not any(line.intersects_bbox(box, filled=False) for line in lines)
+        )
+
+    for label in axes.findobj(Annotation):
+        on_its_point = label.get_window_extent().padded(pixels).frozen()
+        for distance, angle in itertools.product(DISTANCES, ANGLES):
+            offset = distance * np.array([np.cos(angle), np.sin(angle)])
+            if is_free(box := on_its_point.translated(*offset * pixels)):
+                label.set_position(tuple(offset))
                 taken.append(box)
+                if distance > NEAR:
+                    leader = {"arrowstyle": "-", "color": label.get_color(), "linewidth": 0.4}
+                    axes.annotate("", label.xy, label.xyann, arrowprops=leader, zorder=1, **LABEL)
                 break
+        else:
             label.remove()

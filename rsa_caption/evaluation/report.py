@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from rsa_caption.errors import InputError, check_version
+from rsa_caption.errors import InputError, check_choice, check_version
 from rsa_caption.evaluation import tables
 from rsa_caption.evaluation.rows import Results
 from rsa_caption.evaluation.statistics import Estimate
@@ -26,27 +26,43 @@ FILES = (JSON, MARKDOWN, LATEX, PLOT)
 class Report(Results):
     """What `evaluate` gives: the fields of `Results`, and ways to print and store them."""
 
-    def to_markdown(self) -> str:
-        """A table, with each row's signature below it."""
-        return tables.markdown(self)
+    def to_markdown(self, all_scores: bool = False) -> str:
+        """The main scores in 80 columns, or else all of them, with each row's signature."""
+        return tables.full_markdown(self) if all_scores else tables.short_markdown(self)
 
-    def to_latex(self) -> str:
-        """A `tabular` for the booktabs package, with the signatures as comments."""
-        return tables.latex(self)
+    def to_latex(self, all_scores: bool = False) -> str:
+        """The main scores, or all, for the booktabs package. The signatures are comments."""
+        return tables.latex(self, all_scores)
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        """Draw true against found, to a .png, .pdf or .svg. Without labels, `cost` stands in."""
+        from rsa_caption.evaluation.plot import as_file  # matplotlib is slow to import
+
+        file_type = Path(path).suffix[1:].lower()
+        check_choice("a plot's file type", file_type, ("png", "pdf", "svg"))
+        if not self.listeners:
+            raise InputError("a plot needs a listener")
+        save(Path(path), as_file(self, file_type), "evaluation")
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write results.json, results.md, results.tex and, given a listener, results.png.
+        """Write every score to results.json, results.md and results.tex, and plot results.png.
 
         A file of one of these names that is not as we wrote it is kept as NAME.old.
         """
-        folder = Path(folder)
-        contents = _texts(self)
+        rows = [
+            vars(row) | {"scores": _named(row.scores), "changes": _named(row.changes)}
+            for row in self.rows
+        ]
+        fields = {"version": VERSION, **vars(self), "rows": rows}
+        texts = {
+            JSON: json.dumps(fields, indent=1, default=str),
+            MARKDOWN: self.to_markdown(all_scores=True),
+            LATEX: self.to_latex(all_scores=True),
+        }
+        for name, text in texts.items():
+            save(Path(folder, name), text.encode(errors="replace"), "evaluation")
         if self.listeners:
-            from rsa_caption.evaluation.plot import plot_tradeoff  # matplotlib is slow to import
-
-            contents[PLOT] = plot_tradeoff(self)
-        for name, content in contents.items():
-            save(folder / name, content, "evaluation")
+            self.plot(Path(folder, PLOT))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
@@ -58,21 +74,6 @@ class Report(Results):
             return TypeAdapter(cls).validate_python(data)
         except ValidationError:
             raise InputError(f"{path} does not hold an evaluation's results") from None
-
-
-def _texts(report: Report) -> dict[str, bytes]:
-    """By file name."""
-    rows = [
-        vars(row) | {"scores": _named(row.scores), "changes": _named(row.changes)}
-        for row in report.rows
-    ]
-    fields = {"version": VERSION, **vars(report), "rows": rows}
-    texts = {
-        JSON: json.dumps(fields, indent=1, default=str),
-        MARKDOWN: report.to_markdown(),
-        LATEX: report.to_latex(),
-    }
-    return {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
 def _named(estimates: dict[str, Estimate]) -> dict[str, dict[str, float]]:

@@ -1,9 +1,33 @@
 """An evaluation's results, as plain data."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from rsa_caption.evaluation.statistics import Estimate
+
+HUMAN = "human"
+HEADINGS = {  # by metric, in the order of the full table
+    "true_and_found": "true and found %",
+    "true": "true %",
+    "found": "found %",
+    "accuracy": "accuracy %",
+    "mrr": "MRR",
+    "chair": "CHAIR %",
+    "invented": "invented text %",
+    "attribute_named": "attribute named %",
+    "attribute_picked": "attribute picked %",
+    "review": "in review %",
+    "false_in_review": "false in review %",
+    "bleu4": "BLEU-4",
+    "cider": "CIDEr-D",
+    "length": "words",
+    "distinct_words": "distinct words",
+    "non_words": "non-word %",
+    "unsupported": "unsupported %",
+}
+# What finding the photo may cost: truth, or else the best stand-in that the data allows.
+COSTS = ("true", "attribute_named", "chair", "cider", "invented", "length")
 
 
 @dataclass(frozen=True)
@@ -15,11 +39,8 @@ class SystemResult:
         method: The decoding method.
         settings: The options that were changed from the model's defaults.
         signature: Everything that the scores depend on.
-        scores: By metric: "true_and_found/LISTENER", "true", "found/LISTENER",
-            "accuracy/LISTENER", "mrr/LISTENER", "bleu4", "cider", "length", "distinct_words",
-            "non_words", "unsupported", "chair", "invented", "attribute_named",
-            "attribute_picked", "review" and "false_in_review", as far as the data allows.
-            Each has `value`, `low` and `high`.
+        scores: By metric, for those of `HEADINGS` that the data allows. A listener's metrics end
+            in its name, as in "accuracy/siglip". Each has `value`, `low` and `high`.
         changes: Paired differences from the baseline, which also have `p`.
         captions: One for each of the report's `targets`.
         in_review: For each caption, whether its `review` held a reason. Empty for other tools'.
@@ -37,6 +58,11 @@ class SystemResult:
     in_review: list[bool] = field(default_factory=list)
     chances: list[float] = field(default_factory=list)
     verdicts: list[bool | None] = field(default_factory=list)
+
+    def label(self, without: Collection[str] = ()) -> str:
+        """The method and the settings. `without` names settings to leave out."""
+        shown = {name: value for name, value in self.settings.items() if name not in without}
+        return " ".join([self.method, *spelt(shown)])
 
 
 @dataclass(frozen=True)
@@ -56,3 +82,33 @@ class Results:
     targets: list[str]
     rows: list[SystemResult]
     baseline: str = "literal"
+
+    @property
+    def metrics(self) -> set[str]:
+        """Those that any row has."""
+        return {metric for row in self.rows for metric in row.scores}
+
+    @property
+    def cost(self) -> str:
+        """The metric that the short table and the plot set against finding the photo."""
+        return next(metric for metric in COSTS if metric in self.metrics)
+
+    @property
+    def shared_settings(self) -> dict[str, Any]:
+        """The settings of every row that has a baseline, if the rows can be told apart without."""
+        first, *others = [row.settings for row in self.rows if row.changes] or [{}]
+        shared = {
+            name: value
+            for name, value in first.items()
+            if all((name, value) in other.items() for other in others)
+        }
+        labels = {(row.model, row.label(without=shared)) for row in self.rows}
+        return shared if len(labels) == len(self.rows) else {}
+
+
+def spelt(settings: dict[str, Any]) -> list[str]:
+    """Each setting as NAME=VALUE."""
+    return [
+        f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in settings.items()
+    ]

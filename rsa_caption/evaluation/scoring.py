@@ -15,7 +15,7 @@ from rsa_caption.evaluation.metrics import (
     text_measures,
 )
 from rsa_caption.evaluation.report import Report
-from rsa_caption.evaluation.rows import SystemResult
+from rsa_caption.evaluation.rows import SystemResult, spelt
 from rsa_caption.evaluation.statistics import Estimate, Measure
 from rsa_caption.evaluation.systems import System
 from rsa_caption.evaluation.testset import TestSet
@@ -55,7 +55,7 @@ def score_systems(
     for system in systems:
         if system.signature in measured:
             continue
-        log.info("scoring %s %s %s", system.model, system.method, system.settings or "")
+        log.info("scoring %s", " ".join([system.model, system.method, *spelt(system.settings)]))
         written = system.captions()
         captions = [each.text for each in written]
         measures: dict[str, Measure] = {}

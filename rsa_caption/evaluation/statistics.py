@@ -1,18 +1,32 @@
-"""Intervals and paired tests. The unit is the cluster, since its items are not independent."""
+"""Intervals and paired tests. The unit is the cluster, since its items are not independent.
 
-from collections.abc import Callable, Sequence
+Both are read from one list: the score on each subset of the clusters (Hartigan's subsample
+method). So a difference has a p of at most 0.05 exactly when its 95% interval leaves out zero.
+
+For a mean, this is the paired randomisation test, and the interval holds the differences that the
+test does not reject. Swapping two systems on some clusters makes their total difference no smaller
+just when the difference on those clusters is at most zero. For BLEU, or where two systems are
+scored on different items, the test is approximate.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rsa_caption.ngrams import Floats
 
-RESAMPLES = 2_000
+SUBSETS = 2**12  # at most, which is all of them for up to 12 clusters
+TAIL = 0.025  # on each side of an interval
+DECIMALS = 9  # scores are rounded, so that equal ones tie
 
 
 class Estimate(NamedTuple):
-    """A value with its 95% interval, which one cluster alone cannot give."""
+    """A value with its 95% interval, which fewer than six clusters cannot give."""
 
     value: float
     low: float | None = None
@@ -48,37 +62,45 @@ class Measure:
         return cls(sums, score, scale)
 
     def estimate(self) -> Estimate:
-        """The score, with a percentile bootstrap interval."""
-        return _with_interval(self._value(), self._resampled(), len(self.counts))
+        """The score, with its interval."""
+        return _summary(self._value, self._by_subset)._replace(p=None)
 
     def minus(self, other: "Measure") -> Estimate:
-        """The paired difference, with a bootstrap interval and a randomisation test."""
-        clusters = len(self.counts)
-        gap = self._value() - other._value()
-        estimate = _with_interval(gap, self._resampled() - other._resampled(), clusters)
+        """The paired difference, with its interval and p."""
+        return _summary(self._value - other._value, self._by_subset - other._by_subset)
 
-        # If the two do not differ, each cluster's counts might as well be swapped between them.
-        rng = np.random.default_rng(1)
-        change = other.counts - self.counts
-        swapped = np.stack([rng.integers(2, size=clusters) @ change for _ in range(RESAMPLES)])
-        ours = self.counts.sum(axis=0) + swapped
-        theirs = other.counts.sum(axis=0) - swapped
-        by_chance = self.scale * (self.score(ours) - self.score(theirs))
-        as_large = int((np.abs(by_chance) >= abs(gap) - 1e-9).sum())
-        return estimate._replace(p=(as_large + 1) / (RESAMPLES + 1))
-
+    @property
     def _value(self) -> float:
         return self.scale * float(self.score(self.counts.sum(axis=0)))
 
-    def _resampled(self) -> Floats:
-        rng = np.random.default_rng(0)  # the same draws for every system
-        n = len(self.counts)
-        sums = [self.counts[rng.integers(n, size=n)].sum(axis=0) for _ in range(RESAMPLES)]
-        return self.scale * self.score(np.stack(sums))
+    @cached_property
+    def _by_subset(self) -> Floats:
+        """The score on each subset of the clusters. It is NaN where the subset has no items."""
+        sums = np.stack([np.dot(subset, self.counts) for subset in _subsets(len(self.counts))])
+        return np.where(sums.any(axis=1), self.scale * self.score(sums), np.nan)
 
 
-def _with_interval(value: float, resampled: Floats, clusters: int) -> Estimate:
-    if clusters < 2:
-        return Estimate(value)
-    low, high = np.nanpercentile(resampled, [2.5, 97.5])
-    return Estimate(value, float(low), float(high))
+def _subsets(clusters: int) -> Iterator[ArrayLike]:
+    """Masks [cluster], the same for every system: all of them, or the empty one and a sample."""
+    if 2**clusters <= SUBSETS:
+        yield from itertools.product((0, 1), repeat=clusters)
+        return
+    yield np.zeros(clusters)
+    rng = np.random.default_rng(0)
+    for _ in range(SUBSETS - 1):
+        yield rng.integers(2, size=clusters)
+
+
+def _summary(value: float, by_subset: Floats) -> Estimate:
+    value = round(value, DECIMALS)
+    by_subset = by_subset.round(DECIMALS)
+    # A subset with no score could lie anywhere, so it counts in both tails.
+    rising = np.sort(np.nan_to_num(by_subset, nan=-np.inf))
+    falling = np.sort(np.nan_to_num(by_subset, nan=np.inf))[::-1]
+    in_smaller_tail = int(min((rising <= 0).sum(), (falling >= 0).sum()))
+    p = min(1.0, 2 * in_smaller_tail / len(by_subset))
+
+    left_out = int(TAIL * len(by_subset))
+    if np.isnan(by_subset).sum() > left_out:
+        return Estimate(value, p=p)
+    return Estimate(value, float(rising[left_out]), float(falling[left_out]), p)

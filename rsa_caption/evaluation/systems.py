@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from rsa_caption.evaluation.rows import HUMAN
 from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.method import ScoreFunction
 from rsa_caption.options import METHOD_NAMES, SHARED_WITH_BASELINE, Options
@@ -18,7 +19,6 @@ from rsa_caption.speakers.whole import WholeSpeaker
 
 Settings = Mapping[str, Any]  # keyword arguments of `Captioner.caption`
 
-HUMAN = "human"
 NOT_FOR_A_BASELINE = ("method", "parameters", "search", "rerank", "guide")
 
 

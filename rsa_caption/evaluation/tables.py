@@ -1,104 +1,154 @@
-"""A report as a Markdown or LaTeX table."""
+"""A report as Markdown or LaTeX: a short table for each listener, or one table of every score."""
 
+import math
 import re
+import textwrap
+from collections.abc import Iterator
 
+from rich.cells import cell_len
 from tabulate import tabulate
 
-from rsa_caption.evaluation.rows import Results, SystemResult
+from rsa_caption.evaluation.rows import HEADINGS, HUMAN, Results, SystemResult, spelt
 from rsa_caption.evaluation.statistics import Estimate
 from rsa_caption.io.text import printable
 
-TEXT_COLUMNS = 2
-PLAIN_METRICS = {
-    "bleu4": ("BLEU-4", ".1f"),
-    "cider": ("CIDEr-D", ".1f"),
-    "length": ("words", ".1f"),
-    "distinct_words": ("distinct words", ".0f"),
-    "non_words": ("non-word %", ".1f"),
-    "unsupported": ("unsupported %", ".1f"),
+Table = list[list[str]]  # the headings, then each row
+
+WIDTH = 80
+WITH_GAIN = ("true_and_found", "accuracy")  # in the full table
+WITHOUT_INTERVAL = {  # likewise, with their formats
+    "mrr": ".3f",
+    "distinct_words": ".0f",
+    **dict.fromkeys(["bleu4", "cider", "length", "non_words", "unsupported"], ".1f"),
 }
-TRUTH_METRICS = {  # shown with their intervals
-    "chair": "CHAIR %",
-    "invented": "invented text %",
-    "attribute_named": "attribute named %",
-    "attribute_picked": "attribute picked %",
-    "review": "in review %",
-    "false_in_review": "false in review %",
-}
-MARKDOWN_SYNTAX = re.compile(r"([\\|`*<&]|\](?=\())")
+MARKDOWN_SYNTAX = re.compile(r"([\\|`*<&]|\](?=\()|(?<![^\W_])_|_(?![^\W_]))")  # but not a_b
 # LaTeX takes a [ or * that starts a row as an argument of the line break before it.
 LATEX_ARGUMENT = re.compile(r"^ (?=[\[*])", re.MULTILINE)
 
 
-def label(row: SystemResult) -> str:
-    """A row's method, with the settings that were asked for."""
-    return " ".join([row.method, *(f"{name}={_short(v)}" for name, v in row.settings.items())])
+def short_markdown(report: Results) -> str:
+    """Each short table with its notes. A long name goes on in the next line of its column."""
+    blocks = []
+    for table, notes in _short_tables(report):
+        layouts = (_markdown(_wrapped(table, width), 1) for width in range(WIDTH // 2, 0, -1))
+        paragraphs = (_escaped(textwrap.fill(notes, width)) for width in range(WIDTH, 0, -1))
+        blocks += [next(filter(_fits, layouts)), next(filter(_fits, paragraphs))]
+    return "\n\n".join(blocks) + "\n"
 
 
-def markdown(report: Results) -> str:
-    """The table is padded, so that it also reads well in a terminal."""
-    table = [[MARKDOWN_SYNTAX.sub(r"\\\1", cell) for cell in row] for row in _cells(report)]
+def full_markdown(report: Results) -> str:
+    """The full table, with the signatures below it."""
     signatures = [f"    {line}" for line in _signatures(report)]
-    return "\n".join([_laid_out(table, "pipe"), "", *signatures, ""])
+    return "\n".join([_markdown(_full_table(report), 2), "", *signatures, ""])
 
 
-def latex(report: Results) -> str:
-    """The table needs the booktabs package."""
-    table = _laid_out(_cells(report), "latex_booktabs")
-    # tabulate escapes the rest of LaTeX's syntax.
-    table = LATEX_ARGUMENT.sub("{}", table).replace("|", r"\textbar{}")
-    comments = [f"% {line}" for line in _signatures(report)]
-    return "\n".join([*comments, table, ""])
+def latex(report: Results, all_scores: bool) -> str:
+    """The tables need the booktabs package. Signatures and notes are comments."""
+    lines = [f"% {line}" for line in _signatures(report)]
+    if all_scores:
+        lines.append(_latex(_full_table(report), 2))
+    else:
+        for table, notes in _short_tables(report):
+            lines += [f"% {notes}", _latex(table, 1)]
+    return "\n".join([*lines, ""])
 
 
-def _laid_out(table: list[list[str]], style: str) -> str:
-    return tabulate(
-        table,
-        headers="firstrow",
-        tablefmt=style,
-        disable_numparse=True,
-        colglobalalign="right",
-        colalign=["left"] * TEXT_COLUMNS,
-    )
+def _short_tables(report: Results) -> Iterator[tuple[Table, str]]:
+    """Each listener's table, with notes that say what its rows share and what its columns are."""
+    cost = HEADINGS[report.cost].removesuffix(" %")
+    for listener in report.listeners or [""]:
+        columns = {cost: report.cost}
+        if listener and report.cost == "true":
+            columns |= {"found": f"found/{listener}", "both": f"true_and_found/{listener}"}
+        elif listener:
+            columns["accuracy"] = f"accuracy/{listener}"
+        table, notes = _short_table(report, columns)
+        if listener:
+            notes.append(f"Listener: {listener}.")
+        notes += _interval_notes(report, [*columns.values()][-1])
+        if report.cost != "true":
+            notes.append(f"No captions are labelled, so {cost} stands in for truth (see --sheets).")
+        notes.append("--all-scores shows the rest.")
+        yield table, _one_line(" ".join(notes))
 
 
-def _cells(report: Results) -> list[list[str]]:
-    """The headings, then each row. A metric that no row has gets no column."""
-    measured = {metric for row in report.rows for metric in row.scores}
-    headline = {metric: name for metric, name in _headline(report).items() if metric in measured}
-    truth = [metric for metric in TRUTH_METRICS if metric in measured]
-    plain = [metric for metric in PLAIN_METRICS if metric in measured]
-    headings = ["model", "method", *headline.values()]
-    for name in report.listeners:
-        headings += [f"accuracy ({name})", f"gain on {report.baseline}", "p", "MRR"]
-    headings += [TRUTH_METRICS[metric] for metric in truth]
-    headings += [PLAIN_METRICS[metric][0] for metric in plain]
+def _short_table(report: Results, columns: dict[str, str]) -> tuple[Table, list[str]]:
+    """`columns` are metrics by heading. The last has its gain, or else its own interval."""
+    *others, main = columns.values()
+    has_gain = any(main in row.changes for row in report.rows)
+    models = [row.model for row in report.rows if row.model != HUMAN]
+    shared_model = models[0] if len(models) > 1 and len(set(models)) == 1 else None
+    shared = report.shared_settings
 
-    table = [headings]
+    table = [["system", *columns, *(["gain", "p"] if has_gain else [])]]
     for row in report.rows:
-        cells = [row.model, label(row), *(_share(row, metric) for metric in headline)]
-        for name in report.listeners:
-            gain = row.changes.get(f"accuracy/{name}")
-            cells.append(_interval(row.scores[f"accuracy/{name}"], ".1f"))
-            cells += [_interval(gain, "+.1f"), f"{gain.p:.2g}"] if gain else ["", ""]
-            cells.append(f"{row.scores[f'mrr/{name}'].value:.3f}")
-        cells += [_share(row, metric) for metric in truth]
-        for metric in plain:
-            _, form = PLAIN_METRICS[metric]
-            cells.append(format(row.scores[metric].value, form) if metric in row.scores else "")
+        if row.model == HUMAN and main not in row.scores:
+            continue
+        name = row.label(without=shared)
+        if row.model != shared_model:
+            name = f"{row.model} {name}"
+        cells = [_one_line(name), *(_value(row, metric) for metric in others)]
+        cells += [_value(row, main), *_gain(row, main)] if has_gain else [_interval(row, main)]
         table.append(cells)
-    return [[_one_line(cell) for cell in cells] for cells in table]
+    notes = [f"Model: {shared_model}."] if shared_model else []
+    if shared:
+        notes.append(f"Settings: {' '.join(spelt(shared))}.")
+    return table, notes
 
 
-def _headline(report: Results) -> dict[str, str]:
-    """The headings of the scores that need labels, by metric."""
-    both = {f"true_and_found/{name}": f"true and found ({name})" for name in report.listeners}
-    found = {f"found/{name}": f"found ({name})" for name in report.listeners}
-    return both | {"true": "true %"} | found
+def _interval_notes(report: Results, metric: str) -> list[str]:
+    gains = [row.changes[metric] for row in report.rows if metric in row.changes]
+    scores = [row.scores[metric] for row in report.rows if metric in row.scores]
+    heading = HEADINGS[metric.partition("/")[0]]
+    notes = [f"The gain on {report.baseline} is measured in {heading}."] if gains else []
+    if any(estimate.low is None for estimate in gains or scores):
+        return [*notes, "It takes six clusters to give a 95% interval, or a p under 0.05."]
+    return [*notes, "Brackets are 95% intervals."]
 
 
-def _share(row: SystemResult, metric: str) -> str:
-    return _interval(row.scores[metric], ".1f") if metric in row.scores else ""
+def _full_table(report: Results) -> Table:
+    """A metric that no row has gets no column."""
+    rows, metrics = report.rows, report.metrics
+    columns = [
+        ["model", *(row.model for row in rows)],
+        ["method", *(row.label() for row in rows)],
+    ]
+    for name, heading in HEADINGS.items():
+        by_listener = {f"{name}/{each}": f"{heading} ({each})" for each in report.listeners}
+        for metric, title in {name: heading, **by_listener}.items():
+            if metric not in metrics:
+                continue
+            form = WITHOUT_INTERVAL.get(name)
+            cells = [_value(row, metric, form) if form else _interval(row, metric) for row in rows]
+            columns.append([title, *cells])
+            if name in WITH_GAIN:
+                gains = [(f"gain on {report.baseline}", "p"), *(_gain(row, metric) for row in rows)]
+                columns += map(list, zip(*gains, strict=True))
+    return [[_one_line(cell) for cell in line] for line in zip(*columns, strict=True)]
+
+
+def _value(row: SystemResult, metric: str, form: str = ".1f") -> str:
+    return format(row.scores[metric].value, form) if metric in row.scores else ""
+
+
+def _interval(row: SystemResult, metric: str) -> str:
+    _, low, high, _ = row.scores.get(metric, Estimate(0))
+    return _value(row, metric) + ("" if low is None else f" [{low:.1f}, {high:.1f}]")
+
+
+def _gain(row: SystemResult, metric: str) -> tuple[str, str]:
+    """The gain with its interval, and p. Rounding moves no bound to zero, and no p down to 0.05."""
+    value, low, high, p = row.changes.get(metric, Estimate(0))
+    if p is None:
+        return "", ""
+    bounds = "" if low is None or high is None else f" [{_signed(low)}, {_signed(high)}]"
+    return _signed(value) + bounds, f"{math.ceil(1000 * p) / 1000:.3f}"
+
+
+def _signed(number: float) -> str:
+    if number == 0:
+        return "0.0"
+    return f"{number:+.1f}" if round(number, 1) else f"{number:+.1g}"
 
 
 def _signatures(report: Results) -> list[str]:
@@ -108,13 +158,46 @@ def _signatures(report: Results) -> list[str]:
     return [_one_line(line) for line in lines]
 
 
-def _interval(estimate: Estimate, form: str) -> str:
-    bounds = "" if estimate.low is None else f" [{estimate.low:{form}}, {estimate.high:{form}}]"
-    return format(estimate.value, form) + bounds
+def _wrapped(table: Table, width: int) -> Table:
+    lines = table[:1]
+    for name, *cells in table[1:]:
+        first, *rest = textwrap.wrap(name, width, subsequent_indent="  ")
+        lines += [[first, *cells], *([line] for line in rest)]
+    return lines
 
 
-def _short(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+def _fits(text: str) -> bool:
+    return all(cell_len(line) <= WIDTH for line in text.splitlines())
+
+
+def _markdown(table: Table, text_columns: int) -> str:
+    """Padded, so that it also reads well in a terminal."""
+    cells = [[_escaped(cell) for cell in line] for line in table]
+    # Given as headings, the first row would be padded wider. Without them, the rule comes first.
+    rule, headings, *rows = _laid_out(cells, text_columns, "pipe", headers=()).splitlines()
+    return "\n".join([headings, rule, *rows])
+
+
+def _latex(table: Table, text_columns: int) -> str:
+    text = _laid_out(table, text_columns, "latex_booktabs", headers="firstrow")
+    # tabulate escapes the rest of LaTeX's syntax.
+    return LATEX_ARGUMENT.sub("{}", text).replace("|", r"\textbar{}")
+
+
+def _laid_out(table: Table, text_columns: int, style: str, headers: str | tuple[()]) -> str:
+    return tabulate(
+        table,
+        headers,
+        style,
+        disable_numparse=True,
+        preserve_whitespace=True,
+        colglobalalign="right",
+        colalign=["left"] * text_columns,
+    )
+
+
+def _escaped(text: str) -> str:
+    return MARKDOWN_SYNTAX.sub(r"\\\1", text)
 
 
 def _one_line(text: str) -> str:

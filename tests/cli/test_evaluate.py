@@ -31,7 +31,7 @@ def accuracies(folder):
 
 def test_a_sweep_scores_each_setting_beside_its_baseline_and_people(evaluate, trained):
     sweep = ["--model", trained["word"], "--length-penalty", 0, "--alpha", "0,4", "--output", "out"]
-    result = evaluate(*sweep)
+    result = evaluate(*sweep, "--plot", "new/sweep.PDF")
     assert result.status == 0
     assert accuracies("out") == [
         ("literal", 50),
@@ -41,9 +41,11 @@ def test_a_sweep_scores_each_setting_beside_its_baseline_and_people(evaluate, tr
     ]
     report = rsa_caption.Report.load("out")
     assert report.rows[2].captions == ["a red ball", "a blue ball", "a red flag", "a blue flag"]
-    assert report.rows[2].changes["length"][:3] == (1, 1, 1)
+    assert report.rows[2].changes["length"] == (1, None, None, 0.5)  # two clusters prove nothing
     assert len({row.signature for row in report.rows}) == 4
-    assert result.out == Path("out/results.md").read_text() == report.to_markdown()
+    assert result.out == report.to_markdown()
+    assert Path("out/results.md").read_text() == report.to_markdown(all_scores=True)
+    assert Path("new/sweep.PDF").read_bytes().startswith(b"%PDF")
     assert r"length\_penalty=0" in Path("out/results.tex").read_text()
     assert Image.open("out/results.png").width > 500
 
@@ -87,7 +89,8 @@ def test_evaluate_caption_and_explain_agree_where_the_second_search_changes_a_ca
     flags = [*model_flags, *SECOND_SEARCH]
     given = records(cli("caption", "--groups", "four.jsonl", *flags, "--format", "jsonl").out)
     evaluate(*flags, "--clusters", "four.jsonl", "--output", "all")
-    alone = evaluate(*flags, "--clusters", "four.jsonl", "--output", "alone", "--search-only")
+    more = ["--output", "alone", "--search-only", "--all-scores"]
+    alone = evaluate(*flags, "--clusters", "four.jsonl", *more)
     whole, searched = (rsa_caption.Report.load(name).rows[1].captions for name in ("all", "alone"))
     assert whole == [record["caption"] for record in given]
     assert whole != searched
@@ -99,7 +102,8 @@ def test_evaluate_caption_and_explain_agree_where_the_second_search_changes_a_ca
 
 def test_any_method_can_be_the_baseline(evaluate, trained):
     flags = ["--model", trained["word"], "--length-penalty", 0, "--output", "out"]
-    assert "gain on rsa" in evaluate(*flags, "--method", "literal", "--baseline", "rsa").out
+    result = evaluate(*flags, "--method", "literal", "--baseline", "rsa")
+    assert "gain on rsa" in " ".join(result.out.split())
     baseline, literal, _ = rsa_caption.Report.load("out").rows
     assert (baseline.method, baseline.changes, literal.method) == ("rsa", {}, "literal")
     assert literal.changes[f"accuracy/{trained['char']}"].value == -50
@@ -133,6 +137,7 @@ def test_a_model_does_not_judge_what_it_wrote_or_guided_under_any_name(evaluate,
         (["--split", "test"], "0 captioned image(s)"),
         (["--split", "train"], "is not an image of captions.csv:train"),
         (["--captions", "o/results.json", "--output", "o"], "would replace o/results.json"),
+        (["--plot", "sweep.gif"], "--plot must end in"),
         (["--guide", "char"], "a guide needs the method"),
     ],
 )

@@ -68,4 +68,5 @@ def test_a_sweep_over_its_parameter_against_rsa(cli, model_flags, world):
     ]
     assert rows[2].captions == rows[0].captions  # the model's alpha is 4
     assert rows[2].changes["length"].value == 0
-    assert "parameters={'weight': 4}" in result.out
+    assert "parameters={'weight': 4}" in rows[2].signature
+    assert "weight=4" in result.out

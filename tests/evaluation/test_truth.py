@@ -88,7 +88,8 @@ def scores(metric):
 
 
 def test_a_table_with_no_captions(evaluate):
-    assert "invented text %" in evaluate("shop.csv", "--attribute", "colour").out
+    assert "| attribute named |" in evaluate("shop.csv", "--attribute", "colour").out
+    assert "invented text %" in Path("o/results.md").read_text()
     assert scores("invented") == [25, 0]
     assert scores("attribute_named") == pytest.approx([100 / 3, 100])
     assert scores("attribute_picked") == pytest.approx([250 / 3, 100])
@@ -129,7 +130,7 @@ def test_sheets_are_blind_and_their_labels_are_read_back(evaluate):
     fill(rows)
     evaluate("shop.csv", "--truth", path, "--sheets", 2)
     assert scores("true") == [25, 50]
-    assert Report.load("o").rows[0].scores["true"][1:3] == (0, 50)
+    assert Report.load("o").rows[0].scores["true"] == (25, None, None, None)  # on two clusters
     assert sum(map(len, read_blind_labels(path).by_image.values())) == 7  # none was lost
 
 
@@ -180,5 +181,6 @@ def test_true_and_found_counts_each_photo_once(tmp_path):
     (row,) = report.rows
     metrics = ["true_and_found/ByColourWord", "true", "found/ByColourWord", "accuracy/ByColourWord"]
     assert [row.scores[m].value for m in metrics] == pytest.approx([100 / 3, 200 / 3, 200 / 3, 75])
-    assert report.to_markdown().split("|")[3].strip() == "true and found (ByColourWord)"
+    assert report.to_markdown().split()[:9:2] == ["|"] * 5
+    assert report.to_markdown().split()[1:9:2] == ["system", "true", "found", "both"]
     assert Image.open(tmp_path / "out/results.png").width > 500

@@ -17,7 +17,6 @@ def test_measure_served(serve, tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(Path(benchmark_served.__file__).parent)
     evaluation = import_module("rsa_caption.evaluation.evaluate")
     monkeypatch.setattr(evaluation, "load_listener", lambda *args: ByColourWord())
-    monkeypatch.setattr("rsa_caption.evaluation.statistics.RESAMPLES", 10)
     (tmp_path / "shop").mkdir()
     rows = ["image,type,colour,split"]
     for colour in COLOURS[:6]:
