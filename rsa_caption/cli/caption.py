@@ -140,7 +140,7 @@ def caption(
     options_given(decoding)
     chosen_model = model or model_of(preset)
 
-    from rsa_caption.cli.early import records_if_all_missing
+    from rsa_caption.cli.early import importing_torch, records_if_all_missing
     from rsa_caption.collection import sidecars as text_files
     from rsa_caption.collection.job import Destinations, Job
     from rsa_caption.collection.settings import Command
@@ -186,7 +186,8 @@ def caption(
     try:
         records = job.repeat_if_unchanged()
         if records is None:
-            from rsa_caption.pipeline.captioner import load
+            with importing_torch():
+                from rsa_caption.pipeline.captioner import load
 
             captioner = load(
                 model or DEFAULT_MODEL,

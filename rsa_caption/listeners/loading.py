@@ -6,7 +6,6 @@ import torch
 
 from rsa_caption.listeners.protocol import Listener
 from rsa_caption.listeners.speaker import SpeakerListener
-from rsa_caption.speakers.hub import ModelFiles
 from rsa_caption.speakers.loading import load_model
 from rsa_caption.speakers.names import is_pretrained
 from rsa_caption.speakers.whole import WholeSpeaker
@@ -21,6 +20,8 @@ def load_listener(
 ) -> Listener:
     """Any model that can speak, or a CLIP-like one by hub id, folder or the alias "siglip"."""
     if is_pretrained(name):
+        from rsa_caption.speakers.hub import ModelFiles  # slow to import
+
         config = ModelFiles(name).config
         # These two need transformers, which is optional.
         from rsa_caption.listeners.contrastive import ContrastiveListener

@@ -50,7 +50,6 @@ from rsa_caption.speakers.abilities import (
     settings_of,
     writes_only_english,
 )
-from rsa_caption.speakers.hub import require_transformers
 from rsa_caption.speakers.loading import load_model, load_served
 from rsa_caption.speakers.whole import WholeSpeaker
 from rsa_caption.stage_settings import Stages
@@ -318,6 +317,8 @@ def load(
         if (concurrency, timeout, api_key_env) != (DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, None):
             raise InputError("concurrency, timeout and api_key_env are for a server")
         if chosen and model is DEFAULT_MODEL:
+            from rsa_caption.speakers.hub import require_transformers  # slow to import
+
             require_transformers(chosen.model, f"the preset {preset}")
             model = chosen.model
         name = model if isinstance(model, str) else Path(model)

@@ -16,7 +16,6 @@ from rsa_caption.pipeline.stages.score import score
 from rsa_caption.pipeline.stages.weigh import weigh
 from rsa_caption.pipeline.writers.protocol import Writer
 from rsa_caption.pipeline.writers.search import SearchWriter
-from rsa_caption.pipeline.writers.whole import WholeWriter
 from rsa_caption.speakers.whole import WholeSpeaker
 
 OnDraft = Callable[[Draft], None]
@@ -34,8 +33,7 @@ def caption_drafts(run: Run, on_draft: OnDraft = refuse_a_failure) -> list[Draft
     `on_draft` is told of each photo's first caption, which may still change, and of each photo
     that fails. The draft of such a photo has an `error`, and is not returned.
     """
-    speaker = run.speaker
-    writer = WholeWriter(run, speaker) if isinstance(speaker, WholeSpeaker) else SearchWriter(run)
+    writer = _writer_of(run)
     stages = _Stages(run, writer, on_draft)
     planned = _plan(run)
     try:
@@ -98,6 +96,14 @@ class _Stages:
             name = source if isinstance(source, str | os.PathLike) else f"image {image}"
             error = f"no caption for {name}: {draft.error}"
             self.on_draft(replace(draft, recipients=(image,), error=error))
+
+
+def _writer_of(run: Run) -> Writer:
+    if not isinstance(run.speaker, WholeSpeaker):
+        return SearchWriter(run)
+    from rsa_caption.pipeline.writers.whole import WholeWriter  # slow to import
+
+    return WholeWriter(run, run.speaker)
 
 
 def _plan(run: Run) -> list[Draft]:

@@ -7,7 +7,6 @@ import torch
 from rsa_caption.errors import InputError, check_range
 from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import load_checkpoint
-from rsa_caption.speakers.hub import require_transformers
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.speakers.names import is_pretrained
 from rsa_caption.speakers.protocol import Model
@@ -32,6 +31,8 @@ def load_model(
     if is_pretrained(name):
         if compiled:
             raise InputError("compile is for char, word and other checkpoints")
+        from rsa_caption.speakers.hub import require_transformers  # slow to import
+
         require_transformers(name)
         from rsa_caption.speakers.pretrained.loading import default_options, load_speaker
 

@@ -125,3 +125,13 @@ def test_help_does_not_import_torch(args):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert "torch" not in imported
+
+
+def test_cached_features_need_none_of_the_slow_imports(caption, model_flags):
+    caption("photos")
+    command = [sys.executable, "-X", "importtime", "-m", "rsa_caption", "caption", "photos"]
+    result = subprocess.run([*command, *model_flags], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "torch" in imported
+    slow = ["rsa_caption.speakers.hub", "markdown_it", "transformers", "openpyxl", "matplotlib"]
+    assert imported.isdisjoint(slow)
