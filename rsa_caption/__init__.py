@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rsa_caption.decoding.decode import decode
     from rsa_caption.decoding.hypotheses import Hypothesis
+    from rsa_caption.decoding.logits_processor import PragmaticLogitsProcessor
     from rsa_caption.decoding.methods import Step
     from rsa_caption.errors import InputError
     from rsa_caption.evaluation.evaluate import evaluate
@@ -32,6 +33,7 @@ __all__ = [
     "Listener",
     "Method",
     "Options",
+    "PragmaticLogitsProcessor",
     "Report",
     "Speaker",
     "Step",
@@ -50,6 +52,7 @@ _MODULES = {
     "Listener": "listeners.protocol",
     "Method": "method",
     "Options": "options",
+    "PragmaticLogitsProcessor": "decoding.logits_processor",
     "Report": "evaluation.report",
     "Speaker": "speakers.protocol",
     "Step": "decoding.methods",
