@@ -23,7 +23,7 @@ from rsa_caption.listeners.protocol import HasPrecision, Listener
 from rsa_caption.listeners.speaker import SpeakerListener
 from rsa_caption.options import DEFAULT_DISTRACTORS, MAX_DISTRACTORS, MAX_LENGTH, Options
 from rsa_caption.pipeline.cache import Stored
-from rsa_caption.pipeline.caption import Caption
+from rsa_caption.pipeline.caption import Caption, with_photos
 from rsa_caption.pipeline.image_set import ImageSet, read_images
 from rsa_caption.pipeline.languages import ENGLISH, Language, language_named
 from rsa_caption.pipeline.plan import GroupIndices
@@ -99,7 +99,7 @@ class Captioner:
         guide: ListenerLike | None = None,
         **options: Any,
     ) -> list[Caption]:
-        """Caption the images of one group.
+        """Caption the images of one group. A notebook shows each caption beside its photo.
 
         Args:
             images: Paths, PIL images or uint8 arrays. A path that is listed twice counts once.
@@ -122,7 +122,7 @@ class Captioner:
             targets=sorted({first_listed[target] for target in targets}),
         )
         (captions,) = captioner.run(self.read(images), [group])
-        return [captions[first_listed[target]] for target in targets]
+        return with_photos([(n, captions[first_listed[n]]) for n in targets], images)
 
     def encode(self, images: Iterable[ImageLike]) -> Tensor:
         """The features [image, ...] that `decode` takes, on the model's device.
