@@ -1,9 +1,11 @@
 """Servers that differ from OpenAI's, fail, or die; and runs that are killed."""
 
+import _thread
 import io
 import itertools
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -261,6 +263,29 @@ def test_a_request_that_takes_too_long_is_given_up_and_made_again(serve, caption
     released.set()
     assert texts(run) == RIGHT
     assert server.requests[1].body == server.requests[0].body
+
+
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_ctrl_c_waits_for_no_request_even_where_it_cannot_interrupt_a_wait(serve, concurrency):
+    """As on Windows, `interrupt_main` only leaves a note for when Python code next runs."""
+    numbers = itertools.count()
+    released = threading.Event()
+
+    def trouble(request):
+        if next(numbers) == concurrency - 1:
+            _thread.interrupt_main()
+        released.wait(10)
+
+    server = serve(trouble=trouble)
+    captioner = rsa_caption.load("big", server=server.url, concurrency=concurrency)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            captioner.caption(balls(*COLOURS))
+        assert server.answered == []
+    finally:
+        released.set()
+        signal.signal(signal.SIGINT, handler)
 
 
 def test_retry_after_is_waited_for(serve, caption):

@@ -30,6 +30,7 @@ from rsa_caption.speakers.whole import (
 
 THINKING_TOKENS = 3_000  # more for a model that reasons first
 SEEDS = 2**31  # that every server takes
+SECONDS_TO_NOTICE_CTRL_C = 0.1  # on Windows it cannot interrupt a wait for a lock or a socket
 REPLIES = TypeAdapter(list[Reply])
 
 
@@ -100,18 +101,23 @@ class Asker:
     ) -> tuple[list[Answer], Counter[str]]:
         """The answers, and their cost. After an error, requests under way are still waited for."""
         before = self._speaker.spent.copy()
-        threads = min(self._speaker.concurrency, len(pairs))
-        try:
-            if threads == 1:
-                answers = [self._ask_about(*pair) for pair in pairs]
-            else:
-                # Unlike an executor's, these threads do not hold the program up after Ctrl-C.
-                with quiet_pillow(), ThreadPool(threads) as pool:
-                    answers = pool.starmap(self._ask_about, pairs, chunksize=1)
-        except KeyboardInterrupt:
-            self._stopped.set()
-            raise
+        if self._speaker.address:
+            answers = self._ask_on_threads(pairs)
+        else:
+            answers = [self._ask_about(*pair) for pair in pairs]
         return answers, self._speaker.spent - before
+
+    def _ask_on_threads(self, pairs: Sequence[tuple[Job, int]]) -> list[Answer]:
+        """Unlike an executor's, these threads do not hold the program up after Ctrl-C."""
+        with quiet_pillow(), ThreadPool(min(self._speaker.concurrency, len(pairs))) as pool:
+            try:
+                answers = pool.starmap_async(self._ask_about, pairs, chunksize=1)
+                while not answers.ready():
+                    answers.wait(SECONDS_TO_NOTICE_CTRL_C)
+            except KeyboardInterrupt:
+                self._stopped.set()
+                raise
+        return answers.get()
 
     def _ask_about(self, job: Job, samples: int) -> Answer:
         """One job's questions come in a row, so that a server can reuse its work on the picture."""
