@@ -32,12 +32,11 @@ def reference() -> str:
 
 def _paragraphs(command: Any, described: dict[tuple[str, str], str]) -> Iterator[str]:
     """`described` has the command that first took each flag with each description."""
-    context = typer.Context(command)
-    *arguments, _ = command.collect_usage_pieces(context)
+    sections = command.sections(typer.Context(command))
+    arguments = [name for name, _ in sections.get(ARGUMENTS, [])]
     usage = " ".join(["rsa-caption", command.name, *arguments])
     yield f"## {command.name}"
     yield f"`{usage}`: {command.help.splitlines()[0]}"
-    sections = command.sections(context)
     borrowed: dict[str, list[str]] = {}
     for heading, rows in sections.items():
         own = []

@@ -47,13 +47,13 @@ def read_grid(path: Path, corners: Sequence[str]) -> Grid:
     """`corners` are what the naming column may be headed, best first; "" allows a blank."""
     file = read_list(path)
     wanted = {"corner": [corner for corner in corners if corner]}
-    for header, body in possible_headers(file):
+    for _, header, _, body in possible_headers(file):
         name_column = find_columns(header, wanted).get("corner")
         headings = [heading for heading in header if heading]
         if name_column is not None and len(headings) > 1:
             return _grid(header, name_column, list(body), path)
     if "" in corners:
-        for header, body in possible_headers(file):
+        for _, header, _, body in possible_headers(file):
             if header[0]:
                 name_column = find_columns(header, wanted).get("corner")
             else:  # a blank corner: the names stand just left of the first heading

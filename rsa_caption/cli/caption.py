@@ -8,29 +8,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from rsa_caption.cli import inputs as flags
-from rsa_caption.cli.common import (
-    DEFAULT_CACHE,
-    PAGE_SUFFIXES,
-    WORDING,
-    ApiKeyEnv,
-    CacheDir,
-    Compile,
-    Concurrency,
-    Device,
-    Distractors,
-    EncoderFolder,
-    Exact,
-    Float16,
-    ModelOrPreset,
-    Preset,
-    Prompt,
-    Report,
-    Server,
-    Timeout,
-    check_report_name,
-    note_unfamiliar,
-)
+from rsa_caption.cli import common
 from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.collection import writers
 from rsa_caption.collection.fields import CHANCE_TRUE, MACHINE
@@ -55,7 +33,7 @@ log = logging.getLogger(__name__)
 @decoding_flags()
 def caption(
     *,
-    inputs: flags.Photos = None,
+    inputs: common.Photos = None,
     output: Annotated[
         Path | None,
         Option(
@@ -65,15 +43,15 @@ def caption(
             help="Write to a .csv, .xlsx, .json or .jsonl file. The same command resumes it.",
         ),
     ] = None,
-    preset: Preset = None,
-    model: ModelOrPreset = None,
-    report: Report = None,
-    recursive: flags.Recursive = False,
-    groups: flags.Groups = None,
+    preset: common.Preset = None,
+    model: common.ModelOrPreset = None,
+    report: common.Report = None,
+    recursive: common.Recursive = False,
+    groups: common.Groups = None,
     target: Annotated[
         list[str] | None, Option(metavar="IMAGE", help="Caption only this image. Repeatable.")
     ] = None,
-    distractors: Distractors = DEFAULT_DISTRACTORS,
+    distractors: common.Distractors = DEFAULT_DISTRACTORS,
     template: Annotated[
         str | None, Option(help='Put text around each caption, as in "{name}: {caption}".')
     ] = None,
@@ -87,12 +65,12 @@ def caption(
         str | None,
         Option("--format", help=f"{', '.join(writers.FORMATS)}. [default: by the output's name]"),
     ] = None,
-    group_by_folder: flags.GroupByFolder = False,
-    exclude: flags.Exclude = None,
-    image_column: flags.ImageColumn = None,
-    group_column: flags.GroupColumn = None,
-    image_root: flags.ImageRoot = None,
-    where: flags.Where = None,
+    group_by_folder: common.GroupByFolder = False,
+    exclude: common.Exclude = None,
+    image_column: common.ImageColumn = None,
+    group_column: common.GroupColumn = None,
+    image_root: common.ImageRoot = None,
+    where: common.Where = None,
     only_missing: Annotated[
         bool, TextsOption("--only-missing", help="Skip photos that already have a text.")
     ] = False,
@@ -106,21 +84,22 @@ def caption(
     sidecar_extension: Annotated[
         str | None, TextsOption(metavar="EXT", help="Write sidecars with this extension.")
     ] = None,
-    prompt: Prompt = None,
+    prompt: common.Prompt = None,
     n_best: Annotated[
-        int, Option(help="How many captions to give for each image.", rich_help_panel=WORDING)
+        int,
+        Option(help="How many captions to give for each image.", rich_help_panel=common.WORDING),
     ] = 1,
     decoding: dict[str, Any],
-    server: Server = None,
-    concurrency: Concurrency = DEFAULT_CONCURRENCY,
-    timeout: Timeout = DEFAULT_TIMEOUT,
-    api_key_env: ApiKeyEnv = None,
-    device: Device = "auto",
-    cache_dir: CacheDir = DEFAULT_CACHE,
-    encoder: EncoderFolder = None,
-    exact: Exact = False,
-    compile_: Compile = False,
-    float16: Float16 = False,
+    server: common.Server = None,
+    concurrency: common.Concurrency = DEFAULT_CONCURRENCY,
+    timeout: common.Timeout = DEFAULT_TIMEOUT,
+    api_key_env: common.ApiKeyEnv = None,
+    device: common.Device = "auto",
+    cache_dir: common.CacheDir = common.DEFAULT_CACHE,
+    encoder: common.EncoderFolder = None,
+    exact: common.Exact = False,
+    compile_: common.Compile = False,
+    float16: common.Float16 = False,
 ) -> None:
     """Caption each image so that it stands apart from its look-alikes.
 
@@ -133,14 +112,15 @@ def caption(
     Where a flag shows no default, the model or the preset chooses one.
     """
     arguments = dict(locals())
-    check_report_name(report)
-    if output and output.suffix.lower() in PAGE_SUFFIXES and format_ is None:
+    common.check_report_name(report)
+    if output and output.suffix.lower() in common.PAGE_SUFFIXES and format_ is None:
         raise InputError(f"--output writes a table, not a page: use --report {output}")
     format_ = writers.choose_format(format_, output)
     options_given(decoding)
     chosen_model = model or model_of(preset)
 
     from rsa_caption.cli.early import importing_torch, records_if_all_missing
+    from rsa_caption.cli.inputs import read_inputs
     from rsa_caption.collection import sidecars as text_files
     from rsa_caption.collection.job import Destinations, Job
     from rsa_caption.collection.settings import Command
@@ -148,7 +128,7 @@ def caption(
     from rsa_caption.datasets.groups import select_targets
 
     extension = text_files.sidecar_extension(sidecar_extension or text_files.DEFAULT_EXTENSION)
-    found, table = flags.read_inputs(arguments)
+    found, table = read_inputs(arguments)
     templates = Templates(found[0].members[0].cells, template, prompt)
     paths = [member.path for group in found for member in group.members]
     paths += [groups] if groups else []
@@ -209,7 +189,7 @@ def caption(
                 "checker", captioner.stages.checker
             )
             records = job.run(configured, _names(str(chosen_model), checker, decoding.get("guide")))
-            note_unfamiliar(records)
+            common.note_unfamiliar(records)
     except KeyboardInterrupt:
         log.warning("stopped%s", ": the same command goes on from here" if output else "")
         raise Exit(130) from None
@@ -243,9 +223,8 @@ def _digest(arguments: dict[str, Any], model_files: list[Path]) -> str | None:
     if ":" in decoding.get("method", "") or "TORCHELASTIC_RUN_ID" in os.environ:
         return None
     files = [Path(__file__), *model_files]
-    for name in filter(
-        None, [arguments["encoder"], decoding.get("guide"), decoding.get("checker")]
-    ):
+    other_models = [arguments["encoder"], decoding.get("guide"), decoding.get("checker")]
+    for name in filter(None, other_models):
         files += sorted(Path(name).glob("*")) or [Path(name)]
     return sha256(ascii((arguments, [stamp_of(file) for file in files])).encode())
 

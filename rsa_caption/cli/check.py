@@ -7,15 +7,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from rsa_caption.cli import inputs as flags
-from rsa_caption.cli.common import (
-    DEFAULT_CACHE,
-    PAGE_SUFFIXES,
-    CacheDir,
-    Device,
-    Distractors,
-    EncoderFolder,
-)
+from rsa_caption.cli import common
 from rsa_caption.collection.fields import FAULTS
 from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import check_output, is_stream, show
@@ -31,30 +23,30 @@ SHOWN = 5  # rows for each finding
 
 def check(
     *,
-    inputs: flags.Photos = None,
+    inputs: common.Photos = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Write all the findings here, for review."),
     ] = None,
-    recursive: flags.Recursive = False,
-    groups: flags.Groups = None,
-    distractors: Distractors = DEFAULT_DISTRACTORS,
+    recursive: common.Recursive = False,
+    groups: common.Groups = None,
+    distractors: common.Distractors = DEFAULT_DISTRACTORS,
     checker: Annotated[
         str, Option(metavar="NAME", help="The model that checks texts against photos.")
     ] = CHECKER,
-    group_by_folder: flags.GroupByFolder = False,
-    exclude: flags.Exclude = None,
-    image_column: flags.ImageColumn = None,
+    group_by_folder: common.GroupByFolder = False,
+    exclude: common.Exclude = None,
+    image_column: common.ImageColumn = None,
     text_column: Annotated[
         list[str] | None,
-        flags.SourceOption(metavar="NAME", help="The column of texts, one per --image-column."),
+        common.SourceOption(metavar="NAME", help="The column of texts, one per --image-column."),
     ] = None,
-    group_column: flags.GroupColumn = None,
-    image_root: flags.ImageRoot = None,
-    where: flags.Where = None,
-    device: Device = "auto",
-    cache_dir: CacheDir = DEFAULT_CACHE,
-    encoder: EncoderFolder = None,
+    group_column: common.GroupColumn = None,
+    image_root: common.ImageRoot = None,
+    where: common.Where = None,
+    device: common.Device = "auto",
+    cache_dir: common.CacheDir = common.DEFAULT_CACHE,
+    encoder: common.EncoderFolder = None,
 ) -> None:
     """Find faults in the texts that your photos already have.
 
@@ -66,9 +58,13 @@ def check(
     The texts come from the table, or else from text files beside the photos or their metadata.
     The exit status is 1 if a text is missing, a placeholder or a duplicate, or does not fit.
     """
-    found, table = flags.read_inputs(dict(locals()))
+    arguments = dict(locals())
+
+    from rsa_caption.cli.inputs import read_inputs
+
+    found, table = read_inputs(arguments)
     if output:
-        if output.suffix.lower() in PAGE_SUFFIXES:
+        if output.suffix.lower() in common.PAGE_SUFFIXES:
             raise InputError("--output writes a table, not a page: give a .csv, and then review it")
         paths = [member.path for group in found for member in group.members]
         check_output("--output", output, paths + ([groups] if groups else []))

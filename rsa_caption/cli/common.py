@@ -36,10 +36,40 @@ def expand_wildcards(names: list[Any] | None) -> list[Any] | None:
 
 
 Files = partial(Argument, metavar="INPUT...", callback=expand_wildcards)
+SourceOption = partial(Option, rich_help_panel="Reading folders and tables")
 ServerOption = partial(Option, rich_help_panel="A model on a server")
 MachineOption = partial(Option, rich_help_panel="Speed and storage")
 
 Inputs = Annotated[list[str], Files(help="Images and folders, which form one group.")]
+Photos = Annotated[list[str] | None, Files(help="Images and folders, which form one group.")]
+Recursive = Annotated[bool, Option("--recursive", help="Read subfolders too.")]
+Groups = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Read the photos from a table or a shop's export, not from INPUT."),
+]
+GroupByFolder = Annotated[
+    bool, SourceOption("--group-by-folder", help="Read subfolders too, each as its own group.")
+]
+Exclude = Annotated[
+    list[str] | None,
+    SourceOption(metavar="PATTERN", help="Skip files and folders with such a name. Repeatable."),
+]
+ImageColumn = Annotated[
+    list[str] | None, SourceOption(metavar="NAME", help="The table's column of photos. Repeatable.")
+]
+GroupColumn = Annotated[
+    str | None, SourceOption(metavar="NAME", help="Rows that agree in this column form a group.")
+]
+ImageRoot = Annotated[
+    Path | None,
+    SourceOption(metavar="DIR", help="Where the table's paths start. [default: its folder]"),
+]
+Where = Annotated[
+    list[str] | None,
+    SourceOption(
+        metavar="COLUMN=PATTERN", help="Keep the rows that match; != drops them. Repeatable."
+    ),
+]
 EarlierOutput = Annotated[Path, Argument(help="The --output of caption or check.")]
 Distractors = Annotated[int, Option(help="How many look-alikes to tell each image from.")]
 Preset = Annotated[

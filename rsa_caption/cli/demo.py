@@ -3,15 +3,7 @@
 import sys
 from pathlib import Path
 
-from rsa_caption.cli.common import (
-    Device,
-    EncoderFolder,
-    ModelOrPreset,
-    Preset,
-    Report,
-    check_report_name,
-    note_unfamiliar,
-)
+from rsa_caption.cli import common
 from rsa_caption.io.outputs import check_output
 from rsa_caption.presets import DEFAULT_MODEL, model_of, preset_name
 
@@ -19,11 +11,11 @@ PHOTOS = Path(__file__).parents[1] / "demo_photos"
 
 
 def demo(
-    report: Report = None,
-    preset: Preset = None,
-    model: ModelOrPreset = None,
-    device: Device = "auto",
-    encoder: EncoderFolder = None,
+    report: common.Report = None,
+    preset: common.Preset = None,
+    model: common.ModelOrPreset = None,
+    device: common.Device = "auto",
+    encoder: common.EncoderFolder = None,
 ) -> None:
     """Caption some look-alikes that come with the package.
 
@@ -33,7 +25,7 @@ def demo(
 
     Each caption is shown with the literal one, which an ordinary captioner would write.
     """
-    check_report_name(report)
+    common.check_report_name(report)
     if report:
         check_output("--report", report, inputs=[])
 
@@ -53,4 +45,4 @@ def demo(
     credit = (PHOTOS / "CREDITS.txt").read_text(encoding="utf-8")
     where = f"Open {report}" if report else "Add --report demo.html"
     print(f"\n{credit}{where} to see the captions beside them.", file=sys.stderr)
-    note_unfamiliar(records)
+    common.note_unfamiliar(records)

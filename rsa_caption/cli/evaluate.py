@@ -7,19 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rsa_caption.cli.common import (
-    DEFAULT_CACHE,
-    ApiKeyEnv,
-    CacheDir,
-    Concurrency,
-    Device,
-    EncoderFolder,
-    Exact,
-    Float16,
-    Prompt,
-    Server,
-    Timeout,
-)
+from rsa_caption.cli import common
 from rsa_caption.cli.decoding import decoding_flags, method_named
 from rsa_caption.cli.explain import check_plot
 from rsa_caption.errors import InputError, check_choice
@@ -84,17 +72,17 @@ def evaluate(
     truth: Annotated[
         Path | None, ScoreOption(help="Score truth by the sheets' filled-in labels.csv.")
     ] = None,
-    prompt: Prompt = None,
+    prompt: common.Prompt = None,
     decoding: list[dict[str, Any]],
-    server: Server = None,
-    concurrency: Concurrency = DEFAULT_CONCURRENCY,
-    timeout: Timeout = DEFAULT_TIMEOUT,
-    api_key_env: ApiKeyEnv = None,
-    encoder: EncoderFolder = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
-    device: Device = "auto",
-    exact: Exact = False,
-    float16: Float16 = False,
+    server: common.Server = None,
+    concurrency: common.Concurrency = DEFAULT_CONCURRENCY,
+    timeout: common.Timeout = DEFAULT_TIMEOUT,
+    api_key_env: common.ApiKeyEnv = None,
+    encoder: common.EncoderFolder = None,
+    cache_dir: common.CacheDir = common.DEFAULT_CACHE,
+    device: common.Device = "auto",
+    exact: common.Exact = False,
+    float16: common.Float16 = False,
 ) -> None:
     """Measure how well captions single out their images.
 

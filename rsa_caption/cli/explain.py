@@ -5,19 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from rsa_caption.cli.common import (
-    DEFAULT_CACHE,
-    CacheDir,
-    Device,
-    Distractors,
-    EncoderFolder,
-    Exact,
-    Float16,
-    Inputs,
-    ModelOrPreset,
-    Preset,
-    Prompt,
-)
+from rsa_caption.cli import common
 from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import show
@@ -38,21 +26,21 @@ def check_plot(plot: Path | None) -> None:
 @decoding_flags(without=("guide", "seed", "evenness", "search", "rerank"))
 def explain(
     *,
-    inputs: Inputs,
+    inputs: common.Inputs,
     target: Annotated[
         str | None, Option(metavar="IMAGE", help="The image to caption. [default: the first]")
     ] = None,
-    distractors: Distractors = DEFAULT_DISTRACTORS,
-    preset: Preset = None,
-    model: ModelOrPreset = None,
-    prompt: Prompt = None,
+    distractors: common.Distractors = DEFAULT_DISTRACTORS,
+    preset: common.Preset = None,
+    model: common.ModelOrPreset = None,
+    prompt: common.Prompt = None,
     decoding: dict[str, Any],
     plot: Annotated[Path | None, Option(help="Also draw it in a .png, .svg or .pdf file.")] = None,
-    encoder: EncoderFolder = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
-    device: Device = "auto",
-    exact: Exact = False,
-    float16: Float16 = False,
+    encoder: common.EncoderFolder = None,
+    cache_dir: common.CacheDir = common.DEFAULT_CACHE,
+    device: common.Device = "auto",
+    exact: common.Exact = False,
+    float16: common.Float16 = False,
 ) -> None:
     """Show, word by word, how a caption singles out its image.
 

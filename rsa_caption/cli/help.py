@@ -26,14 +26,10 @@ PLACEHOLDERS = {"int": "N", "float": "X", "path": "PATH", "str": "TEXT"}
 class Command(TyperCommand):
     """One of the commands."""
 
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [*(name for name, _ in self.sections(ctx).get(ARGUMENTS, [])), "[FLAGS]"]
-
-    def format_help_text(self, ctx: Any, formatter: Any) -> None:
-        _write_text(self.help or "", formatter)
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        _write_sections(self.sections(ctx), formatter)
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        sections = self.sections(ctx)
+        arguments = [name for name, _ in sections.get(ARGUMENTS, [])]
+        _write_help(formatter, [ctx.command_path, *arguments], self.help or "", sections)
 
     def sections(self, ctx: Any) -> Sections:
         """The arguments, the common flags, and then the other groups in the order of their use."""
@@ -53,13 +49,7 @@ class Command(TyperCommand):
 class Commands(TyperGroup):
     """The program, which lists its commands."""
 
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return ["COMMAND", "[ARGUMENTS]", "[FLAGS]"]
-
-    def format_help_text(self, ctx: Any, formatter: Any) -> None:
-        _write_text(self.help or "", formatter)
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
+    def format_help(self, ctx: Any, formatter: Any) -> None:
         sections: Sections = defaultdict(list)
         commands: dict[str, Any] = dict(self.commands)
         for name, command in commands.items():
@@ -68,10 +58,11 @@ class Commands(TyperGroup):
             ("-h, --help", "Show help. After a command, show its examples and flags."),
             ("--version", "Show the version."),
         ]
-        _write_sections(sections, formatter)
+        _write_help(formatter, [ctx.command_path, "COMMAND"], self.help or "", sections)
 
 
-def _write_text(docstring: str, formatter: Any) -> None:
+def _write_help(formatter: Any, usage: list[str], docstring: str, sections: Sections) -> None:
+    formatter.write(f"Usage: {' '.join(usage)} [FLAGS]\n")
     for paragraph in docstring.split("\n\n"):
         if paragraph.startswith("Examples:"):
             examples = dedent(paragraph.removeprefix("Examples:"))
@@ -79,9 +70,7 @@ def _write_text(docstring: str, formatter: Any) -> None:
         else:
             formatter.write(f"\n{fill(paragraph, formatter.width, break_on_hyphens=False)}\n")
 
-
-def _write_sections(sections: Sections, formatter: Any) -> None:
-    """Every section has the same two columns."""
+    # Every section has the same two columns.
     names = [name for rows in sections.values() for name, _ in rows]
     margin = min(max(map(len, names)), NAME_WIDTH) + 4
     for heading, rows in sections.items():

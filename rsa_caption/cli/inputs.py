@@ -1,59 +1,18 @@
-"""The flags that say which photos `caption` and `check` work on."""
+"""Reading the photos that the flags of `caption` and `check` name."""
 
 from collections.abc import Mapping
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from typer import Option
-
-from rsa_caption.cli.common import Files
+from rsa_caption.datasets.folders import group_of_inputs, groups_of_folders
+from rsa_caption.datasets.groups import Group, groups_of
+from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError
 
-if TYPE_CHECKING:
-    from rsa_caption.datasets.groups import Group
-    from rsa_caption.datasets.photo_table import TableSource
-
-SourceOption = partial(Option, rich_help_panel="Reading folders and tables")
-
-Photos = Annotated[list[str] | None, Files(help="Images and folders, which form one group.")]
-Recursive = Annotated[bool, Option("--recursive", help="Read subfolders too.")]
-Groups = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Read the photos from a table or a shop's export, not from INPUT."),
-]
-GroupByFolder = Annotated[
-    bool, SourceOption("--group-by-folder", help="Read subfolders too, each as its own group.")
-]
-Exclude = Annotated[
-    list[str] | None,
-    SourceOption(metavar="PATTERN", help="Skip files and folders with such a name. Repeatable."),
-]
-ImageColumn = Annotated[
-    list[str] | None, SourceOption(metavar="NAME", help="The table's column of photos. Repeatable.")
-]
-GroupColumn = Annotated[
-    str | None, SourceOption(metavar="NAME", help="Rows that agree in this column form a group.")
-]
-ImageRoot = Annotated[
-    Path | None,
-    SourceOption(metavar="DIR", help="Where the table's paths start. [default: its folder]"),
-]
-Where = Annotated[
-    list[str] | None,
-    SourceOption(
-        metavar="COLUMN=PATTERN", help="Keep the rows that match; != drops them. Repeatable."
-    ),
-]
 TABLE_FLAGS = ("image_column", "group_column", "image_root", "where", "text_column")
 
 
-def read_inputs(arguments: Mapping[str, Any]) -> tuple[list["Group"], "TableSource | None"]:
+def read_inputs(arguments: Mapping[str, Any]) -> tuple[list[Group], TableSource | None]:
     """The groups that a command's arguments name, and their file if they have one."""
-    from rsa_caption.datasets.folders import group_of_inputs, groups_of_folders
-    from rsa_caption.datasets.groups import groups_of
-    from rsa_caption.datasets.photo_table import TableSource
-
     if bool(arguments["inputs"]) == bool(arguments["groups"]):
         raise InputError("give either images and folders, or --groups FILE")
     if arguments["inputs"]:

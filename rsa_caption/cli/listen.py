@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, EncoderFolder, Exact, Inputs
+from rsa_caption.cli import common
 from rsa_caption.errors import InputError, check_choice
 from rsa_caption.io.outputs import show
 from rsa_caption.io.text import printable
@@ -18,15 +18,15 @@ log = logging.getLogger(__name__)
 
 def listen(
     text: Annotated[str, Argument(help="The caption that the listener hears.")],
-    inputs: Inputs,
+    inputs: common.Inputs,
     listener: Annotated[
         str, Option(metavar="NAME", help="A captioner, or a CLIP-like model such as siglip.")
     ] = "char",
     format_: Annotated[str, Option("--format", help="table or jsonl.")] = "table",
-    encoder: EncoderFolder = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
-    device: Device = "auto",
-    exact: Exact = False,
+    encoder: common.EncoderFolder = None,
+    cache_dir: common.CacheDir = common.DEFAULT_CACHE,
+    device: common.Device = "auto",
+    exact: common.Exact = False,
 ) -> None:
     """Show which image a listener takes a caption to mean.
 

@@ -103,7 +103,7 @@ def _is_record(record: Record) -> bool:
 
 def _from_table(file: ListFile) -> Parsed:
     first_row = None
-    for header, body in possible_headers(file):
+    for _, header, _, body in possible_headers(file):
         first_row = first_row or "".join(header)
         names = _column_names(header)
         if set(names).issuperset(NEEDED):

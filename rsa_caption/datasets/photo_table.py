@@ -20,15 +20,13 @@ from rsa_caption.images.regions import image_exists
 from rsa_caption.io.lists import ListFile
 from rsa_caption.io.names import check_file_name, local_path
 from rsa_caption.io.records import as_typed
-from rsa_caption.io.rows import RawRow
 from rsa_caption.io.tables import (
     IMAGE_HEADINGS,
     Columns,
-    Reading,
+    Header,
     caseless,
-    checked_body,
-    header_candidates,
     heading_of,
+    possible_headers,
 )
 
 GROUP_HEADINGS = ("group", "groups", "group id", "group name")
@@ -142,8 +140,8 @@ class PhotoTable:
 
     def __init__(self, file: ListFile, source: TableSource) -> None:
         self.source = source
-        self.header, reading = _find_header(file, source)
-        self.reading = reading.name
+        self.header = _find_header(file, source)
+        self.reading = self.header.reading
         header = self.header.cells
         self.dialect = dialect_of(header)
         numbers = self._photo_numbers()
@@ -154,7 +152,7 @@ class PhotoTable:
         if len(texts) > len(numbers):
             raise InputError("give at most one --text-column for each --image-column")
 
-        self.body = dict(checked_body(reading, header, file))
+        self.body = dict(self.header.body)
         self._inherit()
         self._names: dict[str, list[str]] = {}  # the photos of each cell
         for line, cells in self.body.items():
@@ -333,7 +331,7 @@ def _local_path(name: str, source: TableSource) -> Path:
     return Path(name) if is_full_path and not image_exists(under_root) else under_root
 
 
-def _find_header(file: ListFile, source: TableSource) -> tuple[RawRow, Reading]:
+def _find_header(file: ListFile, source: TableSource) -> Header:
     """Find the first row that has all the wanted columns, or say which column is missing."""
     named = [("--image-column", name) for name in source.image_columns]
     named += [("--group-column", source.group_column)] if source.group_column else []
@@ -343,11 +341,11 @@ def _find_header(file: ListFile, source: TableSource) -> tuple[RawRow, Reading]:
         usual.insert(0, GROUP_HEADINGS)
 
     widest: list[str] = []
-    for row, reading in header_candidates(file):
+    for row in possible_headers(file):
         wanted: list[Sequence[str]] = [[name] for _, name in named]
         wanted += usual if dialect_of(row.cells) is PLAIN else []
         if all(column_number(row.cells, *names) is not None for names in wanted):
-            return row, reading
+            return row
         widest = max(widest, row.cells, key=len)
     for flag, name in named if widest else []:
         _named_number(widest, flag, name, source)

@@ -40,7 +40,7 @@ class FeatureCache:
             content = save({"features": features})
             try:
                 path = self._folder / digest[:2] / digest
-                write_atomically(path, _checksum(content) + content, durable=False)
+                write_atomically(path, _checksum(content) + content)
             except OSError as error:
                 self._writable = False
                 log.warning("features are not cached: %s: %s", self._folder, error.strerror)

@@ -22,8 +22,11 @@ class PixelBudget:
     @contextmanager
     def reserve(self, pixels: int) -> Iterator[None]:
         """Wait until there is room. A thread must not reserve while it holds a reservation."""
-        if pixels > LARGE:
-            _allocate_in_large_blocks()
+        # Under glibc, Pillow's usual blocks of 16 MB stay with the thread that freed them, so each
+        # reader would keep a picture's worth. Larger ones go back to the system as soon as they
+        # are freed. The size of the blocks changes no result.
+        if pixels > LARGE and Image.core.get_block_size() < BLOCK_BYTES:
+            Image.core.set_block_size(BLOCK_BYTES)
         pixels = min(pixels, self._total)
         with self._changed:
             self._changed.wait_for(lambda: self._free >= pixels)
@@ -34,16 +37,6 @@ class PixelBudget:
             with self._changed:
                 self._free += pixels
                 self._changed.notify_all()
-
-
-def _allocate_in_large_blocks() -> None:
-    """Make a large picture's memory go back to the system as soon as it is freed.
-
-    Pillow's usual blocks of 16 MB stay with the thread that freed them, under glibc, so each
-    reader would keep a picture's worth. The size of the blocks changes no result.
-    """
-    if Image.core.get_block_size() < BLOCK_BYTES:
-        Image.core.set_block_size(BLOCK_BYTES)
 
 
 BUDGET = PixelBudget(PIXELS_AT_ONCE)

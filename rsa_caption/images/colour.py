@@ -3,14 +3,13 @@
 import io
 import itertools
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, ImageFilter
 
 from rsa_caption.errors import InputError
 from rsa_caption.images import cicp
-from rsa_caption.images.ground import ground_for
 from rsa_caption.images.strips import sample, strips
 
 Conversion = Callable[[Image.Image], Image.Image]
@@ -18,12 +17,24 @@ Conversion = Callable[[Image.Image], Image.Image]
 PROBE_COLOURS = np.array([list(itertools.product(range(0, 256, 51), repeat=3))], dtype=np.uint8)
 SRGB_TOLERANCE = 1  # levels, on average: the many sRGB profiles differ by their rounding
 
+# For the background of a transparent picture.
+WHITE = (255, 255, 255)
+GREY = (96, 96, 96)  # shows white artwork, and any black beside it
+
+CLEAR = 16  # an opacity below this, of 255, shows nothing
+PALE = 225  # a brightness above this hardly shows on white
+# Both are needed: a white mug with a dark edge shows on white, and so does a dark coat with a
+# white fringe.
+PALE_SHARE_OF_OUTLINE = 0.4
+PALE_SHARE_OF_AREA = 0.1
+
 
 def in_srgb(picture: Image.Image) -> Image.Image:
     """Convert to 8-bit sRGB with no transparency. A picture that needs no change is not copied."""
     if picture.mode == "F":
         raise InputError("the scale of floating-point pixels is unclear: convert them to 8 bits")
-    to_8_bits = _depth_conversion(picture)
+    # Pillow reduces deep colour to 8 bits, but not deep grey.
+    grey_bits = _bits_in_use(picture) if picture.mode.startswith("I") else None
     to_srgb = _colour_conversion(picture)
     is_transparent = picture.has_transparency_data
     if picture.mode == "RGB" and not to_srgb and not is_transparent:
@@ -31,26 +42,34 @@ def in_srgb(picture: Image.Image) -> Image.Image:
 
     def convert(part: Image.Image) -> tuple[Image.Image, Image.Image | None]:
         """The part's colours in sRGB, and its opacity."""
-        if to_8_bits:
-            part = to_8_bits(part)
+        if grey_bits:
+            part = _to_8_bits(part, grey_bits)
         opacity = None
         if is_transparent:
             part = part.convert("RGBA")
             opacity = part.getchannel("A")
         return to_srgb(part) if to_srgb else part.convert("RGB"), opacity
 
-    shown = Image.new("RGB", picture.size, ground_for(*convert(sample(picture))))
+    shown = Image.new("RGB", picture.size, _background(*convert(sample(picture))))
     for top, strip in strips(picture):
         colours, opacity = convert(strip)
         shown.paste(colours, (0, top), opacity)
     return shown
 
 
-def _depth_conversion(picture: Image.Image) -> Conversion | None:
-    """The conversion of a 16-bit or 32-bit grey picture to 8 bits. Pillow does it for colour."""
-    if not picture.mode.startswith("I"):
-        return None
-    return partial(_to_8_bits, bits=_bits_in_use(picture))
+def _background(colours: Image.Image, opacity: Image.Image | None) -> tuple[int, int, int]:
+    """The background is white, or grey if much of the artwork would be invisible on white."""
+    if opacity is None:
+        return WHITE
+    is_drawn = np.asarray(opacity) >= CLEAR
+    is_near_clear = np.asarray(opacity.filter(ImageFilter.MinFilter(3))) < CLEAR
+    is_outline = is_drawn & is_near_clear
+    if not is_outline.any():
+        return WHITE
+    is_pale = np.asarray(colours.convert("L")) > PALE
+    has_pale_outline = is_pale[is_outline].mean() >= PALE_SHARE_OF_OUTLINE
+    has_pale_area = is_pale[is_drawn].mean() >= PALE_SHARE_OF_AREA
+    return GREY if has_pale_outline and has_pale_area else WHITE
 
 
 def _bits_in_use(picture: Image.Image) -> int:

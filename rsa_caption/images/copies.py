@@ -16,25 +16,37 @@ from torch import Tensor
 
 from rsa_caption.errors import InputError
 from rsa_caption.images import detail
-from rsa_caption.images.fingerprints import coarse_vectors, grid_distances, headers_of
+from rsa_caption.images.fingerprints import coarse_vectors, grid_distances, sizes_of
 from rsa_caption.images.pictures import ImageLike, reading
 from rsa_caption.images.regions import image_exists
 
 BLOCK = 256  # images at a time, which keeps memory linear
 NEIGHBOURS = 16  # of each image by coarse vectors, whose whole fingerprints are then compared
 COARSE_TOLERANCE = 5  # levels, as a root mean square
-CLOSE_LOOKS = 2  # for each image, at most
-KEPT_PICTURES = 8  # between close looks
+COMPARISONS = 2  # in detail, for each image at most
+KEPT_PICTURES = 8  # between those comparisons
 
 
 def find_originals(
     fingerprints: Tensor, keys: Sequence[str], sources: Sequence[ImageLike]
 ) -> list[int]:
     """For each image, the index of its largest copy, which may be itself. Order is ignored."""
-    headers = headers_of(fingerprints)
-    pictures = _Pictures(sources, [(header.width, header.height) for header in headers])
+    sizes = sizes_of(fingerprints)
+
+    @lru_cache(KEPT_PICTURES)
+    def read_again(image: int, size: tuple[int, int]) -> Image.Image:
+        return _at_size(sources[image], size)
+
+    def is_copy(original: int, copy: int) -> bool:
+        size = detail.common_size(sizes[original], sizes[copy])
+        try:
+            pair = read_again(original, size), read_again(copy, size)
+        except InputError:
+            return False
+        return detail.agree(*pair, was_resized=sizes[original] != sizes[copy])
+
     largest_first = sorted(
-        range(len(keys)), key=lambda image: (-math.prod(pictures.sizes[image]), keys[image])
+        range(len(keys)), key=lambda image: (-math.prod(sizes[image]), keys[image])
     )
 
     # Images with the very same pixels need no second reading.
@@ -47,10 +59,10 @@ def find_originals(
 
     originals = {image: image for image in unique}
     for image, neighbours in _earlier_neighbours(fingerprints, unique):
-        # Held to the original and not to its copy, or slow changes would chain up.
+        # Compare with the original and not with its copy, or small changes would add up.
         candidates = list(dict.fromkeys(originals[neighbour] for neighbour in neighbours))
         for candidate in _likeliest(fingerprints, candidates, image):
-            if pictures.is_copy(candidate, image):
+            if is_copy(candidate, image):
                 originals[image] = candidate
                 break
     return [originals[equals[image]] for image in range(len(keys))]
@@ -77,29 +89,11 @@ def _likeliest(fingerprints: Tensor, candidates: list[int], image: int) -> list[
     """The candidates that are worth comparing pixel by pixel, the nearest first."""
     distances = grid_distances(fingerprints[candidates], fingerprints[image]).tolist()
     ranked = sorted(zip(distances, candidates, strict=True), key=lambda pair: pair[0])
-    return [candidate for distance, candidate in ranked[:CLOSE_LOOKS] if distance < math.inf]
+    return [candidate for distance, candidate in ranked[:COMPARISONS] if distance < math.inf]
 
 
-class _Pictures:
-    """Reads the images again on demand, to compare their pixels."""
-
-    def __init__(self, sources: Sequence[ImageLike], sizes: list[tuple[int, int]]) -> None:
-        self._sources = sources
-        self.sizes = sizes
-        self._at_size = lru_cache(KEPT_PICTURES)(self._read)
-
-    def is_copy(self, original: int, copy: int) -> bool:
-        """Whether the two images agree in detail. False if either can no longer be read."""
-        size = detail.common_size(self.sizes[original], self.sizes[copy])
-        try:
-            pair = self._at_size(original, size), self._at_size(copy, size)
-        except InputError:
-            return False
-        return detail.agree(*pair, was_resized=self.sizes[original] != self.sizes[copy])
-
-    def _read(self, image: int, size: tuple[int, int]) -> Image.Image:
-        source = self._sources[image]
-        if isinstance(source, str | os.PathLike) and not image_exists(source):
-            raise InputError(f"{source} is gone, or is a pipe, which can be read only once")
-        with reading(source) as shown:
-            return shown.picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+def _at_size(source: ImageLike, size: tuple[int, int]) -> Image.Image:
+    if isinstance(source, str | os.PathLike) and not image_exists(source):
+        raise InputError(f"{source} is gone, or is a pipe, which can be read only once")
+    with reading(source) as shown:
+        return shown.picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)

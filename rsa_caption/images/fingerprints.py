@@ -1,7 +1,6 @@
 """Fingerprints: a kilobyte for each picture, enough to find those that may be its copies."""
 
 import struct
-from typing import NamedTuple
 
 import torch
 from PIL import Image
@@ -14,7 +13,7 @@ from rsa_caption.images.tensors import pixels_of
 
 LUMA = 32  # cells a side in the grid of brightness
 CHROMA = 8  # and in the two grids of colour
-HEADER = struct.Struct("<3I")
+HEADER = struct.Struct("<3I")  # width, height, and a checksum of the pixels
 LENGTH = HEADER.size + LUMA**2 + 2 * CHROMA**2
 
 # Of 255 levels, in the cell that differs most.
@@ -25,14 +24,8 @@ CONTRAST_SHARE = 0.5
 LEAST_TOLERANCE = 5
 
 
-class Header(NamedTuple):
-    width: int
-    height: int
-    checksum: int  # of the pixels
-
-
 def fingerprint(shown: Shown) -> Tensor:
-    """`LENGTH` bytes: a `Header`, then the picture's brightness and colour on small grids."""
+    """`LENGTH` bytes: the `HEADER`, then the picture's brightness and colour on small grids."""
     packed = HEADER.pack(*shown.full_size, checksum(shown.picture))
     header = torch.tensor(list(packed), dtype=torch.uint8)
 
@@ -43,10 +36,10 @@ def fingerprint(shown: Shown) -> Tensor:
     return torch.cat([header, luma.flatten(), chroma.flatten()])
 
 
-def headers_of(fingerprints: Tensor) -> list[Header]:
-    """The header of each of the fingerprints [image, byte]."""
+def sizes_of(fingerprints: Tensor) -> list[tuple[int, int]]:
+    """The width and height of each picture, from the fingerprints [image, byte]."""
     packed = fingerprints[:, : HEADER.size].numpy().tobytes()
-    return [Header(*fields) for fields in HEADER.iter_unpack(packed)]
+    return [(width, height) for width, height, _ in HEADER.iter_unpack(packed)]
 
 
 def coarse_vectors(fingerprints: Tensor) -> Tensor:

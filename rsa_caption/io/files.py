@@ -119,12 +119,12 @@ def naming(path: Path | str) -> Iterator[None]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """Replace a working file of ours in one step. Results are written by `ownership.save`.
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace, in one step, a file that we can afford to lose, such as a cache's.
 
-    A file that need not be durable is a cache's, which several writers may share.
+    Several writers may share it. Results are written by `ownership.save`.
     """
-    with replacing(path, content, durable=durable, is_shared=not durable):
+    with replacing(path, content, durable=False, is_shared=True):
         pass
 
 
@@ -166,15 +166,6 @@ def replacing(
     finally:
         with suppress(OSError):
             partial.unlink()
-
-
-def append(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """Add to the end of a file."""
-    with naming(path), path.open("ab") as file:
-        file.write(content)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
 
 
 def _copy_permissions(source: Path, target: Path) -> None:

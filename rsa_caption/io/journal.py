@@ -1,12 +1,13 @@
 """A file of finished work, from which a stopped evaluation or training run goes on."""
 
 import json
+import os
 from collections import UserDict
 from pathlib import Path
 from typing import Any
 
 from rsa_caption.errors import check_version
-from rsa_caption.io.files import append
+from rsa_caption.io.files import naming
 
 VERSION = 2  # version 1 held only work that is free to do again, and is passed over
 
@@ -34,8 +35,11 @@ class Journal(UserDict[str, Any]):
     def update(self, results: Any = (), /, **more: Any) -> None:
         """Keep several results. They are on the disk when this returns."""
         results = dict(results, **more)
-        # The line break comes first, so that it closes any line that was cut short.
-        append(self._path, b"\n" + json.dumps({"version": VERSION, "results": results}).encode())
+        line = json.dumps({"version": VERSION, "results": results})
+        with naming(self._path), self._path.open("ab") as file:
+            file.write(b"\n" + line.encode())  # the line break closes any line that was cut short
+            file.flush()
+            os.fsync(file.fileno())
         self.data |= results
 
     def __setitem__(self, key: str, value: Any) -> None:

@@ -66,7 +66,7 @@ def save(
         ledger.files[target.name] = _Entry(kind=kind, sha256=[sha256(each) for each in versions])
         if start_ledger or ledger_file.exists():
             text = json.dumps(ledger.model_dump(), indent=1)
-            write_atomically(ledger_file, text.encode(), durable=False)
+            write_atomically(ledger_file, text.encode())
 
 
 def back_up_if_lost(path: Path, old: bytes, new: bytes) -> None:

@@ -28,35 +28,30 @@ def save_tensors(
 
 def load_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """Read what `save_tensors` wrote, or say what is wrong with the file."""
-    with _opened(path, kind) as file:
-        description = _description(file, path, kind, newest)
+    with _opened(path, kind, newest) as (file, description):
         # Without copies the file stays mapped into memory, and Windows refuses to replace it.
-        tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
-    return tensors, description
+        return {name: file.get_tensor(name).clone() for name in list(file.keys())}, description
 
 
 def load_description(path: Path, kind: str, newest: int) -> dict[str, Any]:
     """Read only the description that `save_tensors` wrote."""
-    with _opened(path, kind) as file:
-        return _description(file, path, kind, newest)
+    with _opened(path, kind, newest) as (_, description):
+        return description
 
 
 @contextmanager
-def _opened(path: Path, kind: str) -> Iterator[Any]:
+def _opened(path: Path, kind: str, newest: int) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The open file and its description, if it is of this kind and of a version that we read."""
     try:
         with naming(path), safe_open(path, framework="pt") as file:
-            yield file
+            text = (file.metadata() or {}).get("rsa_caption", "{}")
+            description = parse_json(text, f"the description inside {path}")
+            if not isinstance(description, dict) or description.get("kind") != kind:
+                raise InputError(f"{path} is a safetensors file, but not an rsa-caption {kind}")
+            check_version(str(path), description.get("version"), newest)
+            yield file, description
     except SafetensorError:
         raise InputError(f"{path} {_diagnose(path, kind)}") from None
-
-
-def _description(file: Any, path: Path, kind: str, newest: int) -> dict[str, Any]:
-    text = (file.metadata() or {}).get("rsa_caption", "{}")
-    description = parse_json(text, f"the description inside {path}")
-    if not isinstance(description, dict) or description.get("kind") != kind:
-        raise InputError(f"{path} is a safetensors file, but not an rsa-caption {kind}")
-    check_version(str(path), description.get("version"), newest)
-    return description
 
 
 def _is_of_kind(path: Path, kind: str, newest: int) -> bool:

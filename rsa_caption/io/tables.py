@@ -37,45 +37,41 @@ class TableRow(NamedTuple):
     others: Columns  # of the other columns that have a heading
 
 
-class Reading(NamedTuple):
-    """One way to read a file as a table: a workbook's sheet, or a text under one separator."""
+class Header(NamedTuple):
+    """A row that may be a table's header, with the rows under it."""
 
-    rows: Iterator[RawRow]
-    name: str  # the sheet's name, or the separator
+    line: int
+    cells: list[str]
+    reading: str  # how the file was read: the sheet's name, or the separator
+    body: Body  # can be read once, and only until the next header is asked for
 
 
 def read_table(
     file: ListFile, required: Headings, optional: Headings | None = None
 ) -> Iterator[TableRow]:
     """The rows under the first header that has the required columns."""
-    for header, body in possible_headers(file):
-        if len(find_columns(header, required)) == len(required):
-            return _table_rows(header, body, {**required, **(optional or {})})
+    for header in possible_headers(file):
+        if len(find_columns(header.cells, required)) == len(required):
+            return _table_rows(header.cells, header.body, {**required, **(optional or {})})
     names = " and ".join(repr(name) for name in required)
     raise InputError(f"{file.path} has no header row with the columns {names}")
 
 
-def possible_headers(file: ListFile) -> Iterator[tuple[list[str], Body]]:
-    """The cells of each row that may be the header, and the checked rows under it."""
-    for header, reading in header_candidates(file):
-        yield header.cells, checked_body(reading, header.cells, file)
-
-
-def header_candidates(file: ListFile) -> Iterator[tuple[RawRow, Reading]]:
-    """Each row that may be the header, with a reading whose remaining rows lie under it."""
-    readings = _readings(file)
-    faults = []  # the first of each reading that has one
-    for reading in readings:
-        fault = None
-        for row in itertools.islice(reading.rows, HEADER_WITHIN):
+def possible_headers(file: ListFile) -> Iterator[Header]:
+    """Each of the first rows of every sheet, or of the text under every separator."""
+    if file.sheets is None:
+        readings = {each: delimited_rows(file.text, each, file.path) for each in SEPARATORS}
+    else:
+        readings = {sheet.name: iter(sheet.rows) for sheet in file.sheets}
+    first_faults: dict[str, str] = {}  # by reading
+    for reading, rows in readings.items():
+        for row in itertools.islice(rows, HEADER_WITHIN):
             if row.fault:
-                fault = fault or row
+                first_faults.setdefault(reading, f"{file.path}, line {row.line}: {row.fault}")
             else:
-                yield row, reading
-        if fault:
-            faults.append(fault)
-    if faults and len(faults) == len(readings):  # a quote in a title has swallowed the header
-        raise InputError(f"{file.path}, line {faults[0].line}: {faults[0].fault}")
+                yield Header(row.line, row.cells, reading, _body(rows, row.cells, reading, file))
+    if readings and len(first_faults) == len(readings):  # a title's quote swallowed the header
+        raise InputError(first_faults[next(iter(readings))])
 
 
 def find_columns(header: list[str], wanted: Headings) -> dict[str, int]:
@@ -101,14 +97,14 @@ def caseless(text: str) -> str:
     return text.casefold()
 
 
-def checked_body(reading: Reading, header: list[str], file: ListFile) -> Body:
-    """The rest of a reading's rows, each with a cell for each of the header's."""
+def _body(rows: Iterator[RawRow], header: list[str], reading: str, file: ListFile) -> Body:
+    """The rest of the rows, each with a cell for each of the header's."""
     path = file.path
     if file.sheets and len(file.sheets) > 1:
-        log.warning("note: %s has several sheets, and only %r is read", path, reading.name)
+        log.warning("note: %s has several sheets, and only %r is read", path, reading)
     headings = _without_empty_end(header)
     is_our_own = OUR_HEADINGS.issubset(header)
-    for count, row in enumerate(reading.rows, start=1):
+    for count, row in enumerate(rows, start=1):
         check_cells(count * len(header), path)
         if row.fault:
             raise InputError(f"{path}, line {row.line}: {row.fault}")
@@ -125,12 +121,6 @@ def checked_body(reading: Reading, header: list[str], file: ListFile) -> Body:
         if is_our_own:
             cells = [as_typed(cell) for cell in cells]
         yield row.line, cells + [""] * (len(header) - len(cells))
-
-
-def _readings(file: ListFile) -> list[Reading]:
-    if file.sheets is None:
-        return [Reading(delimited_rows(file.text, each, file.path), each) for each in SEPARATORS]
-    return [Reading(iter(sheet.rows), sheet.name) for sheet in file.sheets]
 
 
 def _table_rows(header: list[str], body: Body, wanted: Headings) -> Iterator[TableRow]:

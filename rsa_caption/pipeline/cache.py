@@ -73,7 +73,7 @@ class Cache:
         self.update({key: answer})
         if folder := self._folder:
             try:
-                write_atomically(folder / key[:2] / key, json.dumps(answer).encode(), durable=False)
+                write_atomically(folder / key[:2] / key, json.dumps(answer).encode())
             except OSError as error:
                 self._folder = None
                 log.warning("replies are not cached: %s: %s", folder, error.strerror)

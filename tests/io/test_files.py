@@ -7,7 +7,9 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rsa_caption.io.files import append, decode, read_text, write_atomically
+from rsa_caption.io.files import decode, read_text
+from rsa_caption.io.journal import Journal
+from rsa_caption.io.ownership import save
 from rsa_caption.io.storage import load_tensors, save_tensors
 
 
@@ -52,14 +54,16 @@ def test_the_encoding_is_told_with_its_byte_order_and_mark(mark, codec):
     assert decode(content, Path("t.csv")) == ("image,café", (codec, mark))
 
 
-@pytest.mark.parametrize("write", [append, write_atomically])
+@pytest.mark.parametrize(
+    "write", [lambda path: Journal(path).update(x=1), lambda path: save(path, b"x", "results")]
+)
 def test_a_full_disk_names_the_file(write, tmp_path, monkeypatch):
     def full(file):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space") as raised:
-        write(tmp_path / "a", b"x")
+        write(tmp_path / "a")
     assert raised.value.filename == str(tmp_path / "a")
     assert not list(tmp_path.glob(".*"))
 
