@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rsa_caption.options import Options
     from rsa_caption.pipeline.caption import Caption
     from rsa_caption.pipeline.captioner import Captioner, load
+    from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
     from rsa_caption.speakers.protocol import Speaker
     from rsa_caption.speakers.vocabulary import CharVocabulary, WordVocabulary
 
@@ -28,6 +29,7 @@ __all__ = [
     "Caption",
     "Captioner",
     "CharVocabulary",
+    "Checkpoint",
     "Hypothesis",
     "InputError",
     "Listener",
@@ -41,12 +43,15 @@ __all__ = [
     "decode",
     "evaluate",
     "load",
+    "load_checkpoint",
+    "save_checkpoint",
 ]
 
 _MODULES = {
     "Caption": "pipeline.caption",
     "Captioner": "pipeline.captioner",
     "CharVocabulary": "speakers.vocabulary",
+    "Checkpoint": "speakers.checkpoint",
     "Hypothesis": "decoding.hypotheses",
     "InputError": "errors",
     "Listener": "listeners.protocol",
@@ -60,6 +65,8 @@ _MODULES = {
     "decode": "decoding.decode",
     "evaluate": "evaluation.evaluate",
     "load": "pipeline.captioner",
+    "load_checkpoint": "speakers.checkpoint",
+    "save_checkpoint": "speakers.checkpoint",
 }
 
 

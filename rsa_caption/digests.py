@@ -1,7 +1,7 @@
 """Short hashes that name a model by what it computes."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol, runtime_checkable
 
 import torch
@@ -28,8 +28,16 @@ def weights_digest(
 
     `also` are further tensors that decide its results.
     """
-    weights = (tensor for _, tensor in sorted(model.state_dict().items()))
+    return tensors_digest(model.state_dict(), dtype, also)
+
+
+def tensors_digest(
+    named: Mapping[str, torch.Tensor],
+    dtype: torch.dtype | None = None,
+    also: Iterable[torch.Tensor] = (),
+) -> str:
+    """As `weights_digest`, for weights by name."""
     digest = hashlib.sha256()
-    for tensor in (*weights, *also):
+    for tensor in (*(named[name] for name in sorted(named)), *also):
         digest.update(tensor.to(dtype).flatten().view(torch.uint8).numpy(force=True).data)
     return digest.hexdigest()[:12]

@@ -27,6 +27,7 @@ from rsa_caption.devices import mixed_precision
 from rsa_caption.features.encode import encode_images
 from rsa_caption.features.packing import PackedLinear
 from rsa_caption.options import Options
+from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.training.batches import Batch
 from rsa_caption.training.config import TrainingConfig
@@ -172,7 +173,8 @@ def _training(subject: Subject) -> tuple[Work, Work]:
     symbols = torch.randint(vocabulary.end, len(vocabulary), (size, length + 1), device=device)
     batch = Batch(subject.features(size), symbols, captions=[""] * size, images=[*range(size)])
     decoder = copy.deepcopy(subject.speaker.decoder)
-    trainer = Trainer(decoder, config, total_steps=1_000_000, device=device)
+    model = Checkpoint(decoder, vocabulary, subject.speaker.encoder.spec, Options())
+    trainer = Trainer(model, config, total_steps=1_000_000, device=device)
     bare_pass = bare_lstm(decoder.lstm, size, length, mixed_precision(device))
 
     @torch.enable_grad()

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from rsa_caption.devices import send, working_dtype
+from rsa_caption.digests import tensors_digest
 from rsa_caption.errors import InputError
 from rsa_caption.features import clip
 from rsa_caption.features.backbone import Backbone
@@ -63,7 +64,10 @@ class EncoderSpec:
 
 
 class TimmEncoder:
-    """A backbone's network, from the Hugging Face hub or from `folder`, loaded on first use."""
+    """A backbone's network, from the Hugging Face hub or from `folder`, loaded on first use.
+
+    `tuned_weights` are those that fine-tuning changed. They replace the file's.
+    """
 
     def __init__(
         self,
@@ -71,11 +75,13 @@ class TimmEncoder:
         device: torch.device,
         folder: Path | None = None,
         exact: bool = True,
+        tuned_weights: Mapping[str, Tensor] | None = None,
     ) -> None:
         self.spec = spec
         self.device = device
         self.folder = folder
         self._exact = exact
+        self._tuned_weights = dict(tuned_weights or {})
         self.dtype = working_dtype(device, exact)
         self.read_size = None if exact else 2 * spec.size
 
@@ -89,6 +95,8 @@ class TimmEncoder:
                 "captions will be wrong unless it holds the same weights",
                 self._weights,
             )
+        if self._tuned_weights:
+            digest += tensors_digest(self._tuned_weights)
         parts = astuple(self.spec), digest, self.dtype, self.read_size
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
@@ -96,16 +104,20 @@ class TimmEncoder:
         """The picture at the network's size; encoding it equals encoding the original."""
         return picture.resize((self.spec.size, self.spec.size), Image.Resampling.BICUBIC)
 
+    def pixels(self, pictures: Sequence[Image.Image]) -> Tensor:
+        """The network's input [image, channel, y, x], of pictures that have been shrunk."""
+        pixels = send(torch.stack([pixels_of(picture) for picture in pictures]), self.device) / 255
+        statistics = send(torch.tensor([self.spec.mean, self.spec.std]), self.device)
+        mean, std = statistics[..., None, None]
+        standardised: Tensor = (pixels - mean) / std
+        return standardised.to(self.dtype, memory_format=torch.channels_last)
+
     @torch.no_grad()
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """Float32 features [image, feature] of RGB pictures."""
         pictures = [self.shrink(picture) for picture in pictures]
-        pixels = send(torch.stack([pixels_of(picture) for picture in pictures]), self.device) / 255
-        statistics = send(torch.tensor([self.spec.mean, self.spec.std]), self.device)
-        mean, std = statistics[..., None, None]
-        pixels = ((pixels - mean) / std).to(self.dtype, memory_format=torch.channels_last)
         with convolution_precision(self._exact):
-            parts = self._backbone.pool(self.network, pixels, self.spec.stages)
+            parts = self._backbone.pool(self.network, self.pixels(pictures), self.spec.stages)
         if self.spec.colours:
             histograms = torch.stack([colour_features(picture) for picture in pictures])
             parts.append(send(histograms, self.device))
@@ -123,11 +135,13 @@ class TimmEncoder:
     def _weights(self) -> Path:
         return _find_weights(self.spec.name, self.folder)
 
-    @cached_property
-    def network(self) -> Any:
+    def trainable_network(self) -> Any:
+        """A new copy of the network, in float32 on the CPU."""
         spec = self.spec
         try:
             network = self._backbone.build(load_file(self._weights), spec.size)
+            if self._tuned_weights:
+                network.load_state_dict(network.state_dict() | self._tuned_weights)
         except (SafetensorError, RuntimeError, KeyError):
             raise InputError(f"{self._weights} does not hold the weights of {spec.name}") from None
         most = len(network.feature_info) if hasattr(network, "forward_intermediates") else 1
@@ -135,6 +149,11 @@ class TimmEncoder:
             raise InputError(
                 f"the encoder {spec.name} offers at most {most} stages, not {spec.stages}"
             )
+        return network
+
+    @cached_property
+    def network(self) -> Any:
+        network = self.trainable_network()
         if self.device.type == "cpu":
             self._backbone.speed_up(network, self.dtype)
         return network.eval().to(self.device, self.dtype, memory_format=torch.channels_last)

@@ -1,38 +1,44 @@
-"""A trained speaker as one self-contained safetensors file."""
+"""Our own speaker as a model to train, and as one self-contained safetensors file."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 from pydantic import BaseModel, FiniteFloat, ValidationError
 from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
 
 from rsa_caption.devices import without_weights
+from rsa_caption.digests import tensors_digest
 from rsa_caption.errors import InputError
 from rsa_caption.features.timm_encoder import EncoderSpec
 from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.options import Options
 from rsa_caption.speakers.familiarity import Familiarity
 from rsa_caption.speakers.lexicon import Lexicon
-from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
+from rsa_caption.speakers.lstm import Dropout, LSTMDecoder, LSTMSizes, no_dropout
 from rsa_caption.speakers.names import Level, find_checkpoint
-from rsa_caption.speakers.vocabulary import (
-    CharVocabulary,
-    TrainableVocabulary,
-    WordVocabulary,
-)
+from rsa_caption.speakers.normalising import normalise
+from rsa_caption.speakers.vocabulary import CharVocabulary, TrainableVocabulary, WordVocabulary
 
 KIND = "checkpoint"
 VERSION = 4
 # The tensors that are not the decoder's:
 COMPONENTS = "familiarity.components"
 LEXICON = ("lexicon.bias", "lexicon.down", "lexicon.up")
+ENCODER = "encoder."  # before the name of each weight that fine-tuning changed
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A decoder with all that it needs to run, and the decoding options that suit it."""
+    """A decoder with all that it needs to run, and the decoding options that suit it.
+
+    `decoder` is the LSTM, a `torch.nn.Module` whose parameters `loss` and `logits` have gradients
+    for. To caption with what it has learnt, give `load` the file that `save_checkpoint` writes.
+    """
 
     decoder: LSTMDecoder
     vocabulary: TrainableVocabulary
@@ -40,6 +46,55 @@ class Checkpoint:
     options: Options
     familiarity: Familiarity | None = None
     lexicon: Lexicon | None = None
+    tuned_weights: Mapping[str, Tensor] = field(default_factory=dict)  # of the encoder, by name
+
+    @property
+    def tuning(self) -> str | None:
+        """A digest of the tuned weights, or None if the encoder is as it was pretrained."""
+        return tensors_digest(self.tuned_weights) if self.tuned_weights else None
+
+    def loss(self, features: Tensor, captions: Sequence[str]) -> Tensor:
+        """The mean negative log-likelihood of a symbol, in nats, given each caption's features."""
+        symbols = self.symbols(captions)
+        predicted = (symbols[:, 1:] != self.vocabulary.pad).sum()
+        return summed_nll(self.logits(features, symbols), symbols) / predicted
+
+    def symbols(self, captions: Sequence[str]) -> Tensor:
+        """The normalised captions' ids [caption, position], from start to end, padded with 0."""
+        if isinstance(captions, str) or not len(captions):
+            raise InputError("captions must be a list of one or more texts")
+        words = self.vocabulary
+        ids = [[words.start, *words.encode(normalise(text)), words.end] for text in captions]
+        padded = pad_sequence([torch.tensor(each) for each in ids], True, padding_value=words.pad)
+        return padded.to(self.decoder.bias.device)
+
+    def logits(
+        self,
+        features: Tensor,
+        symbols: Tensor,
+        feature_dropout: Dropout = no_dropout,
+        dropout: Dropout = no_dropout,
+    ) -> Tensor:
+        """Logits [caption, position, symbol] for `symbols[:, 1:]`, each given those before it.
+
+        Args:
+            features: [caption, feature], as `Captioner.encode` gives them for each one's image.
+            symbols: [caption, position], as the method `symbols` gives them.
+            feature_dropout: A function such as `torch.nn.Dropout(0.3)`, for the features.
+            dropout: The same for the symbols' embeddings and the LSTM's outputs.
+        """
+        decoder = self.decoder.train(torch.is_grad_enabled())  # cuDNN has no gradients otherwise
+        if list(features.shape) != (shape := [len(symbols), decoder.sizes.features]):
+            raise InputError(f"features must have the shape {shape}, not {list(features.shape)}")
+        summary = decoder.summarise(features.to(symbols.device), feature_dropout)
+        logits: Tensor = decoder(summary, symbols[:, :-1], dropout)
+        return logits.float()
+
+
+def summed_nll(logits: Tensor, symbols: Tensor) -> Tensor:
+    """The captions' negative log-likelihood, from their `Checkpoint.logits`."""
+    said, pad = symbols[:, 1:].flatten(), TrainableVocabulary.pad
+    return cross_entropy(logits.flatten(0, 1), said, ignore_index=pad, reduction="sum")
 
 
 class _LexiconWeights(BaseModel):
@@ -58,7 +113,7 @@ class _Description(BaseModel):
     lexicon: _LexiconWeights | None = None
 
 
-def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+def save_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
     """Write the checkpoint atomically, with float16 weights."""
     vocabulary = checkpoint.vocabulary
     description: dict[str, Any] = {
@@ -69,17 +124,18 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
         "encoder": asdict(checkpoint.encoder),
         "options": asdict(checkpoint.options),
     }
-    weights = {name: tensor.half() for name, tensor in checkpoint.decoder.state_dict().items()}
+    weights = checkpoint.decoder.state_dict()
+    weights |= {ENCODER + name: tensor for name, tensor in checkpoint.tuned_weights.items()}
     if checkpoint.familiarity:
-        weights[COMPONENTS] = checkpoint.familiarity.components.half()
+        weights[COMPONENTS] = checkpoint.familiarity.components
         description["least_cosine"] = checkpoint.familiarity.least_cosine
     if (lexicon := checkpoint.lexicon) and lexicon.reading:
-        tensors = (lexicon.bias, *lexicon.reading)
-        weights |= {name: t.half().contiguous() for name, t in zip(LEXICON, tensors, strict=True)}
+        weights |= zip(LEXICON, (lexicon.bias, *lexicon.reading), strict=True)
         description["lexicon"] = {
             name: vars(lexicon)[name] for name in _LexiconWeights.model_fields
         }
-    save_tensors(path, KIND, VERSION, weights, description)
+    halved = {name: tensor.half() for name, tensor in weights.items()}
+    save_tensors(Path(path), KIND, VERSION, halved, description)
 
 
 def load_checkpoint(model: str | Path) -> Checkpoint:
@@ -89,29 +145,38 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
     try:
         about = _Description.model_validate(fields)
     except ValidationError as error:
-        field = ".".join(map(str, error.errors()[0]["loc"]))
-        raise InputError(f"{path} is damaged: its {field} is missing or invalid") from None
+        part = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(f"{path} is damaged: its {part} is missing or invalid") from None
     if not about.options.built_in:
         raise InputError(f"{path} names a method that is code to import, which is never run")
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError(f"{path} is damaged: some of its weights are not finite")
-    vocabulary = _vocabulary_of(about)
+    weights = {name: tensor.float() for name, tensor in weights.items()}
+    vocabulary: TrainableVocabulary
+    if about.level == "char":
+        vocabulary = CharVocabulary(about.symbols, about.words)
+    else:
+        vocabulary = WordVocabulary(about.words)
+    of_encoder = [name for name in weights if name.startswith(ENCODER)]
+    tuned = {name.removeprefix(ENCODER): weights.pop(name) for name in of_encoder}
     lexicon = _lexicon_of(about, [weights.pop(name, torch.empty(0)) for name in LEXICON], path)
-    familiarity = _familiarity_of(about, weights.pop(COMPONENTS, None), path)
+    familiarity = _familiarity_of(about, weights.pop(COMPONENTS, torch.empty(0)), path)
     try:
         with without_weights():
             decoder = LSTMDecoder(len(vocabulary), about.sizes)
-        decoder.load_state_dict({name: w.float() for name, w in weights.items()}, assign=True)
+        decoder.load_state_dict(weights, assign=True)
     except (RuntimeError, ValueError):
         raise InputError(f"{path} is damaged: its weights do not fit its description") from None
     decoder.eval()
-    return Checkpoint(decoder, vocabulary, about.encoder, about.options, familiarity, lexicon)
+    return Checkpoint(
+        decoder, vocabulary, about.encoder, about.options, familiarity, lexicon, tuned
+    )
 
 
 def _lexicon_of(about: _Description, tensors: list[Tensor], path: Path) -> Lexicon | None:
     if about.lexicon is None:
         return None
-    bias, down, up = (tensor.float() for tensor in tensors)
+    bias, down, up = tensors
     entries = len(about.words) + 1
     rank = down.numel() // max(1, about.sizes.features)
     expected = [(entries,), (about.sizes.features, rank), (rank, entries)]
@@ -120,21 +185,9 @@ def _lexicon_of(about: _Description, tensors: list[Tensor], path: Path) -> Lexic
     return Lexicon(about.words, bias, reading=(down, up), **dict(about.lexicon))
 
 
-def _familiarity_of(
-    about: _Description, components: Tensor | None, path: Path
-) -> Familiarity | None:
+def _familiarity_of(about: _Description, components: Tensor, path: Path) -> Familiarity | None:
     if about.least_cosine is None:
         return None
-    if (
-        components is None
-        or not components.numel()
-        or components.shape[1:] != (about.sizes.features,)
-    ):
+    if not components.numel() or components.shape[1:] != (about.sizes.features,):
         raise InputError(f"{path} is damaged: its summary of the training photos does not fit it")
-    return Familiarity(components.float(), about.least_cosine)
-
-
-def _vocabulary_of(about: _Description) -> TrainableVocabulary:
-    if about.level == "char":
-        return CharVocabulary(about.symbols, about.words)
-    return WordVocabulary(about.words)
+    return Familiarity(components, about.least_cosine)

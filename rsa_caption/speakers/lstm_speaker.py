@@ -34,7 +34,8 @@ class LSTMSpeaker:
         self.lexicon = checkpoint.lexicon or ROUGH
         self._compiled = compiled
         self._familiarity = checkpoint.familiarity
-        self.encoder = TimmEncoder(checkpoint.encoder, device, encoder_folder, exact)
+        self._tuned = checkpoint.tuned_weights
+        self.encoder = TimmEncoder(checkpoint.encoder, device, encoder_folder, exact, self._tuned)
         self.decoder = checkpoint.decoder.to(device).eval()
         self.settings: dict[str, str] = {}
         self.precision = str(self.encoder.dtype).removeprefix("torch.")
@@ -55,11 +56,10 @@ class LSTMSpeaker:
 
     @cached_property
     def digest(self) -> str:
-        lexicon = self.lexicon
-        if not lexicon.reading:
-            return weights_digest(self.decoder)
-        of_lexicon = [lexicon.bias, *lexicon.reading, torch.tensor([lexicon.s0_weight])]
-        return weights_digest(self.decoder, also=of_lexicon)
+        also = [self._tuned[name] for name in sorted(self._tuned)]
+        if (lexicon := self.lexicon).reading:
+            also += [lexicon.bias, *lexicon.reading, torch.tensor([lexicon.s0_weight])]
+        return weights_digest(self.decoder, also=also)
 
     def embed(self, features: Tensor) -> Tensor:
         return self.decoder.standardise(features)

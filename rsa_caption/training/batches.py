@@ -22,15 +22,6 @@ class Batch(NamedTuple):
     captions: list[str]
     images: list[int]  # [caption], into the split
 
-    def part(self, captions: slice) -> "Batch":
-        """The batch of some of the captions."""
-        return Batch(
-            self.features[captions],
-            self.symbols[captions],
-            self.captions[captions],
-            self.images[captions],
-        )
-
 
 class Batches:
     """A split, ready to be drawn from."""

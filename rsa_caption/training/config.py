@@ -51,13 +51,14 @@ class DataConfig(_Section):
 
 
 class EncoderConfig(_Section):
-    """The frozen network in front of the LSTM."""
+    """The pretrained network in front of the LSTM."""
 
     name: str = "resnet50.a1_in1k"
     folder: Path | None = None
     stages: Positive = 1
     size: Annotated[int, Field(ge=32, le=2048)] | None = None
     colours: bool = False
+    fine_tune: Annotated[int, Field(ge=0)] = 0  # how many of its last stages are trained
 
 
 class ModelConfig(_Section):
@@ -160,9 +161,10 @@ def _check_across_settings(config: Config) -> None:
     _check_objective(config)
     if config.model.init is not None:
         own = {"init", "teacher", "min_count"}
+        own_of_encoder = {"folder", "fine_tune"}
         inherited = [
             *(f"model.{name}" for name in config.model.model_fields_set - own),
-            *(f"encoder.{name}" for name in config.encoder.model_fields_set - {"folder"}),
+            *(f"encoder.{name}" for name in config.encoder.model_fields_set - own_of_encoder),
         ]
         if inherited:
             raise InputError(f"{min(inherited)} comes from the model.init checkpoint: remove it")

@@ -8,10 +8,12 @@ from torch import Tensor
 from rsa_caption.features.timm_encoder import EncoderSpec
 from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import Checkpoint
+from rsa_caption.speakers.familiarity import Familiarity
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
 from rsa_caption.speakers.vocabulary import CharVocabulary, TrainableVocabulary, WordVocabulary
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split
+from rsa_caption.training.lexicon import fit_lexicon
 
 USUAL_MAX_LENGTH = {"char": 100, "word": 20}
 LEXICON_WEIGHT = 1.0
@@ -52,7 +54,15 @@ def adapted_model(config: Config, train: Split, base: Checkpoint) -> Checkpoint:
     weights["embed.weight"] = torch.cat([embeddings, embeddings.mean(dim=0) + noise])
     weights["bias"] = torch.cat([bias, bias.median().expand(len(noise))])
     decoder.load_state_dict(weights)
-    return Checkpoint(decoder, vocabulary, base.encoder, replace(base.options, **config.decoding))
+    options = replace(base.options, **config.decoding)
+    return replace(base, decoder=decoder, vocabulary=vocabulary, options=options)
+
+
+def with_lexicon_and_familiarity(model: Checkpoint, train: Split) -> Checkpoint:
+    """The model with these two fitted to the training split's features."""
+    embeddings = model.decoder.standardise(train.features)
+    lexicon = fit_lexicon(model.vocabulary.words, train, embeddings)
+    return replace(model, familiarity=Familiarity.of(embeddings), lexicon=lexicon)
 
 
 def _log_frequencies(vocabulary: TrainableVocabulary, captions: list[str]) -> Tensor:

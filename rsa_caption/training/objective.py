@@ -21,6 +21,7 @@ from rsa_caption.training.self_critical import SelfCritical, one_reference_each
 
 JOURNAL = "distilled.journal"
 DEV_PHOTOS = 1_000  # most that are captioned after each epoch
+SAMPLES = 4  # dev captions in the log
 
 
 class Objective:
@@ -44,7 +45,7 @@ class Objective:
     ) -> None:
         settings = config.objective
         frozen = load_checkpoint(settings.listener) if settings.listener else base
-        if frozen and frozen.encoder != model.encoder:
+        if frozen and (frozen.encoder, frozen.tuning) != (model.encoder, model.tuning):
             raise InputError("objective.listener must have the encoder of the model being trained")
         listener = LSTMSpeaker(frozen, device) if frozen else None
         images = _some_images(data, settings.photos)
@@ -64,10 +65,10 @@ class Objective:
             self.self_critical = SelfCritical(model, rewards, settings)
 
         self._model = model
+        self._device = device
         self._best_by = config.best_by
         self._retrieval_weight = settings.retrieval
         self._dev_images = _some_images(dev, DEV_PHOTOS)
-        self._dev_features = dev.features[self._dev_images].to(device)
         self._dev_rewards = Rewards(dev, self._dev_images, settings, listener)
         self.identity: dict[str, Any] | None = None
         if settings.name != "likelihood" or self._best_by != "loss":
@@ -77,11 +78,11 @@ class Objective:
                 "best_by": self._best_by,
             }
 
-    def dev_scores(self) -> dict[str, float]:
+    def dev_scores(self, dev: Split) -> dict[str, float]:
         """The log's scores of greedy literal captions. The dev loss needs none."""
         if self._best_by == "loss":
             return {}
-        captions = greedy_captions(self._model, self._dev_features)
+        captions = self._greedy_captions(dev, self._dev_images)
         cider = self._dev_rewards.cider(self._dev_images, captions).mean().item()
         if self._best_by == "cider":
             return {"dev_cider": cider}
@@ -89,12 +90,18 @@ class Objective:
         reward = cider + self._retrieval_weight * retrieval
         return {"dev_cider": cider, "dev_retrieval": retrieval, "dev_reward": reward}
 
+    def samples(self, dev: Split) -> dict[str, str]:
+        """Greedy captions of a few dev images, by file name."""
+        images = torch.linspace(0, len(dev.paths) - 1, SAMPLES).long().unique().tolist()
+        names = [dev.paths[image].name for image in images]
+        return dict(zip(names, self._greedy_captions(dev, images), strict=True))
 
-def greedy_captions(model: Checkpoint, features: torch.Tensor) -> list[str]:
-    """The model's literal caption of each image, as its weights are now."""
-    greedy = Options(method="literal", beam=1, max_length=model.options.max_length)
-    found = decode(LSTMSpeaker(model, features.device), features, options=greedy)
-    return [best.text for (best,) in found]
+    def _greedy_captions(self, split: Split, images: list[int]) -> list[str]:
+        """The model's literal caption of each image, as its weights are now."""
+        greedy = Options(method="literal", beam=1, max_length=self._model.options.max_length)
+        speaker = LSTMSpeaker(self._model, self._device)
+        found = decode(speaker, split.features[images].to(self._device), options=greedy)
+        return [best.text for (best,) in found]
 
 
 def _some_images(split: Split, most: int | None) -> list[int]:

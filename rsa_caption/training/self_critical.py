@@ -12,7 +12,6 @@ from torch import Tensor
 
 from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.lstm import Product
-from rsa_caption.training.batches import Batch
 from rsa_caption.training.config import ObjectiveConfig
 from rsa_caption.training.corpus import Split
 from rsa_caption.training.rewards import Rewards
@@ -31,16 +30,15 @@ class SelfCritical:
 
     def __init__(self, model: Checkpoint, rewards: Rewards, settings: ObjectiveConfig) -> None:
         self.likelihood_weight = settings.likelihood
-        self._decoder = model.decoder
+        self._model = model
         self._vocabulary = model.vocabulary
-        self._max_length = model.options.max_length
         self._rewards = rewards
         self._samples = settings.samples
 
-    def loss(self, batch: Batch) -> Tensor:
-        """Summed over the batch's images, and averaged over each one's samples."""
-        features = batch.features.repeat_interleave(self._samples, dim=0)
-        images = [image for image in batch.images for _ in range(self._samples)]
+    def loss(self, features: Tensor, images: list[int]) -> Tensor:
+        """Summed over the images, and averaged over each one's samples."""
+        features = features.repeat_interleave(self._samples, dim=0)
+        images = [image for image in images for _ in range(self._samples)]
         symbols = self._sample(features)
         rewards = self._rewards.total(images, [self._text(each) for each in symbols.tolist()])
 
@@ -49,7 +47,7 @@ class SelfCritical:
         baseline = (rewards.sum(dim=1, keepdim=True) - rewards) / (self._samples - 1)
         advantage = (rewards - baseline).flatten()
 
-        logits = self._decoder(self._decoder.summarise(features), symbols[:, :-1])
+        logits = self._model.logits(features, symbols)
         said = symbols[:, 1:]
         log_s0 = self._sayable(logits).log_softmax(dim=-1).gather(-1, said.unsqueeze(-1))
         log_likelihood = log_s0.squeeze(-1).where(said != self._vocabulary.pad, 0).sum(dim=1)
@@ -58,13 +56,13 @@ class SelfCritical:
     @torch.no_grad()
     def _sample(self, features: Tensor) -> Tensor:
         """A padded caption [caption, position] for each image, from the start symbol on."""
-        decoder = self._decoder
+        decoder = self._model.decoder
         vocabulary = self._vocabulary
         recurrent = Product(decoder.get_parameter("lstm.weight_hh_l0"))
         state = decoder.start(features, decoder.symbol_gates())
         symbols = [torch.full_like(state.image, vocabulary.start)]
         ended = torch.zeros_like(state.image, dtype=torch.bool)
-        while len(symbols) <= self._max_length + 1 and not ended.all():
+        while len(symbols) <= self._model.options.max_length + 1 and not ended.all():
             logits, state = decoder.step(state, symbols[-1], recurrent)
             drawn = _draw(self._sayable(logits).softmax(dim=-1))
             symbols.append(drawn.masked_fill(ended, vocabulary.pad))

@@ -11,7 +11,6 @@ import torch
 import rsa_caption
 from rsa_caption.speakers.checkpoint import load_checkpoint
 from rsa_caption.training import objective
-from rsa_caption.training.batches import Batch
 from rsa_caption.training.config import ObjectiveConfig
 from rsa_caption.training.corpus import Split
 from rsa_caption.training.rewards import Rewards
@@ -85,7 +84,7 @@ def test_the_gradient_is_that_of_the_expected_reward():
 
     count = 5_000
     critic = SelfCritical(model, OneCaption(), ObjectiveConfig())
-    loss = critic.loss(Batch(features.expand(count, -1), None, None, [0] * count))
+    loss = critic.loss(features.expand(count, -1), [0] * count)
     (found,) = torch.autograd.grad(loss / count, decoder.bias)
     assert expected.abs().max() > 0.02
     torch.testing.assert_close(found, expected, atol=0.003, rtol=0)
@@ -109,7 +108,7 @@ def test_the_retrieval_reward_is_the_listeners_belief_among_the_nearest():
 def test_the_named_dev_score_chooses_the_epoch(best_by, best, improve, monkeypatch):
     scores, biases = iter([(3, 0, 3), (2, 2, 4), (0, 3, 3)]), []
 
-    def scripted(self):
+    def scripted(self, dev):
         biases.append(self._model.decoder.bias.detach().half().float())
         return dict(zip(["dev_cider", "dev_retrieval", "dev_reward"], next(scores), strict=True))
 
@@ -124,7 +123,7 @@ def test_a_stopped_run_resumes_exactly(name, improve, monkeypatch):
     training = "epochs = 2\nsave_every = 2"
     improve(settings, training=training, output="whole")
     with monkeypatch.context() as patch:
-        patch.setattr(objective.Objective, "dev_scores", lambda _: signal_stop())
+        patch.setattr(objective.Objective, "dev_scores", lambda *_: signal_stop())
         assert improve(settings, training=training).status == 130
     monkeypatch.setattr("rsa_caption.training.distil.decode_trials", None)  # the journal has them
     assert "resuming at step 2 of 6" in improve(settings, training=training).err

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from matplotlib.figure import Figure
+from PIL import Image
 
 import rsa_caption
 from rsa_caption.io.outputs import locked
@@ -20,11 +22,6 @@ from tests.toys import drawing
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "train.py"
 COMMON = ["--cache-dir", "cache", "--device", "cpu"]
-
-
-@pytest.fixture
-def train(cli):
-    return lambda config, output: cli("train", config, "--output", output, *COMMON)
 
 
 def outcome(folder):
@@ -151,13 +148,53 @@ def test_early_stopping_keeps_the_best_epoch(train, write_config, monkeypatch):
     losses, biases = iter([3.0, 1.0, 2.0, 1.5]), []
 
     def scripted(self, batches):
-        biases.append(self.decoder.bias.detach().half().float())
+        biases.append(self.model.decoder.bias.detach().half().float())
         return next(losses)
 
     monkeypatch.setattr(trainer.Trainer, "evaluate", scripted)
-    train(write_config(Path("c.toml"), training="epochs = 9\npatience = 2"), "run")
+    said = train(write_config(Path("c.toml"), training="epochs = 9\npatience = 2"), "run").err
     assert len(history("run")) == 4
+    assert "stopped after epoch 4: 2 epoch(s) brought no better dev score" in said
+    assert "raise training.patience" in said
+    assert "kept epoch 2, which has the best dev loss: 1.000" in said
     assert torch.equal(load_checkpoint("run").decoder.bias, biases[1])
+
+
+def test_a_finished_run_goes_on_when_epochs_is_raised(train, write_config):
+    said = train(write_config(Path("c.toml"), training="epochs = 2"), "run").err
+    assert "stopped after epoch 2: it was the last. To go on, raise training.epochs" in said
+    before = history("run")
+    said = train(write_config(Path("c.toml"), training="epochs = 4"), "run").err
+    assert "resuming at step 8 of 16" in said
+    assert "kept epoch 4" in said
+    assert history("run")[:2] == before
+    assert history("run")[3]["dev_loss"] < before[1]["dev_loss"]
+    lowered = train(write_config(Path("c.toml"), training="epochs = 3"), "run")
+    assert "different training.epochs" in lowered.err
+
+
+@pytest.fixture
+def curves(monkeypatch):
+    """The figures that have been saved."""
+    figures, savefig = [], Figure.savefig
+
+    def noting(figure, *arguments, **options):
+        figures.append(figure)
+        savefig(figure, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", noting)
+    return figures
+
+
+def test_the_curves_show_the_log_and_the_kept_epoch(train, write_config, curves):
+    train(write_config(Path("c.toml"), training="epochs = 3\nbest_by = 'cider'"), "run")
+    (figure,) = curves
+    drawn = {line.get_label(): list(line.get_ydata()) for a in figure.axes for line in a.lines}
+    for label, key in [("train", "train_loss"), ("dev", "dev_loss"), ("CIDEr-D", "dev_cider")]:
+        assert drawn[label] == [record[key] for record in history("run")]
+    assert f"kept: epoch {torch.tensor(drawn['CIDEr-D']).argmax() + 1}" in drawn
+    with Image.open("run/curves.png") as picture:
+        assert (picture.format, picture.size) == ("PNG", (2700, 960))
 
 
 @pytest.mark.parametrize("level", ["char", "word"])
