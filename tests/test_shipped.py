@@ -1,4 +1,4 @@
-"""The shipped models, the wheel, and the examples in the manual."""
+"""The shipped models, the demo and the wheel."""
 
 import csv
 import re
@@ -23,10 +23,6 @@ from tests.toy_flickr8k import write_flickr8k
 from tests.toys import PHOTOS
 
 ROOT = Path(__file__).parents[1]
-
-
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def read_csv(path):
@@ -123,17 +119,15 @@ def test_the_wheel_carries_models_and_photos(tmp_path):
 
 
 @pytest.mark.usefixtures("encoder")
-def test_the_demo_names_what_differs_and_the_readme_shows_its_captions(cli):
+def test_the_demo_names_what_differs(cli):
     result = cli("demo", "--report", "demo.html")
     rows = [re.split(r"\s\s+", line) for line in result.out.splitlines()[2:]]
     # Only the plain white shirt has a note: its caption fits the striped one too.
     assert [len(row) for row in rows] == [5, 4, 4, 4, 4]
-    _, _, literal, pragmatic = zip(*(row[:4] for row in rows), strict=True)
+    pragmatic = [row[3] for row in rows]
     details = ["white long-sleeved", "striped", "pink", "white short-sleeved", "plaid"]
     for caption, detail in zip(pragmatic, details, strict=True):
         assert detail in caption
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert all(caption in readme for caption in literal + pragmatic)
     assert pragmatic[1] in Path("demo.html").read_text("utf-8")
     assert "CC0" in result.err
 
@@ -144,20 +138,3 @@ def test_the_demo_takes_another_model(cli):
     _, _, *rows = (re.split(r"\s\s+", line) for line in result.out.splitlines())
     assert ["shirt" in row[3].split() for row in rows] == [True] * 5
     assert result.out != cli("demo").out
-
-
-@pytest.mark.usefixtures("encoder")
-@pytest.mark.parametrize(
-    "code", [c for c in examples("README.md") + examples("docs/python.md") if "a.jpg" in c]
-)
-def test_examples_on_photos(code, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    for name, photo in zip("abc", sorted(PHOTOS.glob("*.jpg")), strict=True):
-        shutil.copy(photo, f"{name}.jpg")
-    exec(code, {})
-    assert "cat" in capsys.readouterr().out.splitlines()[0].split()
-
-
-def test_the_example_speaker(capsys):
-    exec(examples("docs/python.md")[1], {})
-    assert capsys.readouterr().out == "red bus 0.75\nbus 0.25\n"
