@@ -7,20 +7,20 @@ import time
 from pathlib import Path
 from statistics import fmean
 
-from rsa_caption.attributes.tuna import corpus, presets, report
-from rsa_caption.attributes.tuna.folds import System
-from rsa_caption.attributes.tuna.metrics import dice, exact
+from rsa_caption.attributes.tuna import corpus, presets
+from rsa_caption.attributes.tuna.folds import System, cross_validate
+from rsa_caption.attributes.tuna.report import dice, exact, predictions, scores
 
 
 def measure(system: System, items: list[corpus.Item]) -> float:
     """Print the system's time and scores, and return the seconds."""
     start = time.perf_counter()
-    results = report.run([system], items, "random")
+    results = cross_validate([system], items, "random")
     seconds = time.perf_counter() - start
-    report.prediction_records(results)  # refuses a corpus too small to divide
+    predictions(results)  # refuses a corpus too small to divide
     (name,) = system.names
-    accuracy = fmean(results.scores(name, exact, items))
-    overlap = fmean(results.scores(name, dice, items))
+    accuracy = fmean(scores(results, name, exact, items))
+    overlap = fmean(scores(results, name, dice, items))
     print(f"{name:17} {seconds:6.2f} s  accuracy {accuracy:.1%}  Dice {overlap:.3f}")
     return seconds
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rsa_caption.attributes.grids import Spellings, folded, read_grid
-from rsa_caption.attributes.overlaps import Overlaps
 from rsa_caption.attributes.trials import Referent, Trial, as_referent, type_of
 from rsa_caption.attributes.values import is_placeholder, same_value
 from rsa_caption.errors import InputError
@@ -35,8 +35,16 @@ class Catalogue:
     ) -> None:
         self.objects = {name: as_referent(attributes) for name, attributes in objects.items()}
         self.groups = {name: (groups or {}).get(name, "") for name in self.objects}
-        self._overlaps = Overlaps(self.objects, self.groups)
-        if (largest := max(map(len, self._overlaps.members.values()), default=0)) > MAX_GROUP:
+        self._members = defaultdict[str, list[str]](list)  # by group
+        self._place: dict[str, int] = {}  # each object's, among its group's members
+        holders = defaultdict[tuple[str, str], list[int]](list)  # by group and attribute
+        for name, group in self.groups.items():
+            self._place[name] = len(self._members[group])
+            self._members[group].append(name)
+            for attribute in self.objects[name]:
+                holders[group, attribute].append(self._place[name])
+        self._holders = {key: np.array(places) for key, places in holders.items()}
+        if (largest := max(map(len, self._members.values()), default=0)) > MAX_GROUP:
             raise InputError(
                 f"a group has {largest:,} objects, and the limit is {MAX_GROUP:,}: "
                 "divide them with a column 'group'"
@@ -76,16 +84,25 @@ class Catalogue:
         _note_oddities(objects)
         return cls(objects, groups)
 
+    def overlap(self, name: str) -> NDArray[np.bool_]:
+        """[member, attribute]: which of the object's sorted attributes each of its group has."""
+        group = self.groups[name]
+        attributes = sorted(self.objects[name])
+        holds = np.zeros((len(attributes), len(self._members[group])), dtype=bool)
+        for number, attribute in enumerate(attributes):
+            holds[number, self._holders[group, attribute]] = True
+        return holds.T
+
     def trial(
         self, name: str, description: Iterable[str] | None = None, speaker: str | None = None
     ) -> Trial:
         """The object among the nine of its group that share most attributes with it."""
         if name not in self.objects:
             raise InputError(f"the catalogue has no object {name!r}")
-        shared = self._overlaps.of(name).sum(axis=1)
-        shared[self._overlaps.place[name]] = -1
+        shared = self.overlap(name).sum(axis=1)
+        shared[self._place[name]] = -1
         nearest = np.argsort(-shared.astype(np.int16), kind="stable")[:-1][:NEAREST]
-        members = self._overlaps.members[self.groups[name]]
+        members = self._members[self.groups[name]]
         others = [self.objects[members[place]] for place in nearest]
         return Trial(self.objects[name], others, description, speaker)
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rsa_caption.attributes import features
-from rsa_caption.attributes.features import Entries, FeatureFunction
+from rsa_caption.attributes.batches import Batch, EncodedTrials, Linear
+from rsa_caption.attributes.features import Entries, FeatureFunction, types_of
 from rsa_caption.attributes.messages import Messages, Numbers, messages_over, types_in
 from rsa_caption.attributes.trials import Context, Message, Referent, Trial
 from rsa_caption.errors import InputError, check_choice, check_range
@@ -56,43 +57,7 @@ class Game(NamedTuple):
     extra: Numbers | None = None  # a description of a size that is not otherwise on offer
 
 
-class Linear(NamedTuple):
-    """A sparse linear function of the weights."""
-
-    features: Tensor
-    places: Tensor  # in the flattened result
-    values: Tensor
-    shape: tuple[int, ...]
-
-    def __call__(self, weights: Tensor) -> Tensor:
-        used = weights.index_select(0, self.features.to(weights.device))
-        parts = used * self.values.to(weights)
-        total = weights.new_zeros(math.prod(self.shape))
-        return total.scatter_add(0, self.places.to(weights.device), parts).view(self.shape)
-
-
-class Batch(NamedTuple):
-    """Games with equally many referents, and the same pattern of messages.
-
-    Games that differ only in their costs, as two speakers' do, share a scene, which is scored once.
-    """
-
-    messages: Messages
-    by_term: Linear  # [scene, referent, term]
-    by_message: Linear | None  # [scene, referent, message]
-    scenes: Tensor | None  # each game's scene, if some games share one
-    costs: Linear | None  # [game, 1, term]
-    prior: Linear | None  # [game, referent, 1]
-    barred: Tensor | None  # [game, 1, message]
-
-
-class Placed(NamedTuple):
-    """A batch, and where the trials are in it."""
-
-    batch: Batch
-    trials: list[int]  # their numbers in the list that was encoded
-    games: list[int]  # each one's game
-    said: Tensor  # each one's description, if asked for, in the flattened [game, message]
+TrialsByGame = dict[Game, list[tuple[int, Numbers | None]]]  # each trial's number and description
 
 
 class TrialEncoder:
@@ -107,56 +72,44 @@ class TrialEncoder:
         self.names = list(names)
         self.numbers = {name.casefold(): number for number, name in enumerate(names)}
         self.block = lru_cache(maxsize=2**16)(self._block)
-        self.types_of = lru_cache(maxsize=2**16)(features.types_of)
 
-    def encode(self, trials: Sequence[Trial], described: bool) -> Iterator[Placed]:
+    def encode(self, trials: Sequence[Trial], described: bool) -> Iterator[EncodedTrials]:
         """Sort the trials into batches. If `described`, each one's description is on offer."""
-        said = [_numbered(trial) if described else None for trial in trials]
-        for trials_by_game in self._group_alike(trials, said):
-            games = list(trials_by_game)
-            cells = (len(games[0].referents) + 1) * len(self._messages(games[0].words))
-            per_batch = BATCH_CELLS // cells + 1
-            for start in range(0, len(games), per_batch):
-                yield self._place(games[start : start + per_batch], trials_by_game, said)
-
-    def _messages(self, words: Message, extra: tuple[Numbers, ...] = ()) -> Messages:
-        return messages_over(words, self.settings.min_size, self.settings.max_size, extra)
-
-    def _group_alike(
-        self, trials: Sequence[Trial], said: Sequence[Numbers | None]
-    ) -> list[dict[Game, list[int]]]:
-        """Sets of games that can share a batch, with the numbers of each game's trials."""
-        alike: dict[tuple[Numbers, int], dict[Game, list[int]]] = defaultdict(dict)
-        for number, (trial, description) in enumerate(zip(trials, said, strict=True)):
+        alike: dict[tuple[Numbers, int], TrialsByGame] = defaultdict(dict)  # may share a batch
+        for number, trial in enumerate(trials):
+            said = _numbered(trial) if described else None
             if len(trial.words) < self.settings.min_size:
                 raise InputError(f"a target has too few attributes for a message: {trial.words}")
             usual = self._messages(trial.words)
             game = self.game((trial.target, *trial.distractors), trial.words, trial.speaker)
-            if description is not None and description not in usual.index:
-                game = game._replace(extra=description)
-            alike[usual.kinds, len(game.referents)].setdefault(game, []).append(number)
-        return list(alike.values())
+            if said is not None and said not in usual.index:
+                game = game._replace(extra=said)
+            alike[usual.kinds, len(game.referents)].setdefault(game, []).append((number, said))
 
-    def _place(
-        self,
-        games: Sequence[Game],
-        trials_by_game: dict[Game, list[int]],
-        said: Sequence[Numbers | None],
-    ) -> Placed:
+        for by_game in alike.values():
+            games = list(by_game)
+            cells = (len(games[0].referents) + 1) * len(self._messages(games[0].words))
+            per_batch = BATCH_CELLS // cells + 1
+            for start in range(0, len(games), per_batch):
+                yield self._encode_games(games[start : start + per_batch], by_game)
+
+    def _messages(self, words: Message, extra: tuple[Numbers, ...] = ()) -> Messages:
+        return messages_over(words, self.settings.min_size, self.settings.max_size, extra)
+
+    def _encode_games(self, games: Sequence[Game], by_game: TrialsByGame) -> EncodedTrials:
         extra = tuple(sorted({game.extra for game in games if game.extra is not None}))
         messages = self._messages(games[0].words, extra)
         trial_numbers = []
         game_numbers = []
         cells = []
         for game_number, game in enumerate(games):
-            for trial_number in trials_by_game[game]:
+            for trial_number, said in by_game[game]:
                 trial_numbers.append(trial_number)
                 game_numbers.append(game_number)
-                description = said[trial_number]
-                if description is not None:
-                    cells.append(game_number * len(messages) + messages.index[description])
+                if said is not None:
+                    cells.append(game_number * len(messages) + messages.index[said])
         batch = self.batch(games, messages, extra)
-        return Placed(batch, trial_numbers, game_numbers, torch.tensor(cells))
+        return EncodedTrials(batch, trial_numbers, game_numbers, torch.tensor(cells))
 
     def game(self, referents: tuple[Referent, ...], words: Message, speaker: str | None) -> Game:
         """A trial's game. It leaves out the speaker, if no feature asks who it is."""
@@ -190,7 +143,9 @@ class TrialEncoder:
             blocks = [[self.block(features.salience, referent)] for referent in referents]
             prior = _linear(blocks, (len(games), referent_count, 1))
         barred = _barred(games, messages, extra)
-        return Batch(messages, by_term, by_message, scene_numbers, costs, prior, barred)
+        return Batch(
+            messages, settings.depth, by_term, by_message, scene_numbers, costs, prior, barred
+        )
 
     def _scenes(self, games: Sequence[Game]) -> tuple[list[Game], Tensor | None]:
         """The games less what only their costs depend on, and each game's number among them."""
@@ -206,26 +161,23 @@ class TrialEncoder:
         """The game's own, and then the null referent if the model has one."""
         return (*game.referents, frozenset()) if self.settings.null_referent else game.referents
 
-    def _by_term(self, game: Game) -> list[list[Block]]:
-        """Each referent's features whose columns are terms."""
-        numbered = enumerate(self._referents(game))
-        return [self._referent_by_term(game, number, referent) for number, referent in numbered]
-
-    def _referent_by_term(self, game: Game, number: int, referent: Referent) -> list[Block]:
+    def _by_term(self, game: Game) -> Iterator[list[Block]]:
+        """For each referent, the features whose columns are terms."""
         families = self.settings.families
         words = game.words
-        blocks = []
-        if "basic" in families:
-            blocks += [self.block(features.basic, own, words) for own in sorted(referent)]
-        if "generation" in families:
-            blocks.append(self.block(features.generation, self.types_of(referent), types_in(words)))
-        if "context" in families and number < len(game.referents):
-            others = game.referents[:number] + game.referents[number + 1 :]
-            blocks.append(self.block(features.context, referent, others, words))
-        return blocks
+        for number, referent in enumerate(self._referents(game)):
+            blocks = []
+            if "basic" in families:
+                blocks += [self.block(features.basic, own, words) for own in sorted(referent)]
+            if "generation" in families:
+                blocks.append(self.block(features.generation, types_of(referent), types_in(words)))
+            if "context" in families and number < len(game.referents):
+                others = game.referents[:number] + game.referents[number + 1 :]
+                blocks.append(self.block(features.context, referent, others, words))
+            yield blocks
 
     def _by_message(self, game: Game, messages: Messages) -> list[list[Block]]:
-        """Each referent's features whose columns are whole messages."""
+        """For each referent, the features whose columns are whole messages."""
         referents = self._referents(game)
         by_referent: list[list[Block]] = [[] for _ in referents]
         if "context" in self.settings.families and len(game.referents) > 1:

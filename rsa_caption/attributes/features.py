@@ -6,6 +6,7 @@ which the term holds (see `Terms`). So a referent's features are listed once, no
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -58,6 +59,7 @@ def rules_out(word: str, referent: Referent) -> bool:
     return ":" not in word or type_of(word) in types_of(referent)
 
 
+@lru_cache(maxsize=2**16)
 def types_of(referent: Referent) -> frozenset[str]:
     """The types that a referent has a value for."""
     return frozenset(types_in(tuple(referent)))
@@ -89,7 +91,7 @@ def singles_out(referents: Sequence[Referent], words: Message, messages: Message
     """[referent, message]: whether the message rules out every referent but this one."""
     allowed = [[not rules_out(word, referent) for word in words] for referent in referents]
     left = messages.true_of(np.array(allowed, dtype=bool))
-    return np.asarray(left & (left.sum(axis=0) == 1) & (len(referents) > 1))
+    return np.asarray(left & (left.sum(axis=0) == 1))
 
 
 def knows(speaker: str, feature_names: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,21 +77,17 @@ def _truth(cell: Cell) -> float:
 
 
 def _non_negative(cell: Cell) -> float:
-    value = _number(cell)
-    if value is None or value < 0:
+    if (value := _number(cell)) < 0:
         raise InputError(f"{cell.where}: {cell.text!r} is not a number of 0 or more")
     return value
 
 
 def _cost(cell: Cell) -> float:
-    value = _number(cell) if cell.text else 0.0
-    if value is None:
-        raise InputError(f"{cell.where}: {cell.text!r} is not a number")
-    return value
+    return _number(cell) if cell.text else 0.0
 
 
-def _number(cell: Cell) -> float | None:
-    """A finite number, which may also be written as 0,5 or 1/2 or 50%. Otherwise None."""
+def _number(cell: Cell) -> float:
+    """A finite number, which may also be written as 0,5 or 1/2 or 50%."""
     if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell.text):  # 1,500: thousands, or a decimal comma
         raise InputError(
             f"{cell.where}: {cell.text!r} is ambiguous; use a decimal point, or no comma"
@@ -98,8 +95,8 @@ def _number(cell: Cell) -> float | None:
     text = folded(cell.text).replace(",", ".").replace("%", "/100")
     text = text.replace("\N{MINUS SIGN}", "-").replace("\N{FRACTION SLASH}", "/")
     numerator, slash, denominator = text.partition("/")
-    try:
+    with suppress(ValueError, ZeroDivisionError):
         value = float(numerator) / float(denominator) if slash else float(numerator)
-    except (ValueError, ZeroDivisionError):
-        return None
-    return value if math.isfinite(value) else None
+        if math.isfinite(value):
+            return value
+    raise InputError(f"{cell.where}: {cell.text!r} is not a number")

@@ -10,19 +10,26 @@ The paper has no costs C and a flat prior P. Here both may be learned.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import Self
 
 import torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor, nn
 
 from rsa_caption.attributes import optimisers
-from rsa_caption.attributes.encoding import Placed, Settings, TrialEncoder
+from rsa_caption.attributes.batches import EncodedTrials
+from rsa_caption.attributes.encoding import Settings, TrialEncoder
 from rsa_caption.attributes.features import FeatureFunction
-from rsa_caption.attributes.limits import MAX_MESSAGES, MAX_WORDS
 from rsa_caption.attributes.messages import Messages, Numbers, subsets, terms_for, types_in
-from rsa_caption.attributes.recursion import literal_layer, top_speaker
-from rsa_caption.attributes.trials import Message, Referent, Trial, as_referent, type_of
+from rsa_caption.attributes.trials import (
+    MAX_MESSAGES,
+    MAX_WORDS,
+    Message,
+    Referent,
+    Trial,
+    as_referent,
+    type_of,
+)
 from rsa_caption.errors import InputError, check_choice, check_range
 from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.rsa import literal_listener
@@ -51,6 +58,7 @@ class LearnedRSA(nn.Module):
         learn_prior: Learn what each attribute adds to a referent's log prior.
 
     Attributes:
+        settings: The arguments, without the feature functions.
         feature_names: The features that training has met.
         weights: One for each name.
     """
@@ -71,7 +79,7 @@ class LearnedRSA(nn.Module):
             features = [features]
         families = tuple(f for f in features if not callable(f))
         self._functions = [f for f in features if callable(f)]
-        self._settings = Settings(
+        self.settings = Settings(
             families, depth, min_size, max_size, null_referent, learn_costs, learn_prior
         )
         self.feature_names: list[str] = []
@@ -80,15 +88,13 @@ class LearnedRSA(nn.Module):
     def forward(self, trials: Sequence[Trial]) -> Tensor:
         """The log-probability of each trial's description."""
         result = self.weights.new_zeros(len(trials))
-        for placed in self._encoder().encode(trials, described=True):
-            result[placed.trials] = self._likelihood(placed, self.weights)
+        for encoded in self.encoder().encode(trials, described=True):
+            result[encoded.trials] = encoded.likelihood(self.weights)
         return result
 
     def add_features(self, trials: Sequence[Trial]) -> Self:
         """Give each new feature of these trials a weight of zero. `fit` does so itself."""
-        encoder = self._encoder(grow=True)
-        list(encoder.encode(trials, described=True))
-        self._adopt(self.weights, encoder.names)
+        self._encode_for_training(trials)
         return self
 
     def fit(
@@ -122,26 +128,48 @@ class LearnedRSA(nn.Module):
             raise InputError("there are no trials to learn from")
         if resample and optimiser != "adagrad":
             raise InputError("resample needs optimiser='adagrad'")
-        encoder = self._encoder(grow=True)
-        problem = optimisers.Problem(encoder, self._likelihood, self.weights.detach(), l2)
         with torch.enable_grad():
             if optimiser == "lbfgs":
-                weights = optimisers.lbfgs(problem, list(encoder.encode(trials, described=True)))
+                batches = self._encode_for_training(trials)
+                self.weights.data = optimisers.lbfgs(batches, self.weights.data, l2)
             else:
+                encoder = self.encoder(grow=True)
                 steps = optimisers.examples(trials, epochs, resample, seed)
-                weights = optimisers.adagrad(problem, steps, learning_rate)
-        self._adopt(weights, encoder.names)
+                weights = optimisers.adagrad(encoder, steps, self.weights.data, l2, learning_rate)
+                self.set_weights(weights, encoder.names)
         return self
+
+    def held_out_likelihoods(
+        self, train: Sequence[Trial], held: Sequence[Trial], l2s: Iterable[float]
+    ) -> Iterator[float]:
+        """Fit with each penalty in turn, from the last weights. Trials are encoded only once."""
+        train_batches = self._encode_for_training(train)
+        held_batches = list(self.encoder().encode(held, described=True))
+        for l2 in l2s:
+            self.weights.data = weights = optimisers.lbfgs(train_batches, self.weights.data, l2)
+            yield sum(float(encoded.likelihood(weights).sum()) for encoded in held_batches)
+
+    def distributions(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Messages, Tensor]]:
+        """In any order, each trial's number, the messages on offer and their probabilities."""
+        for encoded in self.encoder().encode(trials, described=False):
+            probs = encoded.batch.top_speaker(self.weights.detach()).exp()
+            for number, game in zip(encoded.trials, encoded.games, strict=True):
+                yield number, encoded.batch.messages, probs[game]
 
     def speak(self, trial: Trial) -> dict[Message, float]:
         """The probability of each message on offer, shortest first."""
-        ((_, messages, probs),) = message_distributions(self, [trial])
+        ((_, messages, probs),) = self.distributions([trial])
         return {messages.spell(number, trial.words): p for number, p in enumerate(probs.tolist())}
 
     def predict(self, trials: Sequence[Trial], *, maximise: str = "accuracy") -> list[Message]:
         """For each trial, the message of highest expected "accuracy", "dice", or their "sum"."""
         check_choice("maximise", maximise, ("accuracy", "dice", "sum"))
-        (chosen,) = predict_for_each(self, trials, [maximise])
+        chosen: list[Message] = [()] * len(trials)
+        for number, messages, probs in self.distributions(trials):
+            merit = probs if maximise == "accuracy" else messages.expected_dice(probs)
+            if maximise == "sum":
+                merit += probs
+            chosen[number] = messages.spell(int(merit.argmax()), trials[number].words)
         return chosen
 
     def listen(
@@ -153,14 +181,13 @@ class LearnedRSA(nn.Module):
         if not scene:
             raise InputError("a listener needs at least one referent")
         words = tuple(sorted(heard.union(*scene)))
-        encoder = self._encoder()
+        encoder = self.encoder()
         game = encoder.game(scene, words, speaker)
-        batch = encoder.batch([game], _alternatives(heard, scene, words, self._settings))
-        with torch.no_grad():
-            literal = literal_layer(batch, self.weights)
-            l1 = literal_listener(literal.s0, literal.prior)[0]  # [referent, message]
-            # The message that was heard is the first. The null referent, if any, is left out.
-            return l1[: len(scene), 0].softmax(dim=0).tolist()
+        batch = encoder.batch([game], _alternatives(heard, scene, words, self.settings))
+        s0, _, prior = batch.literal_layer(self.weights.detach())
+        l1 = literal_listener(s0, prior)[0]  # [referent, message]
+        # The message that was heard is the first. The null referent, if any, is left out.
+        return l1[: len(scene), 0].softmax(dim=0).tolist()
 
     def heaviest(self, count: int = 10) -> list[tuple[str, float]]:
         """The features whose weights are furthest from zero."""
@@ -171,7 +198,7 @@ class LearnedRSA(nn.Module):
     def save(self, path: str | Path) -> None:
         """Write one safetensors file. It has the names of feature functions, not their code."""
         description = {
-            "settings": asdict(self._settings),
+            "settings": asdict(self.settings),
             "functions": [getattr(f, "__name__", type(f).__name__) for f in self._functions],
             "names": self.feature_names,
         }
@@ -196,88 +223,25 @@ class LearnedRSA(nn.Module):
                 f"{path} was made with the feature functions {about.functions}: "
                 "pass them to LearnedRSA.load"
             )
-        return with_weights(cls, about.settings, about.names, weights.float(), functions)
+        arguments = asdict(about.settings)
+        model = cls([*arguments.pop("families"), *functions], **arguments)
+        return model.set_weights(weights.float(), about.names)
 
-    def _encoder(self, grow: bool = False) -> TrialEncoder:
-        return TrialEncoder(self._settings, self._functions, self.feature_names, grow)
+    def encoder(self, grow: bool = False) -> TrialEncoder:
+        """What turns trials into tensors for this model. If `grow`, it numbers new features too."""
+        return TrialEncoder(self.settings, self._functions, self.feature_names, grow)
 
-    def _adopt(self, weights: Tensor, names: list[str]) -> None:
+    def set_weights(self, weights: Tensor, names: list[str]) -> Self:
+        """Replace the features. Those past the end of `weights` get a weight of zero."""
         self.feature_names = names
         self.weights = nn.Parameter(optimisers.padded(weights.detach(), len(names)))
+        return self
 
-    def _likelihood(self, placed: Placed, weights: Tensor) -> Tensor:
-        log_probs = top_speaker(placed.batch, weights, self._settings.depth)
-        return log_probs.take(placed.said.to(weights.device))
-
-
-# What the rest of this package needs of a model. As methods, they would be part of the public API.
-
-Model = TypeVar("Model", bound=LearnedRSA)
-
-
-class Distribution(NamedTuple):
-    """What a model may say in one trial."""
-
-    trial: int  # its number in the list that was given
-    messages: Messages
-    probs: Tensor  # [message]
-
-
-def message_distributions(model: LearnedRSA, trials: Sequence[Trial]) -> Iterator[Distribution]:
-    """One for each trial, in no particular order."""
-    for placed in model._encoder().encode(trials, described=False):
-        probs = top_speaker(placed.batch, model.weights.detach(), model._settings.depth).exp()
-        for trial, game in zip(placed.trials, placed.games, strict=True):
-            yield Distribution(trial, placed.batch.messages, probs[game])
-
-
-def predict_for_each(
-    model: LearnedRSA, trials: Sequence[Trial], aims: Sequence[str]
-) -> list[list[Message]]:
-    """What `predict` gives for each aim, from one pass over the trials."""
-    chosen: list[list[Message]] = [[()] * len(trials) for _ in aims]
-    for number, messages, probs in message_distributions(model, trials):
-        merits = {"accuracy": probs}
-        if set(aims) != {"accuracy"}:
-            merits["dice"] = messages.expected_dice(probs)
-            merits["sum"] = probs + merits["dice"]
-        for aim, row in zip(aims, chosen, strict=True):
-            row[number] = messages.spell(int(merits[aim].argmax()), trials[number].words)
-    return chosen
-
-
-def held_out_likelihoods(
-    model: LearnedRSA, train: Sequence[Trial], held: Sequence[Trial], l2s: Iterable[float]
-) -> Iterator[float]:
-    """Fit with each penalty in turn, from the last one's weights. Trials are encoded only once."""
-    encoder = model._encoder(grow=True)
-    train_batches = list(encoder.encode(train, described=True))
-    model._adopt(model.weights, encoder.names)
-    held_batches = list(model._encoder().encode(held, described=True))
-    for l2 in l2s:
-        problem = optimisers.Problem(encoder, model._likelihood, model.weights.detach(), l2)
-        weights = optimisers.lbfgs(problem, train_batches)
-        model._adopt(weights, encoder.names)
-        yield sum(float(model._likelihood(placed, weights).sum()) for placed in held_batches)
-
-
-def settings_of(model: LearnedRSA) -> Settings:
-    return model._settings
-
-
-def with_weights(
-    model_class: type[Model],
-    settings: Settings,
-    names: list[str],
-    weights: Tensor,
-    functions: Sequence[FeatureFunction] = (),
-) -> Model:
-    """A model whose weights were found elsewhere."""
-    arguments = asdict(settings)
-    families = arguments.pop("families")
-    model = model_class([*families, *functions], **arguments)
-    model._adopt(weights, names)
-    return model
+    def _encode_for_training(self, trials: Sequence[Trial]) -> list[EncodedTrials]:
+        encoder = self.encoder(grow=True)
+        batches = list(encoder.encode(trials, described=True))
+        self.set_weights(self.weights, encoder.names)
+        return batches
 
 
 def _alternatives(

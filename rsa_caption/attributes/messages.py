@@ -9,8 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rsa_caption.attributes.limits import count_subsets
-from rsa_caption.attributes.trials import Message, type_of
+from rsa_caption.attributes.trials import Message, count_subsets, type_of
 
 Truths = NDArray[np.bool_]
 Numbers = tuple[int, ...]

@@ -1,8 +1,7 @@
 """Two ways to maximise the mean log-likelihood less an L2 penalty, both by autograd."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,7 +10,8 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from rsa_caption.attributes.encoding import Placed, TrialEncoder
+from rsa_caption.attributes.batches import EncodedTrials
+from rsa_caption.attributes.encoding import TrialEncoder
 from rsa_caption.attributes.trials import Trial
 
 MAX_ITERATIONS = 300
@@ -19,33 +19,23 @@ TOLERANCE = 1e-4  # L-BFGS stops when a step improves the objective by less than
 MEMORY = 40  # the past steps that L-BFGS keeps; with 10, a fit on TUNA takes a tenth longer
 
 
-class Problem(NamedTuple):
-    """What an optimiser needs of a model."""
-
-    encoder: TrialEncoder
-    likelihood: Callable[[Placed, Tensor], Tensor]  # log-probabilities, given weights
-    start: Tensor
-    l2: float
-
-
 def padded(values: Tensor, length: int) -> Tensor:
     """With zeros for the features that have turned up since."""
     return torch.nn.functional.pad(values, (0, length - len(values)))
 
 
-def lbfgs(problem: Problem, batches: Sequence[Placed]) -> Tensor:
-    """All trials at each step, as the problem's encoder has batched them."""
-    trial_count = sum(len(placed.trials) for placed in batches)
-    start = padded(problem.start, len(problem.encoder.names))
+def lbfgs(batches: Sequence[EncodedTrials], start: Tensor, l2: float) -> Tensor:
+    """The best weights that are found from `start`, with all trials at each step."""
+    trial_count = sum(len(encoded.trials) for encoded in batches)
     if not len(start):
         return start
 
     def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         weights = torch.tensor(point).to(start).requires_grad_()
-        value = problem.l2 / 2 * float(point @ point)
-        gradient = problem.l2 * point
-        for placed in batches:
-            loss = problem.likelihood(placed, weights).sum() / -trial_count
+        value = l2 / 2 * float(point @ point)
+        gradient = l2 * point
+        for encoded in batches:
+            loss = encoded.likelihood(weights).sum() / -trial_count
             value += loss.item()
             gradient += torch.autograd.grad(loss, weights)[0].numpy(force=True)
         return value, gradient
@@ -57,19 +47,21 @@ def lbfgs(problem: Problem, batches: Sequence[Placed]) -> Tensor:
     return torch.tensor(found.x).to(start)
 
 
-def adagrad(problem: Problem, steps: Iterable[Trial], learning_rate: float) -> Tensor:
-    """One trial at each step, as in the paper."""
-    weights = problem.start.clone()
+def adagrad(
+    encoder: TrialEncoder, steps: Iterable[Trial], start: Tensor, l2: float, learning_rate: float
+) -> Tensor:
+    """The weights after one step for each trial, as in the paper."""
+    weights = start.clone()
     squared_sums = torch.zeros_like(weights)  # of each weight's gradients so far
     for trial in steps:
-        (placed,) = problem.encoder.encode([trial], described=True)
-        feature_count = len(problem.encoder.names)
+        (encoded,) = encoder.encode([trial], described=True)
+        feature_count = len(encoder.names)
         if feature_count > len(weights):
             weights = padded(weights, feature_count)
             squared_sums = padded(squared_sums, feature_count)
         now = weights.detach().requires_grad_()
-        (gradient,) = torch.autograd.grad(problem.likelihood(placed, now), now)
-        gradient.sub_(weights, alpha=problem.l2)
+        (gradient,) = torch.autograd.grad(encoded.likelihood(now), now)
+        gradient.sub_(weights, alpha=l2)
         squared_sums.addcmul_(gradient, gradient)
         weights.addcdiv_(gradient, squared_sums.sqrt().add_(1e-6), value=learning_rate)
     return weights

@@ -1,58 +1,46 @@
 """Selections and agents, written for people or for programs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from rsa_caption.attributes.selection import Selection
 from rsa_caption.attributes.tabular import Agent
+from rsa_caption.attributes.trials import Message
 from rsa_caption.io.outputs import emit
-from rsa_caption.io.records import JSON_FORMATS, Record, as_json_records, as_spreadsheet, as_utf8
+from rsa_caption.io.records import JSON_FORMATS, as_json_records, as_spreadsheet, as_utf8
 from rsa_caption.io.text import aligned
 
 VERSION = 1
-COLUMNS = ("name", "attributes", "distinct", "confusable", "version")
 
 
-def agent_record(agent: Agent) -> Record:
-    """Its probabilities are [referent][message]."""
-    labels = {"agent": agent.name, "referents": agent.referents, "messages": agent.messages}
-    return labels | {"probabilities": agent.probs.tolist(), "version": VERSION}
+def write_agents(agents: Iterable[Agent]) -> None:
+    """As JSON Lines, to standard output. The probabilities are [referent][message]."""
+    columns = ("agent", "referents", "messages", "probabilities", "version")
+    rows = [(a.name, a.referents, a.messages, a.probs.tolist(), VERSION) for a in agents]
+    emit(_content(columns, rows, "jsonl"), None, "agents")
 
 
 def write_selections(selections: Sequence[Selection], format_: str, output: Path | None) -> None:
     """As a table for people, as JSON, or for a spreadsheet."""
-    records = [_selection_record(selection) for selection in selections]
+    columns = ("name", "attributes", "distinct", "confusable", "version")
+    rows = [(s.name, s.attributes, s.distinct, s.confusable, VERSION) for s in selections]
     if format_ == "table":
-        content = as_utf8(_selection_table(selections))
-    elif format_ in JSON_FORMATS:
-        content = as_json_records(records, format_)
+        emit(as_utf8(_selection_table(selections)), output, "selections")
     else:
-        content = as_spreadsheet(_joined(records, "attributes"), COLUMNS, format_)
-    emit(content, output, "selections")
+        emit(_content(columns, rows, format_), output, "selections")
 
 
-def write_predictions(records: Sequence[Record], format_: str, output: Path) -> None:
+def write_predictions(by_id: Mapping[str, Message], format_: str, output: Path) -> None:
     """TUNA trials' ids and predicted messages, as JSON or for a spreadsheet."""
+    emit(_content(("id", "prediction"), by_id.items(), format_), output, "predictions")
+
+
+def _content(columns: Sequence[str], rows: Iterable[Sequence[object]], format_: str) -> bytes:
+    """In a spreadsheet, a message's attributes share one cell."""
     if format_ in JSON_FORMATS:
-        content = as_json_records(records, format_)
-    else:
-        content = as_spreadsheet(_joined(records, "prediction"), ("id", "prediction"), format_)
-    emit(content, output, "predictions")
-
-
-def _selection_record(selection: Selection) -> Record:
-    return {
-        "name": selection.name,
-        "attributes": selection.attributes,
-        "distinct": selection.distinct,
-        "confusable": selection.confusable,
-        "version": VERSION,
-    }
-
-
-def _joined(records: Sequence[Record], field: str) -> list[Record]:
-    """With this field's list of attributes as one cell."""
-    return [record | {field: "; ".join(record[field])} for record in records]
+        return as_json_records([dict(zip(columns, row, strict=True)) for row in rows], format_)
+    cells = (["; ".join(each) if isinstance(each, tuple) else each for each in row] for row in rows)
+    return as_spreadsheet([dict(zip(columns, row, strict=True)) for row in cells], columns, format_)
 
 
 def _selection_table(selections: Sequence[Selection]) -> str:

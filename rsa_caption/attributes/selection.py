@@ -7,17 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from rsa_caption.attributes import tabular
 from rsa_caption.attributes.catalogue import Catalogue
 from rsa_caption.attributes.features import knows
-from rsa_caption.attributes.learned import LearnedRSA, message_distributions, settings_of
-from rsa_caption.attributes.limits import count_subsets
+from rsa_caption.attributes.learned import LearnedRSA
 from rsa_caption.attributes.messages import Messages, Truths, messages_over
-from rsa_caption.attributes.overlaps import Overlaps
-from rsa_caption.attributes.trials import Message
+from rsa_caption.attributes.tabular import MAX_SCALE
+from rsa_caption.attributes.trials import Message, count_subsets
 from rsa_caption.errors import InputError, check_range
 
 MAX_SIZE = 4
@@ -54,35 +51,30 @@ def select(
     Without a model they are tabular s1's choice, at `cost` an attribute. With one, they are what it
     expects `speaker` to say, of the messages that leave the fewest other objects.
     """
-    settings = None if model is None else settings_of(model)
+    settings = None if model is None else model.settings
     if max_size is None:
         max_size = settings.max_size if settings else MAX_SIZE
     check_range("max_size", max_size, settings.min_size if settings else 1, 64, whole=True)
-    check_range("cost", cost, 0, tabular.MAX_SCALE)
+    check_range("cost", cost, 0, MAX_SCALE)
     _check_work(catalogue, settings.max_size if settings else max_size)
     if speaker is not None and (model is None or not knows(speaker, model.feature_names)):
         log.warning("note: there are no learned habits of the speaker %r", speaker)
 
-    overlaps = Overlaps(catalogue.objects, catalogue.groups)
-    chosen = {}
-    if model is not None:
-        for selection in _learned(catalogue, overlaps, model, max_size, speaker):
-            chosen[selection.name] = selection
-    for name, attributes in catalogue.objects.items():
-        if name not in chosen:
-            words = tuple(sorted(attributes))
-            chosen[name] = _tabular(name, words, overlaps.of(name), max_size, cost)
-    return [chosen[name] for name in catalogue.objects]
+    learned = {} if model is None else dict(_learned(catalogue, model, max_size, speaker))
+    return [
+        learned.get(name) or _tabular(catalogue, name, max_size, cost) for name in catalogue.objects
+    ]
 
 
-def _tabular(name: str, words: Message, holds: Truths, max_size: int, cost: float) -> Selection:
+def _tabular(catalogue: Catalogue, name: str, max_size: int, cost: float) -> Selection:
     """s1's best message. Ties go to the shortest, and then to the one of commonest attributes."""
+    words = tuple(sorted(catalogue.objects[name]))
+    holds = catalogue.overlap(name)
     messages = messages_over(words, min(1, len(words)), max_size)
     matches = _matches(holds, messages)
     sizes = messages.said.sum(axis=1)
-    l0 = torch.from_numpy(-np.log(matches))  # a literal listener picks any object that fits
-    costs = torch.from_numpy(float(cost) * sizes)
-    s1 = tabular.speaker(l0[None], costs, torch.tensor(1.0))[0].numpy()
+    l0 = -np.log(matches)  # a literal listener picks any object that fits
+    s1 = l0 - cost * sizes  # not normalised
     tied = np.flatnonzero(s1 >= s1.max() - 1e-9)
     commonness = messages.said[tied] @ holds.sum(axis=0)
     best = tied[_least(sizes[tied], -commonness)]
@@ -90,19 +82,19 @@ def _tabular(name: str, words: Message, holds: Truths, max_size: int, cost: floa
 
 
 def _learned(
-    catalogue: Catalogue, overlaps: Overlaps, model: LearnedRSA, max_size: int, speaker: str | None
-) -> Iterator[Selection]:
-    """Skips objects with too few attributes for any of the model's messages."""
-    min_size = settings_of(model).min_size
+    catalogue: Catalogue, model: LearnedRSA, max_size: int, speaker: str | None
+) -> Iterator[tuple[str, Selection]]:
+    """The model's choice by name, for each object with enough attributes to make a message."""
+    min_size = model.settings.min_size
     names = [name for name, attributes in catalogue.objects.items() if len(attributes) >= min_size]
     trials = [catalogue.trial(name, speaker=speaker) for name in names]
-    for number, messages, probs in message_distributions(model, trials):
+    for number, messages, probs in model.distributions(trials):
         name = names[number]
-        matches = _matches(overlaps.of(name), messages)
+        matches = _matches(catalogue.overlap(name), messages)
         too_long = messages.said.sum(axis=1) > max_size
         best = _least(too_long, matches, -probs.numpy(force=True))
         attributes = messages.spell(best, trials[number].words)
-        yield Selection(name, attributes, confusable=int(matches[best]) - 1)
+        yield name, Selection(name, attributes, confusable=int(matches[best]) - 1)
 
 
 def _least(*keys: NDArray[Any]) -> int:

@@ -1,5 +1,6 @@
 """What a speaker faces: a target among distractors, each a set of attributes."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from rsa_caption.errors import InputError
 
 Referent = frozenset[str]
 Message = tuple[str, ...]
+
+MAX_WORDS = 64
+MAX_MESSAGES = 20_000
 
 
 def type_of(attribute: str) -> str:
@@ -65,3 +69,17 @@ class Context(NamedTuple):
 
     referents: tuple[Referent, ...]
     speaker: str | None
+
+
+def count_subsets(words: int, smallest: int, largest: int, what: str = "an object") -> int:
+    """How many messages the words make. Refuses too many, before any is built."""
+    if words > MAX_WORDS:
+        raise InputError(f"{what} has {words} attributes, and the limit is {MAX_WORDS}")
+    count = sum(math.comb(words, size) for size in range(smallest, min(largest, words) + 1))
+    if count > MAX_MESSAGES:
+        advice = ", or lower the maximum size" if largest < words else ""
+        raise InputError(
+            f"{what} has {words} attributes, which make {count:,} messages, and the limit is "
+            f"{MAX_MESSAGES:,}: leave some out{advice}"
+        )
+    return count

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rsa_caption.collection import writers
 from rsa_caption.errors import InputError, check_choice
 from rsa_caption.io.outputs import show
 
@@ -38,7 +37,7 @@ def game(
     if len(typed.referents) * len(typed.messages) * (2 * depth + 1) > MAX_CELLS:
         raise InputError(f"the tables would have over {MAX_CELLS:,} cells: lower --depth")
 
-    from rsa_caption.attributes.results import agent_record
+    from rsa_caption.attributes.results import write_agents
     from rsa_caption.attributes.tabular import solve
 
     agents = solve(**typed._asdict(), rationality=rationality, depth=depth, start=start.lower())
@@ -49,6 +48,6 @@ def game(
         if not any(row):
             log.warning("note: no message is true of %r", name)
     if format_.lower() == "jsonl":
-        writers.write([agent_record(agent) for agent in agents.values()], "jsonl", None)
+        write_agents(agents.values())
     else:
         show("\n\n".join(map(str, agents.values())))

@@ -51,19 +51,19 @@ def tuna(
 
     from rsa_caption.attributes.results import write_predictions
     from rsa_caption.attributes.tuna import presets, report
-    from rsa_caption.attributes.tuna.workers import fold_workers
+    from rsa_caption.attributes.tuna.folds import cross_validate, fold_workers
 
     chosen = presets.PRESETS[preset.lower()]
     gap = ""
     with fold_workers(len(items)) as workers:
         for name in splits:
-            results = report.run(chosen.splits[name], items, name, workers)
+            results = cross_validate(chosen.splits[name], items, name, workers)
             tables = [report.score_table(results)]
             if name == "random":
-                records = report.prediction_records(results)
+                messages = report.predictions(results)
                 if predictions is not None:
                     format_ = choose_format(None, predictions, FILE_FORMATS)
-                    write_predictions(records, format_, predictions)
+                    write_predictions(messages, format_, predictions)
                 tables.append(report.error_table(results, chosen.analysed))
             show(gap + "\n\n".join(tables))
             gap = "\n"

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from rsa_caption import InputError
 from rsa_caption.attributes import LearnedRSA, Trial, encoding, optimisers
-from rsa_caption.attributes.tuna.metrics import dice
+from rsa_caption.attributes.tuna.report import dice
 from rsa_caption.io.storage import load_tensors, save_tensors
 from tests.attributes import plain
 

@@ -9,15 +9,15 @@ from scipy.stats import norm
 
 from rsa_caption import InputError
 from rsa_caption.attributes import Trial
-from rsa_caption.attributes.tuna import baselines, metrics, presets, report, workers
+from rsa_caption.attributes.tuna import baselines, presets, report
 from rsa_caption.attributes.tuna.corpus import list_files, read_corpus
 from rsa_caption.attributes.tuna.folds import (
     Fold,
     Predictions,
     System,
-    gather,
+    cross_validate,
+    fold_workers,
     partitions,
-    start_folds,
 )
 from tests.attributes import plain
 from tests.attributes.toy_corpus import as_xml, records, write_jsonl
@@ -88,10 +88,10 @@ def test_each_trial_is_held_out_once_and_unseen(items, split, unit, folds):
         seen.extend(item.id for item in fold.test)
         return Predictions([[(item.id,) for item in fold.test]], "setting")
 
-    system = System(("row",), run)
-    predictions, chosen = gather(system, start_folds(system, items, split))
-    assert (sorted(seen), len(chosen)) == (sorted(item.id for item in items), folds)
-    assert predictions == {"row": {item.id: (item.id,) for item in items}}
+    results = cross_validate([System(("row",), run, pooled=True)], items, split)
+    assert sorted(seen) == sorted(item.id for item in items)
+    assert results.notes == [f"row (all): chose setting in {folds} of {folds} folds"]
+    assert results.rows == {"row": {item.id: (item.id,) for item in items}}
 
 
 def test_the_corpus_own_folds_are_kept(items):
@@ -136,26 +136,26 @@ def test_the_penalty_is_weak_for_a_rule_and_strong_for_noise(items):
 
 def test_folds_side_by_side_give_the_same_results(items, monkeypatch):
     systems = presets.PRESETS["best"].splits["speakers"]
-    alone = report.run(systems, items, "speakers")
-    monkeypatch.setattr(workers, "FEWEST_TRIALS", 0)
-    monkeypatch.setattr(workers.torch, "get_num_threads", lambda: 2)
-    with workers.fold_workers(len(items)) as processes:
+    alone = cross_validate(systems, items, "speakers")
+    monkeypatch.setattr("rsa_caption.attributes.tuna.folds.FEWEST_TRIALS", 0)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    with fold_workers(len(items)) as processes:
         assert processes is not None
-        assert report.run(systems, items, "speakers", processes) == alone
+        assert cross_validate(systems, items, "speakers", processes) == alone
 
 
 def test_metrics_on_multisets():
-    assert metrics.dice(("a", "b"), ("a", "a", "c")) == 2 / 5
-    assert metrics.dice(("a", "a"), ("a", "a", "c")) == 4 / 5
-    assert (metrics.dice((), ()), metrics.dice(("a",), ())) == (1, 0)
-    assert (metrics.exact(("a", "b"), ("b", "a")), metrics.exact(("a",), ("a", "a"))) == (1, 0)
-    assert metrics.errors_by_type([(("a:1", "b:1"), ("b:1", "c:1"))]) == ({"c": 1}, {"a": 1})
+    assert report.dice(("a", "b"), ("a", "a", "c")) == 2 / 5
+    assert report.dice(("a", "a"), ("a", "a", "c")) == 4 / 5
+    assert (report.dice((), ()), report.dice(("a",), ())) == (1, 0)
+    assert (report.exact(("a", "b"), ("b", "a")), report.exact(("a",), ("a", "a"))) == (1, 0)
+    assert report.errors_by_type([(("a:1", "b:1"), ("b:1", "c:1"))]) == ({"c": 1}, {"a": 1})
 
 
 def test_wilcoxon_on_right_and_wrong_is_a_sign_test():
     first, second = [1] * 12 + [0] * 4 + [1] * 9, [0] * 12 + [1] * 4 + [1] * 9
-    assert metrics.signed_rank_p(first, second) == pytest.approx(2 * norm.sf((12 - 4) / 16**0.5))
-    assert metrics.signed_rank_p(first, first) == 1
+    assert report.signed_rank_p(first, second) == pytest.approx(2 * norm.sf((12 - 4) / 16**0.5))
+    assert report.signed_rank_p(first, first) == 1
 
 
 def test_spellings_of_a_domain_are_one_domain(tmp_path):

@@ -11,11 +11,10 @@ import torch
 from numpy.typing import NDArray
 
 from rsa_caption.attributes import tabular
-from rsa_caption.attributes.encoding import Settings, TrialEncoder
-from rsa_caption.attributes.learned import LearnedRSA, with_weights
+from rsa_caption.attributes.encoding import TrialEncoder
+from rsa_caption.attributes.learned import LearnedRSA
 from rsa_caption.attributes.messages import messages_over
-from rsa_caption.attributes.trials import Message, Referent, Trial, type_of
-from rsa_caption.attributes.tuna.corpus import ANY_SIZE
+from rsa_caption.attributes.trials import MAX_WORDS, Message, Referent, Trial, type_of
 from rsa_caption.attributes.tuna.folds import Fold, Predictions, Unavailable
 
 COSTS = {"0": 0.0, "|m|": 1.0, "-|m|": -1.0}
@@ -48,7 +47,7 @@ def tabular_speaker(fold: Fold, depth: int) -> Predictions:
     accuracy = np.zeros(len(SETTINGS))
     for trial in (item.trial for item in fold.train):
         said = tuple(sorted(map(trial.words.index, trial.description or ())))
-        number = messages_over(trial.words, 0, ANY_SIZE).index.get(said)
+        number = messages_over(trial.words, 0, MAX_WORDS).index.get(said)
         if number is not None:
             tied = best(trial)
             accuracy += tied[:, number] / tied.sum(axis=1)  # the chance of drawing what was said
@@ -59,7 +58,7 @@ def tabular_speaker(fold: Fold, depth: int) -> Predictions:
         candidates = np.flatnonzero(best(item.trial)[setting]).tolist()
         chosen = random.Random(item.id).choice(candidates)
         words = item.trial.words
-        messages.append(messages_over(words, 0, ANY_SIZE).spell(chosen, words))
+        messages.append(messages_over(words, 0, MAX_WORDS).spell(chosen, words))
     cost, rationality = SETTINGS[setting]
     return Predictions([messages], f"C={cost} λ={rationality}")
 
@@ -69,7 +68,7 @@ def _best_messages(
     words: Message, distractors: tuple[Referent, ...], depth: int
 ) -> NDArray[np.bool_]:
     """[setting, message]. The empty message is an alternative for all, but is never chosen."""
-    messages = messages_over(words, 0, ANY_SIZE)
+    messages = messages_over(words, 0, MAX_WORDS)
     holds = np.array([[word in other for word in words] for other in (words, *distractors)])
     costs = np.outer([COSTS[cost] for cost, _ in SETTINGS], messages.said.sum(axis=1))
     rationality = torch.tensor([value for _, value in SETTINGS])
@@ -91,16 +90,8 @@ class _Example(NamedTuple):
 
 def perceptron(trials: list[Trial], features: tuple[str, ...], epochs: int) -> LearnedRSA:
     """The authors' S0: a perceptron with a margin of 1 and weight decay, over all subsets."""
-    settings = Settings(
-        families=features,
-        depth=0,
-        min_size=1,
-        max_size=ANY_SIZE,
-        null_referent=False,
-        learn_costs=False,
-        learn_prior=False,
-    )
-    encoder = TrialEncoder(settings, functions=[], names=[], grow=True)
+    model = LearnedRSA(features, depth=0, max_size=MAX_WORDS, null_referent=False)
+    encoder = model.encoder(grow=True)
     examples = [_example(encoder, trial) for trial in trials]
     weights = np.zeros(len(encoder.names))
     rng = random.Random(0)
@@ -109,18 +100,18 @@ def perceptron(trials: list[Trial], features: tuple[str, ...], epochs: int) -> L
             direction = _update(example, weights)
             weights *= 1 - PERCEPTRON_RATE * PERCEPTRON_L2
             weights += PERCEPTRON_RATE * direction
-    return with_weights(LearnedRSA, settings, encoder.names, torch.from_numpy(weights).float())
+    return model.set_weights(torch.from_numpy(weights).float(), encoder.names)
 
 
 def _example(encoder: TrialEncoder, trial: Trial) -> _Example:
-    (placed,) = encoder.encode([Trial(trial.target, (), trial.description)], described=True)
-    by_term = placed.batch.by_term
+    (encoded,) = encoder.encode([Trial(trial.target, (), trial.description)], described=True)
+    by_term = encoded.batch.by_term
     return _Example(
         features=by_term.features.numpy(),
         places=by_term.places.numpy(),
         values=by_term.values.numpy(),
-        terms=placed.batch.messages.terms.numpy(),
-        said=int(placed.said),
+        terms=encoded.batch.messages.terms.numpy(),
+        said=int(encoded.said),
     )
 
 

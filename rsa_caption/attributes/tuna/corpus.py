@@ -13,14 +13,12 @@ from defusedxml import DefusedXmlException, ElementTree
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rsa_caption.attributes.grids import Spellings
-from rsa_caption.attributes.limits import count_subsets
-from rsa_caption.attributes.trials import Trial
+from rsa_caption.attributes.trials import MAX_WORDS, Trial, count_subsets
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.io.files import json_records, read_text
 
 VERSION = 1
 SUFFIXES = (".xml", ".jsonl", ".json")
-ANY_SIZE = 64  # some of the paper's models weigh every subset of the target
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +94,8 @@ def _checked(record: dict[str, Any], where: str) -> _Fields:
     except ValidationError as error:
         field = error.errors()[0]["loc"][0]
         raise InputError(f"{where}: the trial's {field!r} is missing or invalid") from None
-    count_subsets(len(set(fields.target)), 1, ANY_SIZE, f"{where}: the target")
+    # Some of the paper's models weigh every subset of the target.
+    count_subsets(len(set(fields.target)), 1, MAX_WORDS, f"{where}: the target")
     return fields
 
 

@@ -1,17 +1,25 @@
 """Cross-validation: over random folds, unseen scenes and unseen speakers."""
 
 import random
+import signal
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
+
+import torch
+from tqdm import tqdm
 
 from rsa_caption.attributes.trials import Message, Trial
 from rsa_caption.attributes.tuna.corpus import Item
 
 FOLDS = {"random": 5, "scenes": 10, "speakers": 5}  # at most; a domain of TUNA has 6 or 7 scenes
+TITLES = {"random": "Random folds", "scenes": "Unseen scenes", "speakers": "Unseen speakers"}
+FEWEST_TRIALS = 200  # for workers: with fewer, starting them costs more than it saves
+MOST_WORKERS = 8
 
 
 class Unavailable(Exception):
@@ -40,6 +48,65 @@ class System:
     names: tuple[str, ...]
     run: Callable[[Fold], Predictions]
     pooled: bool = False  # one model for all domains, where the paper has one for each
+
+
+@dataclass
+class Results:
+    """Each row's held-out messages, by the trial's id. A domain that gives none is missing."""
+
+    split: str
+    items: Sequence[Item]
+    rows: dict[str, dict[str, Message]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def domains(self) -> dict[str, list[Item]]:
+        """The items of each domain."""
+        domains = defaultdict(list)
+        for item in self.items:
+            domains[item.domain].append(item)
+        return dict(sorted(domains.items()))
+
+    def covers(self, row: str, items: Sequence[Item]) -> bool:
+        """Whether the row has a message for each item."""
+        return all(item.id in self.rows[row] for item in items)
+
+
+def cross_validate(
+    systems: Sequence[System], items: Sequence[Item], split: str, workers: Executor | None = None
+) -> Results:
+    """Run each system on each fold. Workers start on all of them at once."""
+    results = Results(split, items, {name: {} for system in systems for name in system.names})
+    jobs = []
+    for system in systems:
+        domains = {"all": list(items)} if system.pooled else results.domains
+        for domain, members in domains.items():
+            about = f"{system.names[0].removesuffix(', likeliest')} ({domain})"
+            with _noting_unavailable(results, about):
+                pairs = partitions(members, split)
+                folds = [Fold(train, list(map(_blind, test)), split) for train, test in pairs]
+                outcomes = workers.map(system.run, folds) if workers else map(system.run, folds)
+                jobs.append((system, about, zip(folds, outcomes, strict=True)))
+
+    for system, about, started in tqdm(jobs, TITLES[split], leave=False, disable=None):
+        with _noting_unavailable(results, about):
+            finished = list(started)
+            for fold, outcome in finished:
+                ids = [item.id for item in fold.test]
+                for name, messages in zip(system.names, outcome.rows, strict=True):
+                    results.rows[name].update(zip(ids, messages, strict=True))
+            if chosen := Counter(outcome.chose for _, outcome in finished if outcome.chose):
+                counts = ", ".join(f"{setting} in {n}" for setting, n in chosen.most_common())
+                results.notes.append(f"{about}: chose {counts} of {chosen.total()} folds")
+    return results
+
+
+@contextmanager
+def _noting_unavailable(results: Results, about: str) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as reason:
+        results.notes.append(f"{about}: n/a, since {reason}")
 
 
 def partitions(
@@ -78,32 +145,26 @@ def _divide(items: Sequence[Item], held: list[bool]) -> tuple[list[Item], list[I
     return list(compress(items, (not h for h in held))), list(compress(items, held))
 
 
-def start_folds(
-    system: System, items: Sequence[Item], split: str, workers: Executor | None = None
-) -> Iterator[tuple[Fold, Predictions]]:
-    """Each fold with its outcome. Workers start on all of them at once."""
-    folds = [
-        Fold(train, [_blind(item) for item in test], split)
-        for train, test in partitions(items, split)
-    ]
-    outcomes = workers.map(system.run, folds) if workers else map(system.run, folds)
-    return zip(folds, outcomes, strict=True)
-
-
-def gather(
-    system: System, started: Iterator[tuple[Fold, Predictions]]
-) -> tuple[dict[str, dict[str, Message]], list[str]]:
-    """Each row's held-out message for each trial's id, and the settings that each fold chose."""
-    predictions: dict[str, dict[str, Message]] = defaultdict(dict)
-    chosen = []
-    for (_, test, _), outcome in started:
-        for name, messages in zip(system.names, outcome.rows, strict=True):
-            predictions[name].update(zip((item.id for item in test), messages, strict=True))
-        if outcome.chose:
-            chosen.append(outcome.chose)
-    return predictions, chosen
-
-
 def _blind(item: Item) -> Item:
+    """Without its description."""
     trial = item.trial
     return replace(item, trial=Trial(trial.target, trial.distractors, speaker=trial.speaker))
+
+
+@contextmanager
+def fold_workers(trial_count: int) -> Iterator[Executor | None]:
+    """A process for each thread that torch may use, since one fold cannot keep several busy."""
+    count = min(torch.get_num_threads(), MOST_WORKERS)
+    if count == 1 or trial_count < FEWEST_TRIALS:
+        yield None
+        return
+    workers = ProcessPoolExecutor(count, initializer=_set_up_worker)
+    try:
+        yield workers
+    finally:
+        workers.shutdown(cancel_futures=True)
+
+
+def _set_up_worker() -> None:
+    torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to answer

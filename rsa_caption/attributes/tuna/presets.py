@@ -9,7 +9,7 @@ import random
 from functools import partial
 from typing import NamedTuple
 
-from rsa_caption.attributes.learned import LearnedRSA, held_out_likelihoods, predict_for_each
+from rsa_caption.attributes.learned import LearnedRSA
 from rsa_caption.attributes.optimisers import among_targets
 from rsa_caption.attributes.trials import Trial
 from rsa_caption.attributes.tuna import baselines
@@ -57,7 +57,7 @@ def tuned_s1(fold: Fold, features: tuple[str, ...]) -> Predictions:
     test = trials_of(fold.test)
     model = LearnedRSA(features, learn_costs=True)
     model.fit(trials_of(fold.train), l2=penalty / len(fold.train))
-    return Predictions(predict_for_each(model, test, list(AIMS)), f"penalty {penalty:g}")
+    return Predictions([model.predict(test, maximise=aim) for aim in AIMS], f"penalty {penalty:g}")
 
 
 def choose_penalty(items: list[Item], split: str, features: tuple[str, ...]) -> float:
@@ -69,7 +69,7 @@ def choose_penalty(items: list[Item], split: str, features: tuple[str, ...]) -> 
     paths = []
     for train, held in inner:
         l2s = [penalty / len(train) for penalty in PENALTIES]
-        paths.append(held_out_likelihoods(LearnedRSA(features, learn_costs=True), train, held, l2s))
+        paths.append(LearnedRSA(features, learn_costs=True).held_out_likelihoods(train, held, l2s))
     best = PENALTIES[0]
     highest = -math.inf
     for penalty in PENALTIES:

@@ -1,92 +1,51 @@
-"""Running a preset's systems on one split, and the tables that come of it."""
+"""Comparing chosen attributes with a person's, and the tables that come of it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
-from tqdm import tqdm
+import numpy as np
+from scipy.stats import wilcoxon
 
 from rsa_caption.attributes.trials import Message, type_of
 from rsa_caption.attributes.tuna.corpus import Item
-from rsa_caption.attributes.tuna.folds import (
-    Fold,
-    Predictions,
-    System,
-    Unavailable,
-    gather,
-    start_folds,
-)
-from rsa_caption.attributes.tuna.metrics import dice, errors_by_type, exact, signed_rank_p
+from rsa_caption.attributes.tuna.folds import TITLES, Results
 from rsa_caption.errors import InputError
-from rsa_caption.io.records import Record
 from rsa_caption.io.text import aligned, printable
 
-TITLES = {"random": "Random folds", "scenes": "Unseen scenes", "speakers": "Unseen speakers"}
+Metric = Callable[[Message, Message], float]  # of what was chosen and what was said, as multisets
 
 
-@dataclass
-class Results:
-    """Each row's held-out messages, by the trial's id. A domain that gives none is missing."""
-
-    split: str
-    items: Sequence[Item]
-    rows: dict[str, dict[str, Message]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def domains(self) -> dict[str, list[Item]]:
-        """The items of each domain."""
-        domains = defaultdict(list)
-        for item in self.items:
-            domains[item.domain].append(item)
-        return dict(sorted(domains.items()))
-
-    def scores(
-        self, row: str, metric: Callable[[Message, Message], float], items: Sequence[Item]
-    ) -> list[float]:
-        """One for each item."""
-        return [metric(self.rows[row][item.id], item.trial.description or ()) for item in items]
-
-    def covers(self, row: str, items: Sequence[Item]) -> bool:
-        """Whether the row has a message for each item."""
-        return all(item.id in self.rows[row] for item in items)
+def exact(chosen: Message, said: Message) -> float:
+    """1 if they are the same, in any order."""
+    return 1.0 if Counter(chosen) == Counter(said) else 0.0
 
 
-class _Job(NamedTuple):
-    system: System
-    about: str
-    started: Iterator[tuple[Fold, Predictions]]
+def dice(chosen: Message, said: Message) -> float:
+    """Twice the overlap over the sum of the sizes; 1 if both are empty."""
+    sizes = len(chosen) + len(said)
+    return 2 * (Counter(chosen) & Counter(said)).total() / sizes if sizes else 1.0
 
 
-def run(
-    systems: Sequence[System], items: Sequence[Item], split: str, workers: Executor | None = None
-) -> Results:
-    """Cross-validate each system."""
-    results = Results(split, items, {name: {} for system in systems for name in system.names})
-    jobs = []
-    for system in systems:
-        domains = {"all": list(items)} if system.pooled else results.domains
-        for domain, members in domains.items():
-            about = f"{system.names[0].removesuffix(', likeliest')} ({domain})"
-            try:
-                jobs.append(_Job(system, about, start_folds(system, members, split, workers)))
-            except Unavailable as reason:
-                results.notes.append(f"{about}: n/a, since {reason}")
-    for system, about, started in tqdm(jobs, TITLES[split], leave=False, disable=None):
-        try:
-            predictions, chosen = gather(system, started)
-        except Unavailable as reason:
-            results.notes.append(f"{about}: n/a, since {reason}")
-            continue
-        for name, messages in predictions.items():
-            results.rows[name].update(messages)
-        if chosen:
-            counts = ", ".join(f"{text} in {n}" for text, n in Counter(chosen).most_common())
-            results.notes.append(f"{about}: chose {counts} of {len(chosen)} folds")
-    return results
+def signed_rank_p(first: Sequence[float], second: Sequence[float]) -> float:
+    """Two-sided, for paired scores."""
+    gaps = np.subtract(first, second).round(12)  # equal gaps must tie, despite rounding
+    return float(wilcoxon(gaps, method="approx").pvalue) if gaps.any() else 1.0
+
+
+def errors_by_type(pairs: Iterable[tuple[Message, Message]]) -> tuple[Counter[str], Counter[str]]:
+    """From (chosen, said): how often each type was left out, and how often it was added."""
+    omitted = Counter[str]()
+    added = Counter[str]()
+    for chosen, said in pairs:
+        omitted.update(map(type_of, set(said).difference(chosen)))
+        added.update(map(type_of, set(chosen).difference(said)))
+    return omitted, added
+
+
+def scores(results: Results, row: str, metric: Metric, items: Sequence[Item]) -> list[float]:
+    """A row's score on each item."""
+    return [metric(results.rows[row][item.id], item.trial.description or ()) for item in items]
 
 
 def score_table(results: Results) -> str:
@@ -96,8 +55,8 @@ def score_table(results: Results) -> str:
         columns.append(("all", list(results.items)))
     lines = [["", *(f"{name} ({len(items)})" for name, items in columns), "p accuracy", "p Dice"]]
     for row in results.rows:
-        scores = [_score_cell(results, row, items) for _, items in columns]
-        lines.append([row, *scores, _p_cell(results, row, exact), _p_cell(results, row, dice)])
+        cells = [_score_cell(results, row, items) for _, items in columns]
+        lines.append([row, *cells, _p_cell(results, row, exact), _p_cell(results, row, dice)])
     title = f"{TITLES[results.split]}: accuracy % / Dice, and Wilcoxon's p against the last row"
     return "\n".join([title, aligned(lines), *(f"  {printable(n)}" for n in results.notes)])
 
@@ -105,19 +64,19 @@ def score_table(results: Results) -> str:
 def _score_cell(results: Results, row: str, items: Sequence[Item]) -> str:
     if not results.covers(row, items):
         return "n/a"
-    accuracy = fmean(results.scores(row, exact, items))
-    overlap = fmean(results.scores(row, dice, items))
+    accuracy = fmean(scores(results, row, exact, items))
+    overlap = fmean(scores(results, row, dice, items))
     return f"{100 * accuracy:.1f} / {overlap:.3f}"
 
 
-def _p_cell(results: Results, row: str, metric: Callable[[Message, Message], float]) -> str:
+def _p_cell(results: Results, row: str, metric: Metric) -> str:
     """The test of a row against the last, on the items that both cover."""
     last = list(results.rows)[-1]
     in_both = results.rows[row].keys() & results.rows[last].keys()
     paired = [item for item in results.items if item.id in in_both]
     if row == last or not paired:
         return ""
-    p = signed_rank_p(results.scores(row, metric, paired), results.scores(last, metric, paired))
+    p = signed_rank_p(scores(results, row, metric, paired), scores(results, last, metric, paired))
     return f"{p:.2g}"
 
 
@@ -138,12 +97,12 @@ def error_table(results: Results, rows: Sequence[str]) -> str:
     return f"Errors by attribute, on random folds: left out / added\n{aligned(lines, 2)}"
 
 
-def prediction_records(results: Results) -> list[Record]:
-    """The last row's messages, spelt as in each trial's own file."""
+def predictions(results: Results) -> dict[str, Message]:
+    """The last row's messages by id, spelt as in each trial's own file."""
     messages = list(results.rows.values())[-1]
     if lacking := [item.domain for item in results.items if item.id not in messages]:
         raise InputError(f"cross-validation needs at least two trials of {lacking[0]!r}")
-    return [
-        {"id": item.id, "prediction": [item.as_written[word] for word in messages[item.id]]}
+    return {
+        item.id: tuple(item.as_written[word] for word in messages[item.id])
         for item in results.items
-    ]
+    }
