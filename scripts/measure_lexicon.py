@@ -13,12 +13,12 @@ from typing import Annotated, Any
 
 import numpy as np
 import typer
-from scipy.stats import binomtest
+from measure_truth import percent
 from tabulate import tabulate
 
 from rsa_caption import Report, evaluate, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
-from rsa_caption.evaluation.rows import SystemResult
+from rsa_caption.evaluation.report import SystemResult
 from rsa_caption.evaluation.statistics import Estimate
 
 SETS = {"flickr8k": "flickr8k", "coco22k": "coco22k/captions_test.json"}
@@ -51,19 +51,13 @@ def pooled(rows: Sequence[SystemResult]) -> SystemResult:
     return replace(rows[0], scores=scores, captions=captions, chances=chances, verdicts=verdicts)
 
 
-def share(percent: float, total: int) -> str:
-    """A percentage of so many photos, with Wilson's 95% interval."""
-    low, high = binomtest(round(percent * total / 100), total).proportion_ci(method="wilson")
-    return f"{percent:.0f} [{100 * low:.0f}, {100 * high:.0f}]"
-
-
 def thirds(row: SystemResult) -> list[str]:
     """For each third of the captions, least sure first: the stated chance, and the share true."""
     cells = []
     for third in np.array_split(np.argsort(row.chances, kind="stable"), 3):
         stated = 100 * fmean(row.chances[n] for n in third)
-        true = 100 * fmean(bool(row.verdicts[n]) for n in third)
-        cells.append(f"{stated:.0f}: {share(true, len(third))}")
+        true = sum(bool(row.verdicts[n]) for n in third)
+        cells.append(f"{stated:.0f}: {percent(true, len(third))}")
     return cells
 
 
@@ -71,9 +65,10 @@ def print_table(rows: Sequence[SystemResult]) -> None:
     table = []
     for row in rows:
         lengths = [len(caption.split()) for caption in row.captions]
-        shares = [share(row.scores[metric].value, len(lengths)) for metric in METRICS]
+        photos = len(lengths)
+        shares = [percent(row.scores[metric].value * photos / 100, photos) for metric in METRICS]
         short = 100 * fmean(length < 5 for length in lengths)
-        table.append([row.model, row.label(), len(lengths), *shares, fmean(lengths), short])
+        table.append([row.model, row.label(), photos, *shares, fmean(lengths), short])
         table[-1] += thirds(row)
     headings = ["model", "method", "photos", "true and found", "true", "found", "words"]
     headings += ["under five words", "least sure third", "middle", "surest"]

@@ -4,7 +4,6 @@ Run it once, fill in the output's sheets/labels.csv, and run it again with --lab
 are stored, so only the first run makes requests.
 """
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -62,7 +61,7 @@ def main(
     print(report.to_markdown(all_scores=True))
 
     print(f"{speaker.spent['requests'] / photos:.2f} requests a photo")
-    counts = count_labels(report, labels) if labels else Counter()
+    counts = count_labels(report)
     for row in report.rows:
         errors = photos * (1 - row.scores[f"accuracy/{JUDGE}"].value / 100)
         true = share(counts[row.method, "true"], counts[row.method, "labelled"])

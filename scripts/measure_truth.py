@@ -19,7 +19,6 @@ from scipy.stats import binomtest
 from rsa_caption import Captioner, Report, evaluate, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.errors import check_choice
-from rsa_caption.evaluation.blind import read_blind_labels
 from rsa_caption.evaluation.clusters import save_clusters
 from rsa_caption.presets import DEFAULT_MODEL
 
@@ -99,30 +98,27 @@ def read_csv(path: Path) -> list[dict[str, Any]]:
         return list(csv.DictReader(file))
 
 
-def count_labels(report: Report, labels: Path) -> Counter[tuple[str, str]]:
+def count_labels(report: Report) -> Counter[tuple[str, str]]:
     """By method, how many captions are labelled, true, in review, and false and in review."""
     counts = Counter[tuple[str, str]]()
-    blind_labels = read_blind_labels(labels)
     for row in report.rows:
-        verdicts = blind_labels.verdicts(report.targets, row.captions) or []
-        for verdict, in_review in zip(verdicts, row.in_review, strict=False):
+        for verdict, in_review in zip(row.verdicts, row.in_review, strict=False):
             if verdict is not None:
-                holds = {
-                    "true": verdict,
-                    "in review": in_review,
-                    "caught": in_review and not verdict,
-                }
-                counts.update((row.method, name) for name in holds if holds[name])
                 counts[row.method, "labelled"] += 1
+                counts[row.method, "true"] += verdict
+                counts[row.method, "in review"] += in_review
+                counts[row.method, "caught"] += in_review and not verdict
     return counts
 
 
+def percent(count: float, total: int) -> str:
+    """A share of so many photos, with Wilson's 95% interval. Ties make a count fractional."""
+    low, high = binomtest(round(count), total).proportion_ci(method="wilson")
+    return f"{100 * count / total:.0f} [{100 * low:.0f}, {100 * high:.0f}]"
+
+
 def share(count: int, total: int) -> str:
-    """With Wilson's 95% interval."""
-    if not total:
-        return "0 of 0"
-    low, high = binomtest(count, total).proportion_ci(method="wilson")
-    return f"{count} of {total}, {count / total:.0%} [{low:.0%}, {high:.0%}]"
+    return f"{count} of {total}, {percent(count, total)} %" if total else "0 of 0"
 
 
 def main(
@@ -164,7 +160,6 @@ def main(
         ids = list(test.groups)[first : first + count]
         clusters = [test.groups[each] for each in ids]
         save_clusters(clusters, ids, output / f"{name}.jsonl")
-        set_labels = labels / f"{name}.csv" if labels else None
         report = evaluate(
             test.data,
             split=split,
@@ -174,14 +169,13 @@ def main(
             listeners=listener or ["siglip"],
             attribute=test.attribute,
             sheets=sum(map(len, clusters)) if sheets else 0,
-            truth=set_labels,
+            truth=labels and labels / f"{name}.csv",
             output=output / name,
             cache_dir=cache_dir,
             device=device,
         )
         print(f"## {name}\n\n{report.to_markdown(all_scores=True)}", flush=True)
-        if set_labels:
-            counts += count_labels(report, set_labels)
+        counts += count_labels(report)
     for method in dict.fromkeys(method for method, _ in counts):
         total = counts[method, "labelled"]
         true = counts[method, "true"]

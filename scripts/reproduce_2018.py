@@ -16,7 +16,7 @@ import typer
 from rsa_caption import evaluate
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.devices import choose_device
-from rsa_caption.evaluation.rows import SystemResult
+from rsa_caption.evaluation.report import SystemResult
 from rsa_caption.training.config import load_config
 from rsa_caption.training.run import train
 

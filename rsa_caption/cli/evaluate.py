@@ -1,6 +1,5 @@
 """`rsa-caption evaluate`."""
 
-import itertools
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +11,7 @@ from rsa_caption.cli.decoding import decoding_flags, method_named
 from rsa_caption.cli.explain import check_plot
 from rsa_caption.errors import InputError, check_choice
 from rsa_caption.io.outputs import is_stream, show
-from rsa_caption.presets import DEFAULT_CONCURRENCY, DEFAULT_MODEL, DEFAULT_TIMEOUT
+from rsa_caption.presets import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
 
 ClusterOption = partial(Option, rich_help_panel="The clusters of look-alikes")
 ScoreOption = partial(Option, rich_help_panel="Scoring")
@@ -105,36 +104,9 @@ def evaluate(
     if not is_stream(data):  # a pipe can be read only once, and a folder has no header
         try_reading(partial(load_data, data, split, images))
 
+    from rsa_caption.evaluation.evaluate import DEFAULT_MODELS
     from rsa_caption.evaluation.evaluate import evaluate as run
     from rsa_caption.parallel import is_main_process
-    from rsa_caption.pipeline.captioner import load
-
-    models: list[Any] = model or ([] if captions or preset else [DEFAULT_MODEL])
-    presets = preset or []
-    is_default = (concurrency, timeout) == (DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT)
-    if (
-        server is not None or float16 or api_key_env or not is_default
-    ):  # which `run` cannot load by name
-        loaded = partial(
-            load,
-            device=device,
-            encoder=encoder,
-            cache_dir=cache_dir,
-            exact=exact,
-            prompt=prompt,
-            float16=float16,
-            server=server,
-            concurrency=concurrency,
-            timeout=timeout,
-            api_key_env=api_key_env,
-        )
-        if server is None:
-            models = [*map(loaded, models), *(loaded(preset=each) for each in presets)]
-        else:  # a preset is then a way to ask the served models
-            ways: list[str | None] = [*presets] or [None]
-            pairs = itertools.product(models or [DEFAULT_MODEL], ways)
-            models = [loaded(name, preset=each) for name, each in pairs]
-        presets = []
 
     report = run(
         data,
@@ -145,7 +117,7 @@ def evaluate(
         size=size,
         seed=seed,
         labels=labels,
-        models=models,
+        models=model or ([] if captions or preset else DEFAULT_MODELS),
         settings=decoding,
         captions=captions or [],
         listeners=listeners,
@@ -156,12 +128,19 @@ def evaluate(
         cache_dir=cache_dir,
         exact=exact,
         prompt=prompt,
-        presets=presets,
+        presets=preset or [],
         attribute=attribute,
         sheets=sheets,
         truth=truth,
         baseline=method_named(baseline),
         search_only=search_only,
+        loading={
+            "float16": float16,
+            "server": server,
+            "concurrency": concurrency,
+            "timeout": timeout,
+            "api_key_env": api_key_env,
+        },
     )
     as_table = report.to_latex if format_.lower() == "latex" else report.to_markdown
     show(as_table(all_scores), end="")

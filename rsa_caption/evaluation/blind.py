@@ -7,14 +7,14 @@ import io
 import logging
 import random
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageOps
 
 from rsa_caption.errors import InputError, check_version
+from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.images.pictures import load_picture
 from rsa_caption.io.lists import read_list
 from rsa_caption.io.ownership import save
@@ -37,14 +37,6 @@ FONT_SIZE, LINE_HEIGHT, LINE_LENGTH = 17, 21, 44
 log = logging.getLogger(__name__)
 
 
-class Photo(NamedTuple):
-    """One entry of a sheet."""
-
-    path: Path
-    name: str
-    captions: list[str]  # different ones, shuffled
-
-
 @dataclass(frozen=True)
 class BlindLabels:
     """A filled-in table of labels.
@@ -59,19 +51,20 @@ class BlindLabels:
     by_image: Mapping[str, Mapping[str, bool]]
     false_words: Mapping[tuple[str, str], tuple[str, ...]]
 
-    def verdicts(self, names: Sequence[str], captions: Sequence[str]) -> list[bool | None] | None:
-        """For each target, its label, or None if its photo was not on the sheets.
+    def verdicts(self, test: TestSet, captions: Sequence[str]) -> list[bool | None]:
+        """Each target's label. It is None for a photo that came before, or was on no sheet.
 
-        If any caption of a labelled photo has no label, a share would be biased, so there is none.
+        If any caption of a labelled photo has no label, a share would be biased, so there are none.
         """
-        verdicts = []
-        for name, caption in zip(names, captions, strict=True):
-            labelled = self.by_image.get(name, {})
-            if labelled and plain(caption) not in labelled:
-                log.warning("note: %s has no label for %r of %s", self.path, caption, name)
-                return None
-            verdicts.append(labelled.get(plain(caption)))
-        return verdicts if any(verdict is not None for verdict in verdicts) else None
+        verdicts: dict[int, bool] = {}
+        for target in test.first_targets:
+            name, caption = test.names[target], captions[target]
+            if labelled := self.by_image.get(name):
+                if plain(caption) not in labelled:
+                    log.warning("note: %s has no label for %r of %s", self.path, caption, name)
+                    return []
+                verdicts[target] = labelled[plain(caption)]
+        return [verdicts.get(target) for target in range(len(captions))] if verdicts else []
 
 
 def plain(caption: str) -> str:
@@ -79,36 +72,32 @@ def plain(caption: str) -> str:
     return " ".join(words_of(caption))
 
 
-def choose_photos(
-    captions: Mapping[Path, Iterable[str]], names: Mapping[Path, str], count: int, seed: int
-) -> list[Photo]:
-    """A random `count` of the images, each with the captions that any system gave it."""
-    draw = random.Random(seed)
-    photos = []
-    for image in draw.sample(list(captions), min(count, len(captions))):
-        different = sorted({plain(caption) for caption in captions[image]})
-        random.Random(f"{seed} {names[image]}").shuffle(different)
-        photos.append(Photo(image, names[image], different))
-    return photos
+def write_sheets(
+    test: TestSet, by_system: Sequence[Sequence[str]], count: int, seed: int, folder: Path
+) -> None:
+    """Write sheets of `count` random photos with each system's captions, and the table to fill in.
 
-
-def write_sheets(photos: Sequence[Photo], folder: Path) -> None:
-    """Write the sheets, and the table to fill in. Labels that it already holds are kept."""
+    Labels that the table already holds are kept.
+    """
     table = folder / LABELS
-    earlier = {}
-    if table.exists():
-        earlier = {(row["image"], plain(row["caption"])): row for _, row in _rows(table)}
-    rows = []
-    for number, photo in enumerate(photos, start=1):
-        for place, caption in enumerate(photo.captions, start=1):
-            row = earlier.pop((photo.name, caption), {"image": photo.name, "caption": caption})
+    stored = _rows(table) if table.exists() else []
+    earlier = {(row["image"], plain(row["caption"])): row for _, row in stored}
+    rows, entries = [], []
+    chosen = random.Random(seed).sample(test.first_targets, min(count, len(test.images)))
+    for number, target in enumerate(chosen, start=1):
+        name = test.names[target]
+        different = sorted({plain(captions[target]) for captions in by_system})
+        random.Random(f"{seed} {name}").shuffle(different)
+        lines = []
+        for place, caption in enumerate(different, start=1):
+            row = earlier.pop((name, caption), {"image": name, "caption": caption})
             rows.append(row | {"number": f"{number}/{place}", "version": VERSION})
+            lines += textwrap.wrap(f"{number}/{place}  {caption}", LINE_LENGTH)
+        entries.append((test.targets[target], lines))
     rows += [row | {"number": ""} for row in earlier.values() if _is_labelled(row)]
     save(table, as_spreadsheet(rows, COLUMNS, "csv"), "labels")
-
-    on_a_sheet = ACROSS * DOWN
-    for page, first in enumerate(range(0, len(photos), on_a_sheet), start=1):
-        sheet = _sheet(photos[first : first + on_a_sheet], first + 1)
+    for page, first in enumerate(range(0, len(entries), ACROSS * DOWN), start=1):
+        sheet = _sheet(entries[first : first + ACROSS * DOWN])
         save(folder / f"sheet-{page:02}.png", sheet, "sheet")
 
 
@@ -152,22 +141,15 @@ def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     return rows
 
 
-def _sheet(photos: Sequence[Photo], first_number: int) -> bytes:
-    texts = [
-        [
-            line
-            for place, caption in enumerate(photo.captions, start=1)
-            for line in textwrap.wrap(f"{number}/{place}  {caption}", LINE_LENGTH)
-        ]
-        for number, photo in enumerate(photos, start=first_number)
-    ]
-    height = SIDE + LINE_HEIGHT * (max(map(len, texts)) + 1)
+def _sheet(entries: Sequence[tuple[Path, list[str]]]) -> bytes:
+    """A PNG of photos, each above its lines of text."""
+    height = SIDE + LINE_HEIGHT * (max(len(lines) for _, lines in entries) + 1)
     sheet = Image.new("RGB", (ACROSS * SIDE, DOWN * height), "white")
     pen = ImageDraw.Draw(sheet)
-    for place, (photo, lines) in enumerate(zip(photos, texts, strict=True)):
+    for place, (photo, lines) in enumerate(entries):
         left = place % ACROSS * SIDE
         top = place // ACROSS * height
-        sheet.paste(ImageOps.contain(load_picture(photo.path), (SIDE - 8, SIDE)), (left, top))
+        sheet.paste(ImageOps.contain(load_picture(photo), (SIDE - 8, SIDE)), (left, top))
         for n, line in enumerate(lines):
             pen.text((left + 4, top + SIDE + n * LINE_HEIGHT), line, "black", font_size=FONT_SIZE)
     content = io.BytesIO()

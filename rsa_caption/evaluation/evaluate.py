@@ -1,9 +1,8 @@
 """An evaluation from start to finish: clusters, every system's captions, and their scores."""
 
+import itertools
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,17 +12,14 @@ from torch import Tensor
 
 from rsa_caption.devices import choose_device
 from rsa_caption.errors import InputError, check_range
-from rsa_caption.evaluation.blind import choose_photos, read_blind_labels, write_sheets
-from rsa_caption.evaluation.clusters import save_clusters
+from rsa_caption.evaluation.blind import read_blind_labels, write_sheets
+from rsa_caption.evaluation.clusters import KINDS, draw_clusters, read_clusters, save_clusters
 from rsa_caption.evaluation.data import load_data
-from rsa_caption.evaluation.objects import Labels, read_labels
 from rsa_caption.evaluation.outside import outside_system
-from rsa_caption.evaluation.report import FILES, Report
-from rsa_caption.evaluation.rows import HUMAN
-from rsa_caption.evaluation.scoring import check_independence, score_systems
-from rsa_caption.evaluation.systems import SpeakerSystems, Sweep, human_system, unused_name
-from rsa_caption.evaluation.testset import KINDS, TestSet, make_test_set, read_test_set
-from rsa_caption.evaluation.truth import Truth
+from rsa_caption.evaluation.report import FILES, HUMAN, Report
+from rsa_caption.evaluation.scoring import Scorer, check_independence
+from rsa_caption.evaluation.systems import Sweep, System, unused_name
+from rsa_caption.evaluation.truth import attribute_values
 from rsa_caption.io.journal import Journal
 from rsa_caption.listeners.loading import load_listener
 from rsa_caption.listeners.protocol import Listener
@@ -69,6 +65,7 @@ def evaluate(
     attribute: str | None = None,
     sheets: int = 0,
     truth: StrPath | None = None,
+    loading: Mapping[str, Any] | None = None,
 ) -> Report:
     """Score each model under each of the settings, beside its baseline and people.
 
@@ -97,37 +94,32 @@ def evaluate(
         attribute: A column of the table `data`, such as "colour", that captions should agree with.
         sheets: How many photos to put on sheets for blind labelling, in the output's `sheets`.
         truth: The table from there, filled in, to score the share of true captions by.
+        loading: More arguments of `load` for the models, such as `server` or `float16`.
     """
-    for name, value in [
-        ("models", models),
-        ("captions", captions),
-        ("listeners", listeners),
-        ("presets", presets),
-    ]:
+    lists = {"models": models, "captions": captions, "listeners": listeners, "presets": presets}
+    for name, value in lists.items():
         if isinstance(value, str | os.PathLike):
             raise InputError(f"{name} must be a list: put a single one in brackets")
-    folder = _path(output)
-    if folder:
-        _check_output(folder, [data, *captions, *([labels] if labels else [])])
     check_range("sheets", sheets, 0, MAX_SHEETS, whole=True)
-    if sheets and not folder:
+    if sheets and not output:
         raise InputError("sheets need an output folder")
-    references, facts = load_data(Path(data), split, _path(images))
-    object_labels = read_labels(Path(labels), references.names) if labels else None
-    if object_labels and object_labels.is_complete:
-        facts = replace(facts, objects=object_labels.objects)
+    replaced = {Path(output, name).resolve() for name in (CLUSTERS, *FILES) if output}
+    for given in (data, *captions, labels):
+        if given and Path(given).resolve() in replaced:
+            raise InputError(f"the output would replace {given}: choose another folder")
+
+    known = load_data(Path(data), split, _path(images))
+    kind = str(clusters).lower().replace("neighbors", "neighbours")
+    if labels:
+        known = known.with_labels(Path(labels))
+        if not known.has_every_object and kind != "ts1":
+            raise InputError("Visual Genome's labels are only used by ts1 clusters")
     blind_labels = read_blind_labels(Path(truth)) if truth else None
-    load_speaker = partial(load, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
-    if presets and models is DEFAULT_MODELS:
-        models = ()
-    captioners = {
-        name: model if isinstance(model, Captioner) else load_speaker(model, prompt=prompt)
-        for name, model in _by_name(models).items()
-    }
-    captioners |= {name: load_speaker(preset=name, prompt=prompt) for name in presets}
+    load_here = partial(load, device=device, encoder=encoder, cache_dir=cache_dir, exact=exact)
+    captioners = _load_speakers(models, presets, partial(load_here, prompt=prompt, **loading or {}))
 
     def embed(paths: Sequence[Path]) -> Tensor:
-        captioner = next(iter(captioners.values()), None) or load_speaker()
+        captioner = next(iter(captioners.values()), None) or load_here()
         return embeddings_of(captioner.speaker, captioner.encode(paths))
 
     def listener(given: ListenerLike) -> Listener:
@@ -136,54 +128,57 @@ def evaluate(
         name = os.fspath(given)
         return load_listener(name, choose_device(device), _path(encoder), _path(cache_dir), exact)
 
-    kind = str(clusters).lower().replace("neighbors", "neighbours")
-    if object_labels and not object_labels.is_complete and kind != "ts1":
-        raise InputError("Visual Genome's labels are only used by ts1 clusters")
-    if not object_labels and facts.objects:
-        object_labels = Labels(Path(data).name, facts.objects, is_complete=True)
     if kind in KINDS:
-        test = make_test_set(references, kind, count, size, seed, object_labels, embed)
+        test = draw_clusters(known, kind, count, size, seed, embed)
     else:
-        test = read_test_set(references, Path(clusters))
+        test = read_clusters(known, Path(clusters))
+    values = attribute_values(test, attribute) if attribute else []
 
-    known = Truth(test, facts, attribute, blind_labels)
-
-    kept = folder / "captions" / "journal" if folder and is_main_process() else None
-    journal = Journal(kept) if kept else {}
-    sweep = Sweep(test, settings, baseline, search_only, journal)
-    systems = [
-        system
-        for name, captioner in captioners.items()
-        for system in SpeakerSystems(name, captioner, sweep)
-    ]
+    sweep = Sweep(settings, baseline, max(map(len, test.clusters)) - 1, search_only)
+    systems = [system for name, own in captioners.items() for system in sweep.systems(name, own)]
     first_baseline = systems[0].signature if systems else None
     baseline_name = systems[0].method if systems else "literal"
     systems += [outside_system(Path(path), test, first_baseline) for path in captions]
-    if any(references.captions.values()):
-        systems.append(human_system(test))
+    if any(known.captions.values()):
+        first_references = [known.captions[image][0] for image in test.targets]
+        systems.append(System(HUMAN, "first reference", HUMAN, first_references))
     judges = {name: listener(given) for name, given in _by_name(listeners).items()}
-    check_independence(systems, judges, allow_guide_as_judge)
+    for system in systems:
+        check_independence(system, judges, allow_guide_as_judge)
 
-    if folder and is_main_process():
+    folder = _path(output) if is_main_process() else None  # the other processes write nothing
+    if folder:
         (folder / "captions").mkdir(parents=True, exist_ok=True)
         if kind in KINDS or Path(clusters).resolve() != (folder / CLUSTERS).resolve():
             save_clusters(test.clusters, test.ids, folder / CLUSTERS)
-    report = score_systems(systems, judges, known, baseline_name)
-    if folder and is_main_process():
+    journal = Journal(folder / "captions" / "journal") if folder else {}
+    report = Scorer(test, judges, values, blind_labels, journal).report(systems, baseline_name)
+    if folder:
         report.save(folder)
-        if sheets:
-            _write_sheets(report, test, sheets, seed, folder / "sheets")
+        if sheets:  # the data's own captions are taken as true
+            written = [row.captions for row in report.rows if row.model != HUMAN]
+            write_sheets(test, written, sheets, seed, folder / "sheets")
     return report
 
 
-def _write_sheets(report: Report, test: TestSet, count: int, seed: int, folder: Path) -> None:
-    captions = defaultdict(list)
-    for row in report.rows:
-        if row.signature.endswith(f"|{HUMAN}"):  # the data's own captions are taken as true
-            continue
-        for item in test.first_items:
-            captions[test.targets[item]].append(row.captions[item])
-    write_sheets(choose_photos(captions, test.references.names, count, seed), folder)
+def _load_speakers(
+    models: Sequence[StrPath | Captioner], presets: Sequence[str], load: partial[Captioner]
+) -> dict[str, Captioner]:
+    """The captioners by name. `load` is bound to the arguments that all of them share."""
+    if load.keywords.get("server") is not None:  # a preset is then a way to ask each served model
+        served = [DEFAULT_MODEL] if models is DEFAULT_MODELS or not models else map(str, models)
+        ways: Sequence[str | None] = presets or [None]
+        return {
+            f"{model} {preset}" if len(ways) > 1 else model: load(model, preset=preset)
+            for model, preset in itertools.product(served, ways)
+        }
+    if presets and models is DEFAULT_MODELS:
+        models = ()
+    captioners = {
+        name: model if isinstance(model, Captioner) else load(model)
+        for name, model in _by_name(models).items()
+    }
+    return captioners | {preset: load(preset=preset) for preset in presets}
 
 
 def _by_name(models: Iterable[Given]) -> dict[str, Given]:
@@ -203,10 +198,3 @@ def _by_name(models: Iterable[Given]) -> dict[str, Given]:
 
 def _path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
-
-
-def _check_output(folder: Path, inputs: Sequence[StrPath]) -> None:
-    written = {(folder / name).resolve() for name in (CLUSTERS, *FILES)}
-    for given in inputs:
-        if Path(given).resolve() in written:
-            raise InputError(f"the output would replace {given}: choose another folder")

@@ -1,7 +1,6 @@
 """Scores for one system's captions of a test set: how informative, and how good as captions."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
 from statistics import fmean
 
 from torch import Tensor
@@ -13,22 +12,38 @@ from rsa_caption.ngrams import CiderD, bleu, bleu_counts
 from rsa_caption.speakers.normalising import normalise
 
 
-def listener_measures(test: TestSet, scores: Sequence[Tensor]) -> dict[str, Measure]:
-    """Accuracy and mean reciprocal rank, from each item's scores [image], the target's first."""
-    reciprocal = [(fmean(1 / rank for rank in _ranks(logits)), 1) for logits in scores]
-    measure = partial(Measure.of, [item.cluster for item in test.items])
-    accuracy = measure([(chance_found(logits), 1) for logits in scores])
-    return {"accuracy": accuracy, "mrr": measure(reciprocal, scale=1)}
+def listener_measures(
+    test: TestSet, scores: Sequence[Tensor], verdicts: Sequence[bool | None] = ()
+) -> dict[str, Measure]:
+    """How well a listener finds the targets, from each target's scores [image], its own first.
 
-
-def chance_found(logits: Tensor) -> float:
-    """1 if the listener picks the target, whose logit is the first. A tie is a fair draw."""
-    return fmean(rank == 1 for rank in _ranks(logits))
+    A tie is a fair draw. Given the captions' labels, it is also scored on the labelled ones.
+    """
+    ranks = [_ranks(logits) for logits in scores]
+    found = [fmean(rank == 1 for rank in tied) for tied in ranks]
+    reciprocal = [fmean(1 / rank for rank in tied) for tied in ranks]
+    measures = {"accuracy": test.mean(found), "mrr": test.mean(reciprocal, scale=1)}
+    if verdicts:
+        pairs = list(zip(found, verdicts, strict=True))
+        measures["found"] = test.mean(None if true is None else hit for hit, true in pairs)
+        both = (None if true is None else hit * true for hit, true in pairs)
+        measures["true_and_found"] = test.mean(both)
+    return measures
 
 
 def _ranks(logits: Tensor) -> range:
     """The ranks that the target shares with the images that are tied with it."""
     return range(1 + int((logits > logits[0]).sum()), 1 + max(1, int((logits >= logits[0]).sum())))
+
+
+def label_measures(
+    test: TestSet, verdicts: Sequence[bool | None], in_review: Sequence[bool]
+) -> dict[str, Measure]:
+    """How many captions are true, and how many were sent to review. Either list may be empty."""
+    pairs = zip(in_review, verdicts, strict=False)
+    caught = [sent if true is False else None for sent, true in pairs]
+    shares = {"review": in_review, "true": verdicts, "false_in_review": caught}
+    return {name: test.mean(flags) for name, flags in shares.items() if set(flags) - {None}}
 
 
 def text_measures(
@@ -38,22 +53,21 @@ def text_measures(
 
     A `human` caption is its image's first reference, and is scored against the others alone.
     """
-    measure = partial(Measure.of, [item.cluster for item in test.items])
     texts = [normalise(caption) for caption in captions]
-    measures = {"length": measure([(len(text.split()), 1) for text in texts], scale=1)}
-    if test.references.words:
-        known = test.references.words.union(words)
-        measures["non_words"] = measure([(not known.issuperset(t.split()), 1) for t in texts])
-    corpus = test.references.captions
+    measures = {"length": test.mean([len(text.split()) for text in texts], scale=1)}
+    if test.data.words:
+        known = test.data.words.union(words)
+        measures["non_words"] = test.mean(not known.issuperset(text.split()) for text in texts)
+    corpus = test.data.captions
     if human:
         corpus = {image: references[1:] for image, references in corpus.items()}
     pairs = [(text, corpus[image]) for text, image in zip(texts, test.targets, strict=True)]
     if all(references for _, references in pairs):
         cider = CiderD([references for references in corpus.values() if references])
         unsupported = [bool(objects_named([text]) - objects_named(refs)) for text, refs in pairs]
-        measures["bleu4"] = measure([bleu_counts(*pair) for pair in pairs], bleu)
-        measures["cider"] = measure([(cider(*pair), 1) for pair in pairs])
-        measures["unsupported"] = measure([(flag, 1) for flag in unsupported])
+        measures["bleu4"] = Measure.of(test.cluster_of, [bleu_counts(*p) for p in pairs], bleu)
+        measures["cider"] = test.mean(cider(*pair) for pair in pairs)
+        measures["unsupported"] = test.mean(unsupported)
     return measures
 
 

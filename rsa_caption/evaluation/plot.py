@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
-from rsa_caption.evaluation.rows import HEADINGS, Results, SystemResult
+from rsa_caption.evaluation.report import HEADINGS, Report, SystemResult
 
 STYLE = {
     "font.size": 9,
@@ -39,7 +39,7 @@ MARKER_ROOM = 9  # points
 
 
 @rc_context(STYLE)  # type: ignore[arg-type]
-def as_file(report: Results, file_type: str) -> bytes:
+def as_file(report: Report, file_type: str) -> bytes:
     """The figure, cropped to what it holds."""
     content = io.BytesIO()
     draw(report).savefig(content, format=file_type, bbox_inches="tight")
@@ -47,7 +47,7 @@ def as_file(report: Results, file_type: str) -> bytes:
 
 
 @rc_context(STYLE)  # type: ignore[arg-type]
-def draw(report: Results) -> Figure:
+def draw(report: Report) -> Figure:
     """A panel for each listener, with a line for each sweep and a ring for each other row."""
     cost = report.cost
     finding = "found" if cost == "true" else "accuracy"
@@ -108,7 +108,7 @@ def _swept_settings(rows: list[SystemResult]) -> list[str]:
     return [name for name in varying if moves_in_step(name)]
 
 
-def _sweeps(report: Results, swept: list[str]) -> dict[str, list[SystemResult]]:
+def _sweeps(report: Report, swept: list[str]) -> dict[str, list[SystemResult]]:
     """The rows that differ only in the swept settings, in their order, by a name for the legend."""
     shared = report.shared_settings
     sweeps = defaultdict(list)

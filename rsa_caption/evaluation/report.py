@@ -2,37 +2,130 @@
 
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from rsa_caption.errors import InputError, check_choice, check_version
-from rsa_caption.evaluation import tables
-from rsa_caption.evaluation.rows import Results
 from rsa_caption.evaluation.statistics import Estimate
 from rsa_caption.io.files import parse_json, read_text
 from rsa_caption.io.ownership import save
 
 VERSION = 1
-JSON = "results.json"
-MARKDOWN = "results.md"
-LATEX = "results.tex"
-PLOT = "results.png"
-FILES = (JSON, MARKDOWN, LATEX, PLOT)
+FILES = JSON, MARKDOWN, LATEX, PLOT = "results.json", "results.md", "results.tex", "results.png"
+HUMAN = "human"
+HEADINGS = {  # by metric, in the order of the full table
+    "true_and_found": "true and found %",
+    "true": "true %",
+    "found": "found %",
+    "accuracy": "accuracy %",
+    "mrr": "MRR",
+    "chair": "CHAIR %",
+    "invented": "invented text %",
+    "attribute_named": "attribute named %",
+    "attribute_picked": "attribute picked %",
+    "review": "in review %",
+    "false_in_review": "false in review %",
+    "bleu4": "BLEU-4",
+    "cider": "CIDEr-D",
+    "length": "words",
+    "distinct_words": "distinct words",
+    "non_words": "non-word %",
+    "unsupported": "unsupported %",
+}
+# What finding the photo may cost: truth, or else the best stand-in that the data allows.
+COSTS = ("true", "attribute_named", "chair", "cider", "invented", "length")
 
 
 @dataclass(frozen=True)
-class Report(Results):
-    """What `evaluate` gives: the fields of `Results`, and ways to print and store them."""
+class SystemResult:
+    """One system's results.
+
+    Attributes:
+        model: The speaker, the file of given captions, or "human".
+        method: The decoding method.
+        settings: The options that were changed from the model's defaults.
+        signature: Everything that the scores depend on.
+        scores: By metric, for those of `HEADINGS` that the data allows. A listener's metrics end
+            in its name, as in "accuracy/siglip". Each has `value`, `low` and `high`.
+        changes: Paired differences from the baseline, which also have `p`.
+        captions: One for each of the report's `targets`.
+        in_review: For each caption, whether its `review` held a reason. Empty for other tools'.
+        chances: For each caption, its stated chance of being true. Empty where none is stated.
+        verdicts: For each caption, its label, or None if it does not count. Empty without labels.
+    """
+
+    model: str
+    method: str
+    settings: dict[str, Any]
+    signature: str
+    scores: dict[str, Estimate]
+    changes: dict[str, Estimate]
+    captions: list[str]
+    in_review: list[bool] = field(default_factory=list)
+    chances: list[float] = field(default_factory=list)
+    verdicts: list[bool | None] = field(default_factory=list)
+
+    def label(self, without: Collection[str] = ()) -> str:
+        """The method and the settings. `without` names settings to leave out."""
+        shown = {name: value for name, value in self.settings.items() if name not in without}
+        return " ".join([self.method, *spelt(shown)])
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `evaluate` gives: a row for each system, on one test set.
+
+    Attributes:
+        signature: What all of the rows' scores depend on.
+        listeners: The judges' names.
+        targets: The image that each of a row's captions describes.
+        rows: One for each system.
+        baseline: The method that the rows' `changes` are measured from.
+    """
+
+    signature: str
+    listeners: list[str]
+    targets: list[str]
+    rows: list[SystemResult]
+    baseline: str = "literal"
+
+    @property
+    def metrics(self) -> set[str]:
+        """Those that any row has."""
+        return {metric for row in self.rows for metric in row.scores}
+
+    @property
+    def cost(self) -> str:
+        """The metric that the short table and the plot set against finding the photo."""
+        return next(metric for metric in COSTS if metric in self.metrics)
+
+    @property
+    def shared_settings(self) -> dict[str, Any]:
+        """The settings of every row that has a baseline, if the rows can be told apart without."""
+        first, *others = [row.settings for row in self.rows if row.changes] or [{}]
+        shared = {
+            name: value
+            for name, value in first.items()
+            if all((name, value) in other.items() for other in others)
+        }
+        labels = {(row.model, row.label(without=shared)) for row in self.rows}
+        return shared if len(labels) == len(self.rows) else {}
 
     def to_markdown(self, all_scores: bool = False) -> str:
         """The main scores in 80 columns, or else all of them, with each row's signature."""
-        return tables.full_markdown(self) if all_scores else tables.short_markdown(self)
+        from rsa_caption.evaluation.tables import markdown  # which imports this module
+
+        return markdown(self, all_scores)
 
     def to_latex(self, all_scores: bool = False) -> str:
         """The main scores, or all, for the booktabs package. The signatures are comments."""
-        return tables.latex(self, all_scores)
+        from rsa_caption.evaluation.tables import latex
+
+        return latex(self, all_scores)
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw true against found, to a .png, .pdf or .svg. Without labels, `cost` stands in."""
@@ -53,12 +146,8 @@ class Report(Results):
             vars(row) | {"scores": _named(row.scores), "changes": _named(row.changes)}
             for row in self.rows
         ]
-        fields = {"version": VERSION, **vars(self), "rows": rows}
-        texts = {
-            JSON: json.dumps(fields, indent=1, default=str),
-            MARKDOWN: self.to_markdown(all_scores=True),
-            LATEX: self.to_latex(all_scores=True),
-        }
+        stored = json.dumps({"version": VERSION, **vars(self), "rows": rows}, indent=1, default=str)
+        texts = {JSON: stored, MARKDOWN: self.to_markdown(True), LATEX: self.to_latex(True)}
         for name, text in texts.items():
             save(Path(folder, name), text.encode(errors="replace"), "evaluation")
         if self.listeners:
@@ -74,6 +163,14 @@ class Report(Results):
             return TypeAdapter(cls).validate_python(data)
         except ValidationError:
             raise InputError(f"{path} does not hold an evaluation's results") from None
+
+
+def spelt(settings: dict[str, Any]) -> list[str]:
+    """Each setting as NAME=VALUE."""
+    return [
+        f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in settings.items()
+    ]
 
 
 def _named(estimates: dict[str, Estimate]) -> dict[str, dict[str, float]]:

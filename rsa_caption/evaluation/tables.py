@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 from tabulate import tabulate
 
-from rsa_caption.evaluation.rows import HEADINGS, HUMAN, Results, SystemResult, spelt
+from rsa_caption.evaluation.report import HEADINGS, HUMAN, Report, SystemResult, spelt
 from rsa_caption.evaluation.statistics import Estimate
 from rsa_caption.io.text import printable
 
 Table = list[list[str]]  # the headings, then each row
 
 WIDTH = 80
+NAME_HEADINGS = ("system", "model", "method")
 WITH_GAIN = ("true_and_found", "accuracy")  # in the full table
 WITHOUT_INTERVAL = {  # likewise, with their formats
     "mrr": ".3f",
@@ -26,105 +27,83 @@ MARKDOWN_SYNTAX = re.compile(r"([\\|`*<&]|\](?=\()|(?<![^\W_])_|_(?![^\W_]))")  
 LATEX_ARGUMENT = re.compile(r"^ (?=[\[*])", re.MULTILINE)
 
 
-def short_markdown(report: Results) -> str:
-    """Each short table with its notes. A long name goes on in the next line of its column."""
+def markdown(report: Report, all_scores: bool) -> str:
+    """The full table and the signatures, or each short table and its notes in 80 columns."""
+    if all_scores:
+        signatures = [f"    {line}" for line in _signatures(report)]
+        return "\n".join([_markdown(_full_table(report)), "", *signatures, ""])
     blocks = []
     for table, notes in _short_tables(report):
-        layouts = (_markdown(_wrapped(table, width), 1) for width in range(WIDTH // 2, 0, -1))
+        # Escapes and wide letters make a text longer, so we try ever narrower wrappings.
+        layouts = (_markdown(_wrapped(table, width)) for width in range(WIDTH // 2, 0, -1))
         paragraphs = (_escaped(textwrap.fill(notes, width)) for width in range(WIDTH, 0, -1))
         blocks += [next(filter(_fits, layouts)), next(filter(_fits, paragraphs))]
     return "\n\n".join(blocks) + "\n"
 
 
-def full_markdown(report: Results) -> str:
-    """The full table, with the signatures below it."""
-    signatures = [f"    {line}" for line in _signatures(report)]
-    return "\n".join([_markdown(_full_table(report), 2), "", *signatures, ""])
-
-
-def latex(report: Results, all_scores: bool) -> str:
+def latex(report: Report, all_scores: bool) -> str:
     """The tables need the booktabs package. Signatures and notes are comments."""
     lines = [f"% {line}" for line in _signatures(report)]
-    if all_scores:
-        lines.append(_latex(_full_table(report), 2))
-    else:
-        for table, notes in _short_tables(report):
-            lines += [f"% {notes}", _latex(table, 1)]
+    for table, notes in [(_full_table(report), "")] if all_scores else _short_tables(report):
+        text = _laid_out(table, "latex_booktabs", headers="firstrow")
+        # tabulate escapes the rest of LaTeX's syntax.
+        text = LATEX_ARGUMENT.sub("{}", text).replace("|", r"\textbar{}")
+        lines += [f"% {notes}", text] if notes else [text]
     return "\n".join([*lines, ""])
 
 
-def _short_tables(report: Results) -> Iterator[tuple[Table, str]]:
+def _short_tables(report: Report) -> Iterator[tuple[Table, str]]:
     """Each listener's table, with notes that say what its rows share and what its columns are."""
     cost = HEADINGS[report.cost].removesuffix(" %")
+    shared = report.shared_settings
+    models = [row.model for row in report.rows if row.model != HUMAN]
+    shared_model = models[0] if len(models) > 1 and len(set(models)) == 1 else None
     for listener in report.listeners or [""]:
-        columns = {cost: report.cost}
+        columns = {cost: report.cost}  # metrics by heading
         if listener and report.cost == "true":
             columns |= {"found": f"found/{listener}", "both": f"true_and_found/{listener}"}
         elif listener:
             columns["accuracy"] = f"accuracy/{listener}"
-        table, notes = _short_table(report, columns)
-        if listener:
-            notes.append(f"Listener: {listener}.")
-        notes += _interval_notes(report, [*columns.values()][-1])
+        *others, main = columns.values()  # the main one has its gain, or else its own interval
+        rows = [row for row in report.rows if row.model != HUMAN or main in row.scores]
+        gains = [row.changes[main] for row in rows if main in row.changes]
+
+        table = [["system", *columns, *(["gain", "p"] if gains else [])]]
+        for row in rows:
+            name = f"{'' if row.model == shared_model else row.model} {row.label(without=shared)}"
+            last = [_value(row, main), *_gain(row, main)] if gains else [_interval(row, main)]
+            table.append([_one_line(name), *(_value(row, metric) for metric in others), *last])
+
+        stated = {"Model": shared_model, "Settings": " ".join(spelt(shared)), "Listener": listener}
+        notes = [f"{name}: {value}." for name, value in stated.items() if value]
+        if gains:
+            heading = HEADINGS[main.partition("/")[0]]
+            notes.append(f"The gain on {report.baseline} is measured in {heading}.")
+        estimates = gains or [row.scores[main] for row in rows if main in row.scores]
+        if any(estimate.low is None for estimate in estimates):
+            notes.append("It takes six clusters to give a 95% interval, or a p under 0.05.")
+        else:
+            notes.append("Brackets are 95% intervals.")
         if report.cost != "true":
             notes.append(f"No captions are labelled, so {cost} stands in for truth (see --sheets).")
-        notes.append("--all-scores shows the rest.")
-        yield table, _one_line(" ".join(notes))
+        yield table, _one_line(" ".join([*notes, "--all-scores shows the rest."]))
 
 
-def _short_table(report: Results, columns: dict[str, str]) -> tuple[Table, list[str]]:
-    """`columns` are metrics by heading. The last has its gain, or else its own interval."""
-    *others, main = columns.values()
-    has_gain = any(main in row.changes for row in report.rows)
-    models = [row.model for row in report.rows if row.model != HUMAN]
-    shared_model = models[0] if len(models) > 1 and len(set(models)) == 1 else None
-    shared = report.shared_settings
-
-    table = [["system", *columns, *(["gain", "p"] if has_gain else [])]]
-    for row in report.rows:
-        if row.model == HUMAN and main not in row.scores:
-            continue
-        name = row.label(without=shared)
-        if row.model != shared_model:
-            name = f"{row.model} {name}"
-        cells = [_one_line(name), *(_value(row, metric) for metric in others)]
-        cells += [_value(row, main), *_gain(row, main)] if has_gain else [_interval(row, main)]
-        table.append(cells)
-    notes = [f"Model: {shared_model}."] if shared_model else []
-    if shared:
-        notes.append(f"Settings: {' '.join(spelt(shared))}.")
-    return table, notes
-
-
-def _interval_notes(report: Results, metric: str) -> list[str]:
-    gains = [row.changes[metric] for row in report.rows if metric in row.changes]
-    scores = [row.scores[metric] for row in report.rows if metric in row.scores]
-    heading = HEADINGS[metric.partition("/")[0]]
-    notes = [f"The gain on {report.baseline} is measured in {heading}."] if gains else []
-    if any(estimate.low is None for estimate in gains or scores):
-        return [*notes, "It takes six clusters to give a 95% interval, or a p under 0.05."]
-    return [*notes, "Brackets are 95% intervals."]
-
-
-def _full_table(report: Results) -> Table:
+def _full_table(report: Report) -> Table:
     """A metric that no row has gets no column."""
-    rows, metrics = report.rows, report.metrics
-    columns = [
-        ["model", *(row.model for row in rows)],
-        ["method", *(row.label() for row in rows)],
-    ]
+    rows = report.rows
+    table = [["model", "method"], *([row.model, row.label()] for row in rows)]
     for name, heading in HEADINGS.items():
         by_listener = {f"{name}/{each}": f"{heading} ({each})" for each in report.listeners}
+        has_gain, form = name in WITH_GAIN, WITHOUT_INTERVAL.get(name)
         for metric, title in {name: heading, **by_listener}.items():
-            if metric not in metrics:
+            if metric not in report.metrics:
                 continue
-            form = WITHOUT_INTERVAL.get(name)
-            cells = [_value(row, metric, form) if form else _interval(row, metric) for row in rows]
-            columns.append([title, *cells])
-            if name in WITH_GAIN:
-                gains = [(f"gain on {report.baseline}", "p"), *(_gain(row, metric) for row in rows)]
-                columns += map(list, zip(*gains, strict=True))
-    return [[_one_line(cell) for cell in line] for line in zip(*columns, strict=True)]
+            table[0] += [title, *([f"gain on {report.baseline}", "p"] if has_gain else [])]
+            for line, row in zip(table[1:], rows, strict=True):
+                line.append(_value(row, metric, form) if form else _interval(row, metric))
+                line += _gain(row, metric) if has_gain else []
+    return [[_one_line(cell) for cell in line] for line in table]
 
 
 def _value(row: SystemResult, metric: str, form: str = ".1f") -> str:
@@ -151,7 +130,7 @@ def _signed(number: float) -> str:
     return f"{number:+.1f}" if round(number, 1) else f"{number:+.1g}"
 
 
-def _signatures(report: Results) -> list[str]:
+def _signatures(report: Report) -> list[str]:
     lines = [f"all rows: {report.signature}"]
     for number, row in enumerate(report.rows, start=1):
         lines.append(f"row {number}: {row.signature.removeprefix(f'{report.signature}|')}")
@@ -159,6 +138,7 @@ def _signatures(report: Results) -> list[str]:
 
 
 def _wrapped(table: Table, width: int) -> Table:
+    """A long name goes on in the next line of its column."""
     lines = table[:1]
     for name, *cells in table[1:]:
         first, *rest = textwrap.wrap(name, width, subsequent_indent="  ")
@@ -170,29 +150,18 @@ def _fits(text: str) -> bool:
     return all(cell_len(line) <= WIDTH for line in text.splitlines())
 
 
-def _markdown(table: Table, text_columns: int) -> str:
+def _markdown(table: Table) -> str:
     """Padded, so that it also reads well in a terminal."""
     cells = [[_escaped(cell) for cell in line] for line in table]
     # Given as headings, the first row would be padded wider. Without them, the rule comes first.
-    rule, headings, *rows = _laid_out(cells, text_columns, "pipe", headers=()).splitlines()
+    rule, headings, *rows = _laid_out(cells, "pipe", headers=()).splitlines()
     return "\n".join([headings, rule, *rows])
 
 
-def _latex(table: Table, text_columns: int) -> str:
-    text = _laid_out(table, text_columns, "latex_booktabs", headers="firstrow")
-    # tabulate escapes the rest of LaTeX's syntax.
-    return LATEX_ARGUMENT.sub("{}", text).replace("|", r"\textbar{}")
-
-
-def _laid_out(table: Table, text_columns: int, style: str, headers: str | tuple[()]) -> str:
+def _laid_out(table: Table, style: str, headers: str | tuple[()]) -> str:
+    alignments = ["left" if heading in NAME_HEADINGS else "right" for heading in table[0]]
     return tabulate(
-        table,
-        headers,
-        style,
-        disable_numparse=True,
-        preserve_whitespace=True,
-        colglobalalign="right",
-        colalign=["left"] * text_columns,
+        table, headers, style, disable_numparse=True, preserve_whitespace=True, colalign=alignments
     )
 
 

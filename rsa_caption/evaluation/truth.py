@@ -1,129 +1,120 @@
-"""Scores for how true captions are, by whatever is known of their images."""
+"""Signs of how true captions are, from a data set's object labels or the cells of its table.
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+These rules only measure. They share nothing with the stages that shape a caption.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 from rsa_caption.errors import InputError
-from rsa_caption.evaluation.blind import BlindLabels
-from rsa_caption.evaluation.colours import chance_of_picking, names_value
-from rsa_caption.evaluation.data import Facts
-from rsa_caption.evaluation.invented import invents_text
 from rsa_caption.evaluation.objects import objects_named
 from rsa_caption.evaluation.statistics import Measure
-from rsa_caption.evaluation.systems import Written
 from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.io.tables import heading_of
+from rsa_caption.pipeline.wording import words_of
 from rsa_caption.speakers.normalising import normalise
 
+QUOTATION = re.compile(r"""["“]([^"”]+)["”]?|(?<!\w)['‘]([^'’]+)""")  # noqa: RUF001
+READ_OUT = re.compile(r"\b(?:says|reads|the words?|the letters?|the name) +(\w+)", re.IGNORECASE)
+WITH_A_DIGIT = re.compile(r"\b\w*\d\w*")
+CAPITALISED = re.compile(r"(?<=[^.!?\s]) +([A-Z]\w+)")  # inside a sentence; "T-shirt" is not
+# Words of one line are near shades of each other. A word between two colours is on both lines.
+SHADES = [
+    line.split()
+    for line in """
+    black charcoal
+    white cream ivory
+    grey gray charcoal silver steel metallic
+    red maroon burgundy crimson pink
+    pink magenta fuchsia coral rose
+    orange coral peach copper rust
+    yellow gold golden mustard
+    green olive lime mint teal turquoise
+    blue navy teal turquoise aqua cyan
+    purple violet lavender lilac plum magenta
+    brown tan copper bronze
+    beige cream tan khaki
+    """.strip().splitlines()
+]
 
-@dataclass(frozen=True)
-class Truth:
-    """What an evaluation knows of its test set's images.
 
-    Attributes:
-        test: The clusters.
-        facts: A table's cells, or object labels.
-        attribute: The table's column that captions should agree with.
-        labels: Verdicts on single captions.
-    """
+def attribute_values(test: TestSet, attribute: str) -> list[str]:
+    """Each target's cell in that column of the table, or "" if it has none."""
+    values = [test.data.cells.get(i, {}).get(heading_of(attribute), "") for i in test.targets]
+    if not any(values):
+        raise InputError(f"the data gives no value of the attribute {attribute!r}")
+    return values
 
-    test: TestSet
-    facts: Facts
-    attribute: str | None = None
-    labels: BlindLabels | None = None
 
-    def __post_init__(self) -> None:
-        if self.attribute and not any(self._values()):
-            raise InputError(f"the data gives no value of the attribute {self.attribute!r}")
-
-    def measures(self, written: Sequence[Written]) -> dict[str, Measure]:
-        """The scores that need no labels, by metric, from each target's caption."""
-        captions = [each.text for each in written]
-        measures = {}
-        if any(each.in_review is not None for each in written):
-            measures["review"] = self._share([each.in_review for each in written])
-        if self.facts.objects:
-            measures["chair"] = self._chair(captions)
-        if self.facts.cells:
-            measures["invented"] = self._invented(captions)
-        if self.attribute:
-            measures |= self._agreement(captions)
-        return measures
-
-    def verdicts(self, captions: Sequence[str]) -> list[bool | None]:
-        """Whether each target's caption is true. Each photo counts once, and the rest are None.
-
-        The list is empty if the labels do not cover these captions.
-        """
-        first = self.test.first_items
-        names = [self.test.references.names[self.test.targets[item]] for item in first]
-        labels = self.labels and self.labels.verdicts(names, [captions[item] for item in first])
-        if not labels:
-            return []
-        by_item = dict(zip(first, labels, strict=True))
-        return [by_item.get(item) for item in range(len(captions))]
-
-    def labelled_measures(
-        self,
-        written: Sequence[Written],
-        verdicts: Sequence[bool | None],
-        found: Mapping[str, Sequence[float]],
-    ) -> dict[str, Measure]:
-        """The scores over the labelled photos. `found` has each judge's success on each target."""
-
-        def over_labelled(values: Iterable[float]) -> Measure:
-            pairs = zip(values, verdicts, strict=True)
-            return self._share([None if verdict is None else value for value, verdict in pairs])
-
-        measures = {"true": self._share(verdicts)}
-        for judge, picked in found.items():
-            measures[f"found/{judge}"] = over_labelled(picked)
-            both = (each if verdict else 0 for each, verdict in zip(picked, verdicts, strict=True))
-            measures[f"true_and_found/{judge}"] = over_labelled(both)
-        caught = [
-            each.in_review if verdict is False else None
-            for each, verdict in zip(written, verdicts, strict=True)
-        ]
-        if any(flag is not None for flag in caught):
-            measures["false_in_review"] = self._share(caught)
-        return measures
-
-    def _chair(self, captions: Sequence[str]) -> Measure:
-        """Captions that name an object which the image's labels lack (Rohrbach et al.'s CHAIRs)."""
-        flags: list[bool | None] = []
-        for caption, image in zip(captions, self.test.targets, strict=True):
-            held = self.facts.objects.get(image)
-            flags.append(None if held is None else bool(objects_named([normalise(caption)]) - held))
-        return self._share(flags)
-
-    def _invented(self, captions: Sequence[str]) -> Measure:
-        cells = self.facts.cells
+def truth_measures(test: TestSet, captions: list[str], values: list[str]) -> dict[str, Measure]:
+    """The scores that the data allows. `values` are the targets' `attribute_values`, if any."""
+    objects, cells = test.data.objects, test.data.cells
+    pairs = list(zip(captions, test.targets, strict=True))
+    measures = {}
+    if test.data.has_every_object:  # Rohrbach et al.'s CHAIRs: it names an object that is not there
+        measures["chair"] = test.mean(
+            bool(objects_named([normalise(text)]) - objects[image]) if image in objects else None
+            for text, image in pairs
+        )
+    if cells:
         brands = {row["brand"] for row in cells.values() if "brand" in row}
-        invents = partial(invents_text, brands=brands)
-        rows = [cells.get(image, {}) for image in self.test.targets]
-        return self._share(list(map(invents, captions, rows)))
+        invented = (invents_text(text, cells.get(image, {}), brands) for text, image in pairs)
+        measures["invented"] = test.mean(invented)
+    if values:
+        targets = list(zip(captions, values, test.cluster_of, strict=True))
+        choices = defaultdict(list)  # by cluster
+        for _, value, cluster in targets:
+            choices[cluster].append(value)
+        measures["attribute_named"] = test.mean(
+            names_value(text, value) if value else None for text, value, _ in targets
+        )
+        measures["attribute_picked"] = test.mean(
+            chance_of_picking(text, value, choices[cluster]) if value else None
+            for text, value, cluster in targets
+        )
+    return measures
 
-    def _agreement(self, captions: Sequence[str]) -> dict[str, Measure]:
-        values = self._values()
-        in_cluster: list[list[str]] = [[] for _ in self.test.clusters]
-        for item, value in zip(self.test.items, values, strict=True):
-            if value:
-                in_cluster[item.cluster].append(value)
-        named: list[bool | None] = []
-        picked: list[float | None] = []
-        for caption, item, value in zip(captions, self.test.items, values, strict=True):
-            choices = in_cluster[item.cluster]
-            named.append(names_value(caption, value) if value else None)
-            picked.append(chance_of_picking(caption, value, choices) if value else None)
-        return {"attribute_named": self._share(named), "attribute_picked": self._share(picked)}
 
-    def _values(self) -> list[str | None]:
-        """Each target's value of the attribute."""
-        heading = heading_of(self.attribute or "")
-        return [self.facts.cells.get(image, {}).get(heading) for image in self.test.targets]
+def invents_text(caption: str, cells: Mapping[str, str], brands: Collection[str]) -> bool:
+    """Whether it has a name, number or quotation that `cells`, the photo's row, do not bear out.
 
-    def _share(self, values: Sequence[float | None]) -> Measure:
-        """The mean over the targets that have a value."""
-        counts = [(0, 0) if value is None else (value, 1) for value in values]
-        return Measure.of([item.cluster for item in self.test.items], counts)
+    `brands` are the whole table's, and count as names in any letter case.
+    """
+    claims = ["".join(groups) for groups in QUOTATION.findall(caption)]
+    for pattern in (READ_OUT, WITH_A_DIGIT, CAPITALISED):
+        claims += pattern.findall(caption)
+    said = f" {' '.join(words_of(caption))} "
+    claims += [brand for brand in brands if f" {' '.join(words_of(brand))} " in said]
+    borne_out = {word for cell in cells.values() for word in words_of(cell)}
+    return any(not borne_out.issuperset(words_of(claim)) for claim in claims)
+
+
+def names_value(caption: str, value: str) -> bool:
+    """Whether the caption has a table's value: for a colour, a near shade; else its words."""
+    said = words_of(caption)
+    if shades := _near_shades(value):
+        return not shades.isdisjoint(said)
+    return set(words_of(value)) <= set(said)
+
+
+def chance_of_picking(caption: str, own: str, values: Sequence[str]) -> float:
+    """How likely a listener with no model is to pick the value `own` among `values`.
+
+    It goes by the caption's first word that fits any of them, and prefers the very word to a near
+    shade. Among values that fit alike, or if none does, it guesses.
+    """
+    values = list(dict.fromkeys(value.casefold() for value in values if value))
+    picked = values
+    for word in words_of(caption):
+        exact = [value for value in values if word in words_of(value)]
+        near = [value for value in values if word in _near_shades(value)]
+        if exact or near:
+            picked = exact or near
+            break
+    return 1 / len(picked) if own.casefold() in picked else 0.0
+
+
+def _near_shades(value: str) -> set[str]:
+    words = words_of(value)
+    return {shade for shades in SHADES if any(w in shades for w in words) for shade in shades}

@@ -5,20 +5,20 @@ import pytest
 import torch
 
 from rsa_caption import InputError
-from rsa_caption.datasets.references import References
-from rsa_caption.evaluation.objects import objects_named, read_labels
-from rsa_caption.evaluation.testset import KINDS, make_test_set
+from rsa_caption.evaluation.clusters import KINDS, draw_clusters
+from rsa_caption.evaluation.data import Data
+from rsa_caption.evaluation.objects import objects_named
 
 TEXTS = ["a brown dog runs", "the brown puppy runs", "a red bus stops", "the red buses stop"]
 TEXTS += ["a man rides the bike", "a woman rides the bikes"]
 CAPTIONS = {Path(f"{n}.jpg"): [text] for n, text in enumerate(TEXTS)}
-REFERENCES = References("toy", CAPTIONS, frozenset(), {path: path.name for path in CAPTIONS})
+DATA = Data("toy", CAPTIONS, frozenset(), {path: path.name for path in CAPTIONS})
 PAIRS = [[0, 1], [2, 3], [4, 5]]
 
 
-def clusters(kind, count=3, seed=0, labels=None):
+def clusters(kind, count=3, seed=0, data=DATA):
     vectors = torch.eye(3).repeat_interleave(2, dim=0)
-    test = make_test_set(REFERENCES, kind, count, 2, seed, labels, lambda _: vectors)
+    test = draw_clusters(data, kind, count, 2, seed, lambda _: vectors)
     return [sorted(int(image.stem) for image in cluster) for cluster in test.clusters], test.origin
 
 
@@ -53,9 +53,7 @@ def test_fewer_clusters_are_the_first_of_more(kind):
 )
 def test_ts1_takes_labels_where_there_are_some_and_says_so(labels, tmp_path):
     (tmp_path / "l.json").write_text(json.dumps(labels))
-    found, origin = clusters(
-        "ts1", count=1, labels=read_labels(tmp_path / "l.json", REFERENCES.names)
-    )
+    found, origin = clusters("ts1", count=1, data=DATA.with_labels(tmp_path / "l.json"))
     assert (found, "labels in l.json" in origin) == ([[0, 5]], True)
     assert "captions' nouns" in clusters("ts1")[1]
 

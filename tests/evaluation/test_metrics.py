@@ -3,13 +3,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from rsa_caption.datasets.references import References
 from rsa_caption.evaluation import testset
+from rsa_caption.evaluation.data import Data
 from rsa_caption.evaluation.metrics import distinct_words, listener_measures, text_measures
 
 CAPTIONS = {Path("a"): ["a dog", "a puppy runs"], Path("b"): ["a man", "a man and a cat"]}
-REFERENCES = References("toy", CAPTIONS, frozenset(["a", "dog", "man", "cat"]), {})
-TEST = testset.TestSet(REFERENCES, [list(CAPTIONS)] * 2, [1, 2], "toy")
+DATA = Data("toy", CAPTIONS, frozenset(["a", "dog", "man", "cat"]), {p: p.name for p in CAPTIONS})
+TEST = testset.TestSet(DATA, [list(CAPTIONS)] * 2, [1, 2], "toy")
 
 
 def values(measures):

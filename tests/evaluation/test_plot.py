@@ -7,7 +7,7 @@ import pytest
 
 from rsa_caption import InputError, Report
 from rsa_caption.evaluation.plot import draw
-from rsa_caption.evaluation.rows import SystemResult
+from rsa_caption.evaluation.report import SystemResult
 from rsa_caption.evaluation.statistics import Estimate
 
 

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from rsa_caption import Report
-from rsa_caption.evaluation.rows import COSTS, SystemResult
+from rsa_caption.evaluation.report import COSTS, SystemResult
 from rsa_caption.evaluation.statistics import Estimate
 from rsa_caption.io.text import aligned
 

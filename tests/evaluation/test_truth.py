@@ -10,8 +10,7 @@ from PIL import Image
 import rsa_caption
 from rsa_caption import InputError, Report
 from rsa_caption.evaluation.blind import read_blind_labels
-from rsa_caption.evaluation.colours import chance_of_picking, names_value
-from rsa_caption.evaluation.invented import invents_text
+from rsa_caption.evaluation.truth import chance_of_picking, invents_text, names_value
 from tests.toys import ByColourWord, drawing
 
 ROW = {"name": "Puma Men Faas 300 Shoes", "brand": "Puma"}
@@ -136,12 +135,12 @@ def test_sheets_are_blind_and_their_labels_are_read_back(evaluate):
 
 def test_frozen_labels():
     labels = read_blind_labels(Path(__file__).parents[1] / "frozen/labels-v1.csv")
-    assert labels.verdicts(["a.png", "a.png"], ["A red ball.", "a dog"]) == [True, False]
+    assert labels.by_image == {"a.png": {"a red ball": True, "a dog": False}}
 
 
 def test_labels_name_false_words(tmp_path):
     labels = read_blind_labels(Path(__file__).parents[1] / "frozen/labels-v2.csv")
-    assert labels.verdicts(["a.png"] * 2, ["A red ball.", "two blue balls"]) == [True, False]
+    assert labels.by_image == {"a.png": {"a red ball": True, "two blue balls": False}}
     assert labels.false_words == {("a.png", "two blue balls"): ("two", "blue")}
 
     path = tmp_path / "labels.csv"

@@ -232,3 +232,16 @@ def test_what_cannot_be_done_is_refused_in_one_line_before_any_request(
 def test_a_setting_that_would_be_ignored_is_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         rsa_caption.load("char", **settings)
+
+
+def test_evaluate_asks_a_served_model_in_each_presets_way(serve, cli):
+    for colour in ("red", "blue"):
+        drawing(colour, "ball").save(f"{colour}.png")
+    Path("c.csv").write_text("image\nred.png\nblue.png")
+    command = ["evaluate", "c.csv", "--clusters", "random", "--count", 1, "--size", 2]
+    command += ["--listener", "none", "--server", serve().url, "--cache-dir", "cache", "-o", "out"]
+    command += ["--preset", "alt-text", "--preset", "dataset"]
+    assert "a server needs a model" in cli(*command).err
+    assert cli(*command, "--model", "big").status == 0
+    rows = json.loads(Path("out/results.json").read_text())["rows"]
+    assert [row["model"] for row in rows[::2]] == ["big alt-text", "big dataset"]
