@@ -1,5 +1,7 @@
 """The one exception that bad input raises, and the checks that raise it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 
@@ -29,3 +31,13 @@ def check_range(name: str, value: float, low: float, high: float, *, whole: bool
     if not (isinstance(value, Integral if whole else Real) and low <= value <= high):
         kind = "a whole number" if whole else "a number"
         raise InputError(f"{name} must be {kind} from {low} to {high:,}, not {value!r}")
+
+
+@contextmanager
+def needing_extra(what: str) -> Iterator[None]:
+    """Goes around imports of the libraries that the extra `vlm` installs."""
+    try:
+        yield
+    except ImportError:
+        advice = 'run pip install ".[vlm]" in the checkout'
+        raise InputError(f"{what} needs an extra: {advice}") from None

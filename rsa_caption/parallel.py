@@ -39,7 +39,7 @@ def joined() -> Iterator[None]:
 
 
 def _take_a_gpu() -> None:
-    """If there are more processes than GPUs, they share."""
+    """Choose this process's GPU. If there are more processes than GPUs, they share."""
     local_rank = int(os.environ.get("LOCAL_RANK", 0))
     with suppress(RuntimeError):  # `choose_device` reports a GPU that cannot be used
         torch.cuda.set_device(local_rank % torch.cuda.device_count())
@@ -64,7 +64,7 @@ def world() -> tuple[int, int]:
 
 
 def from_main_process(value: Item) -> Item:
-    """The first process's value."""
+    """Give every process the main one's value."""
     box = [value]
     if not _is_alone():
         _together(dist.broadcast_object_list, box)
@@ -86,17 +86,10 @@ def spread(
     for first in range(0, len(chunks), processes):
         turn = chunks[first : first + processes]  # the last may leave some processes idle
         own_result = work(turn[rank]) if rank < len(turn) else None
-        yield from zip(turn, _from_every_process(own_result), strict=False)
-
-
-def _from_every_process(value: object) -> list[Any]:
-    """Each process's value, by rank."""
-    if _is_alone():
-        return [value]
-    _, processes = world()
-    values: list[Any] = [None] * processes
-    _together(dist.all_gather_object, values, value)
-    return values
+        results: list[Any] = [own_result] * processes
+        if processes > 1:
+            _together(dist.all_gather_object, results, own_result)
+        yield from zip(turn, results, strict=False)
 
 
 def add_up(tensors: Sequence[Tensor]) -> None:
@@ -116,6 +109,7 @@ def _is_alone() -> bool:
 
 
 def _together(collective: Callable[..., object], *arguments: object) -> None:
+    """Run an operation in which every process takes part."""
     try:
         collective(*arguments)
     except RuntimeError as error:

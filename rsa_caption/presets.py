@@ -1,4 +1,4 @@
-"""A preset is a model with the prompt, options and stages that suit one job."""
+"""Which stages run, and the presets. This module does not import torch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,17 +6,38 @@ from typing import Any
 
 from rsa_caption.errors import check_choice
 from rsa_caption.prompts import ONE_SENTENCE, PARAGRAPH
-from rsa_caption.stage_settings import Stages
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stages:
+    """Which stages run around the search. The defaults are those of outputs that lack a setting.
+
+    Attributes:
+        cautious: Start from the literal caption, and add to it only where it fits another image.
+        tidy: Cut openings such as "The image shows", and unconfirmed names, numbers and signs.
+        checker: A listener, or its name, that decides `distinct` and confirms what is added.
+        merge_copies: Count a photo and its copies as one image.
+    """
+
+    cautious: bool = False
+    tidy: bool = False
+    checker: Any = None
+    merge_copies: bool = True
+
+
+CHECKER = "siglip2"
+CHAT_STAGES = Stages(cautious=True, tidy=True)  # of a chat model with no preset
+CHECKED_STAGES = Stages(cautious=True, tidy=True, checker=CHECKER)  # of presets and whole captions
 
 
 @dataclass(frozen=True)
 class Preset:
-    """`options` are changes to the model's own, and `prompt` applies to a chat model."""
+    """A model for one job. `options` change its own, and `prompt` applies to a chat model."""
 
     model: str
     options: Mapping[str, Any]
-    stages: Stages
     prompt: str
+    stages: Stages = CHECKED_STAGES
 
 
 class _Default(str):
@@ -24,23 +45,18 @@ class _Default(str):
 
 
 DEFAULT_MODEL = _Default("word")
-CHAT_STAGES = Stages(cautious=True, tidy=True)  # of a chat model with no preset
 DEFAULT_CONCURRENCY = 8  # requests to a server
 DEFAULT_TIMEOUT = 300.0  # seconds
-CHECKER = "siglip2"  # of the presets, and of any speaker of whole captions
-WHOLE_STAGES = Stages(cautious=True, tidy=True, checker=CHECKER)
 
 PRESETS = {
     "alt-text": Preset(
         model="HuggingFaceTB/SmolVLM-500M-Instruct",
         options={"max_characters": 125, "block_repeats": True},
-        stages=Stages(cautious=True, tidy=True, checker=CHECKER),
         prompt=ONE_SENTENCE,
     ),
     "dataset": Preset(
         model="HuggingFaceTB/SmolVLM-500M-Instruct",
         options={"max_length": 70, "beam": 1, "block_repeats": True, "lexicon_weight": 0.0},
-        stages=Stages(cautious=True, tidy=True, checker=CHECKER),
         prompt=PARAGRAPH,
     ),
 }

@@ -36,7 +36,7 @@ class Progress:
 
 @contextmanager
 def showing_progress(name: str, total: int, shown: bool = True) -> Iterator[Progress]:
-    """For work on `total` images."""
+    """Show the progress of work on `total` images."""
     has_bar = shown and sys.stderr is not None and sys.stderr.isatty()
     with tqdm(desc=name, total=total, leave=False, unit="image", disable=not has_bar) as bar:
         yield Progress(name, total, bar, writes_lines=shown and not has_bar)

@@ -14,7 +14,7 @@ from rsa_caption.collection.photos import path_at, place_of
 from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError
 from rsa_caption.options import Options
-from rsa_caption.stage_settings import Stages
+from rsa_caption.presets import Stages
 
 # No release changes the defaults of these.
 FIXED_DEFAULTS = ("exact", "distractors", "guide", "format", "preset", "template")

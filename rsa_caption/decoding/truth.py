@@ -13,7 +13,7 @@ from torch import Tensor
 
 from rsa_caption.decoding.trials import TrialBatch
 from rsa_caption.rsa import word_truth
-from rsa_caption.speakers.abilities import embeddings_of, lexicon_of
+from rsa_caption.speakers.abilities import evidence_of, lexicon_of
 from rsa_caption.speakers.lexicon import Lexicon
 from rsa_caption.speakers.protocol import Speaker
 from rsa_caption.speakers.vocabulary import Vocabulary
@@ -54,7 +54,7 @@ class TruthTracker:
         self._following = stems.following.to(device).expand(stems.size, len(self._first))
         self._empty = len(lexicon.words) + 1
 
-        evidence = _evidence_of_targets(lexicon, speaker, batch)  # [trial, entry]
+        evidence = _evidence_of_targets(speaker, batch)  # [trial, entry]
         of_unknown_word = evidence[:, -1:].expand(-1, stems.size - evidence.size(1))
         self._if_finished = torch.cat([evidence, of_unknown_word], dim=1)  # [trial, stem]
         self._if_finished[:, self._empty] = math.inf  # no word, so nothing to be false
@@ -83,9 +83,9 @@ class TruthTracker:
         return Claims(trial, stem, stem_s0, earlier, earlier + latest)
 
 
-def _evidence_of_targets(lexicon: Lexicon, speaker: Speaker[Any], batch: TrialBatch) -> Tensor:
+def _evidence_of_targets(speaker: Speaker[Any], batch: TrialBatch) -> Tensor:
     """Log odds [trial, entry]. A word must be true of all of a set of targets."""
-    evidence = lexicon.evidence(embeddings_of(speaker, batch.features))
+    evidence = evidence_of(speaker, batch.features)
     if not batch.has_sets:
         return evidence[batch.images[:, 0]]
     return evidence[batch.images].where(batch.is_target.unsqueeze(-1), math.inf).amin(dim=1)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rsa_caption.decoding.likelihood import symbol_likelihoods
 from rsa_caption.rsa import word_truth
-from rsa_caption.speakers.abilities import embeddings_of, lexicon_of
+from rsa_caption.speakers.abilities import evidence_of, lexicon_of
 from rsa_caption.speakers.protocol import Speaker
 
 
@@ -34,7 +34,7 @@ def weigh_words(
     """The words of each caption, as said of its image."""
     lexicon = lexicon_of(speaker)
     vocabulary = speaker.vocabulary
-    evidence = lexicon.evidence(embeddings_of(speaker, features[list(images)])).cpu()
+    evidence = evidence_of(speaker, features[list(images)]).cpu()
     likelihoods = symbol_likelihoods(
         speaker, features, [[n] for n in images], captions, with_end=False
     )

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def key_of(content: object) -> str:
-    """The key for the result that these JSON values decide. Stored answers depend on its form."""
+    """Hash JSON values to a cache key. Stored answers are found by it, so it must not change."""
     text = json.dumps(content, sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
@@ -30,7 +30,7 @@ class Cache:
     Args:
         stored: The caller's mapping, which only the main process need have.
         folder: Where answers are also kept, a file each, so that any other output finds them.
-        ask_again: Find no answer that an earlier run stored.
+        ask_again: Ignore the answers that an earlier run stored.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Cache:
             self._stored.update(results)
 
     def get_answer(self, key: str) -> Any:
-        """As `get`, but an answer that only the folder has is found too."""
+        """The stored answer, or None. The folder is searched too."""
         if self._ask_again and key not in self._used:
             return None
         answer = self.get(key)

@@ -13,7 +13,7 @@ from torch import Tensor
 from rsa_caption.decoding.decode import check_guide, check_options
 from rsa_caption.devices import choose_device
 from rsa_caption.digests import digest_of
-from rsa_caption.errors import InputError, check_range
+from rsa_caption.errors import InputError, check_range, needing_extra
 from rsa_caption.features.encode import encode_all
 from rsa_caption.features.timm_encoder import TimmEncoder
 from rsa_caption.images.pictures import ImageLike
@@ -32,13 +32,14 @@ from rsa_caption.pipeline.sequence import caption_drafts
 from rsa_caption.pipeline.signature import Signature, option_settings
 from rsa_caption.presets import (
     CHAT_STAGES,
+    CHECKED_STAGES,
     CHECKER,
     DEFAULT_CONCURRENCY,
     DEFAULT_MODEL,
     DEFAULT_TIMEOUT,
     PRESETS,
-    WHOLE_STAGES,
     Preset,
+    Stages,
     preset_name,
 )
 from rsa_caption.prompts import ONE_SENTENCE
@@ -52,7 +53,6 @@ from rsa_caption.speakers.abilities import (
 )
 from rsa_caption.speakers.loading import load_model, load_served
 from rsa_caption.speakers.whole import WholeSpeaker
-from rsa_caption.stage_settings import Stages
 
 ListenerLike = str | os.PathLike[str] | Listener
 
@@ -217,7 +217,7 @@ class Captioner:
 
     @property
     def signature(self) -> Signature:
-        """All that decides the captions. Every field of `Options` and of `Stages` is among it."""
+        """Everything that decides the captions, including all of `Options` and `Stages`."""
         settings = {
             "model": _name_of(self.speaker),
             "exact": self.exact,
@@ -239,7 +239,7 @@ class Captioner:
         )
 
     def _checker(self, wanted: ListenerLike | None, language: Language) -> Listener | None:
-        """A speaker of whole captions cannot listen to itself, so it always has a checker."""
+        """Load the checker. A speaker of whole captions cannot listen, so it always has one."""
         is_declined = isinstance(wanted, str) and wanted.lower() == "none"
         if isinstance(self.speaker, WholeSpeaker):
             if is_declined:
@@ -252,7 +252,7 @@ class Captioner:
         return checker
 
     def _listener(self, listener: ListenerLike) -> Listener:
-        """The listener itself, or the one of that name, loaded once and as the speaker was."""
+        """Load a listener that is given by name, once, and on the speaker's device."""
         if not isinstance(listener, str | os.PathLike):
             return listener
         name = os.fspath(listener)
@@ -317,21 +317,20 @@ def load(
         if (concurrency, timeout, api_key_env) != (DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, None):
             raise InputError("concurrency, timeout and api_key_env are for a server")
         if chosen and model is DEFAULT_MODEL:
-            from rsa_caption.speakers.hub import require_transformers  # slow to import
-
-            require_transformers(chosen.model, f"the preset {preset}")
+            with needing_extra(f"the preset {preset}"):
+                import transformers  # noqa: F401
             model = chosen.model
         name = model if isinstance(model, str) else Path(model)
         encoder_folder = Path(encoder) if encoder else None
         speaker, options = load_model(
             name, choose_device(device), encoder_folder, exact, prompt, compile, float16
         )
-    if chosen and prompt is None and prompt_of(speaker) is not None:
-        speaker = asked(speaker, chosen.prompt)
-        options = replace(options, one_sentence=chosen.prompt == ONE_SENTENCE)
     stages = _default_stages(speaker)
     if prompt is not None:  # which may ask for the very text that `tidy` would cut
         stages = replace(stages, tidy=False)
+    elif chosen and prompt_of(speaker) is not None:
+        speaker = asked(speaker, chosen.prompt)
+        options = replace(options, one_sentence=chosen.prompt == ONE_SENTENCE)
     if chosen:
         options = replace(options, **_options_of(chosen, speaker))
         stages = chosen.stages
@@ -343,12 +342,12 @@ def load(
 
 def _default_stages(speaker: AnySpeaker) -> Stages:
     if isinstance(speaker, WholeSpeaker):
-        return WHOLE_STAGES
+        return CHECKED_STAGES
     return Stages() if prompt_of(speaker) is None else CHAT_STAGES
 
 
 def _options_of(preset: Preset, speaker: AnySpeaker) -> dict[str, Any]:
-    """For whole captions, only the preset's limits: its other options steer the search."""
+    """The preset's options, less those that steer a search if the speaker has none."""
     if not isinstance(speaker, WholeSpeaker):
         return dict(preset.options)
     limits = ("max_length", "max_characters")

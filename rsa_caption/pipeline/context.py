@@ -16,10 +16,10 @@ class Context:
     """What is known of an image within one group. A caption never includes its frame.
 
     Attributes:
-        frames: One for each of its rows. The caption leaves room for the longest, and the image
-            has as rivals only those that share one, since any other's whole text differs.
+        frames: One for each of its table rows. The caption leaves room for the longest. Only an
+            image that shares a frame is a rival, since the frame tells it from any other.
         prompt: What a chat model is asked about it, if that is not the speaker's own prompt.
-        supplied: What its rows say. A caption may repeat those names and numbers.
+        supplied: The text of its table rows. A caption may repeat the names and numbers in it.
         earlier: Its kept text, without the frame. No other is written for it, unless an image
             that has no kept text makes it ambiguous.
         is_final: A person wrote or approved `earlier`, so it is kept whatever happens.

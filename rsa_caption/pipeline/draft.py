@@ -34,7 +34,7 @@ class Draft:
             none if a kept text is there only for other photos to be told from.
         copies: Images of the group that show the same photo, if there are several.
         context: What the user's table says of the photo.
-        set_apart: Distractors that its template's text tells it from.
+        set_apart: Distractors that are no rivals, because their templates give other text.
         hypotheses: The candidate captions, best first.
         searched: The trial whose search found them.
         literal: What the search finds with no listener.
@@ -97,7 +97,7 @@ class Draft:
         return sorted(close, key=lambda image: -self.scores[image])
 
     def job(self, trial: Trial, text: str = "") -> Job:
-        """A piece of work on this draft, under its prompt."""
+        """A piece of work for the models, under this photo's own prompt."""
         return Job(trial, text, self.context.prompt)
 
     def with_hypotheses(
@@ -106,6 +106,10 @@ class Draft:
         """The draft with other candidates. Its scores are cleared, so it is scored again."""
         searched = searched or self.searched
         return replace(self, hypotheses=tuple(hypotheses), searched=searched, scores={})
+
+    def against(self, twins: Iterable[int]) -> Self:
+        """The draft with these photos among its rivals, ready to be scored again."""
+        return self.with_hypotheses(self.hypotheses, Trial(self.trial.targets, tuple(twins)))
 
     def captions(self) -> dict[int, Caption]:
         """The result for each recipient, once the draft is judged."""

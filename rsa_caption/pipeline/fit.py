@@ -56,7 +56,7 @@ UNKNOWN = Fit(0.0, 0.0)  # gives a text the benefit of the doubt
 
 
 def fits(run: Run, pairs: Sequence[tuple[int, str]]) -> list[Fit]:
-    """For each image and text. All are `UNKNOWN` if the checker's logits have no fixed scale."""
+    """How well each text fits its image, or `UNKNOWN` if the checker has no fixed scale."""
     checker = run.stages.checker
     if not isinstance(checker, Calibrated) or checker.bias is None:
         return [UNKNOWN] * len(pairs)

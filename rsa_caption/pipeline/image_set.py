@@ -19,7 +19,7 @@ from rsa_caption.speakers.whole import LONGEST_SIDE, WholeSpeaker, reduced
 
 @dataclass(frozen=True)
 class ImageSet:
-    """Each field has one entry for each image."""
+    """A run's images. Each field has one entry for each image."""
 
     sources: Sequence[ImageLike]  # as they were given: paths, PIL images or arrays
     features: Tensor  # the speaker's, on its device; empty for a speaker of whole captions
@@ -43,7 +43,7 @@ def read_images(
     cache_dir: Path | None,
     progress: bool = False,
 ) -> tuple[ImageSet, dict[int, str], int]:
-    """The readable images in their order, the others' errors by position, and how many were new."""
+    """Give the readable images, the others' errors by position, and how many were not cached."""
     encoder: Encoder = _PixelHashes() if isinstance(speaker, WholeSpeaker) else encoder_of(speaker)
     encoded = encode_images(encoder, sources, cache_dir, progress, fingerprints=True)
     readable = sorted(encoded.features)
@@ -73,5 +73,5 @@ class _PixelHashes:
 
 
 def _key_in_memory(encoded: Encoded, index: int) -> str:
-    """For an image that has no file to hash."""
+    """Name an image that has no file by a hash of its features."""
     return hashlib.sha256(encoded.features[index].float().numpy().tobytes()).hexdigest()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, needing_extra
 from rsa_caption.pipeline import wording
 from rsa_caption.prompts import IN_LANGUAGE
 
@@ -81,19 +81,19 @@ class Language:
         return [text[:end] for end in _sentence_ends(text) if keep < end < len(text)]
 
     def without_broken_end(self, text: str, keep: int) -> str:
-        """What is whole of a truncated text. It may be empty."""
+        """The whole sentences of a truncated text. There may be none."""
         ends = [end for end in _sentence_ends(f"{text} ") if end > keep]
         return text[: ends[-1]] if ends else ""
 
     def cut_at_a_word(self, text: str, room: int) -> str:
-        """The start of a text that is longer than `room`."""
+        """Cut a text that is too long down to `room` characters, between words if possible."""
         if self._code in WITHOUT_SPACES:
             comma = max(text.rfind(each, 0, room + 1) for each in WIDE_COMMAS)
             return text[:comma] if comma > room // 2 else text[:room]
         return text[: room + 1].rpartition(" ")[0] or text[:room]
 
     def without_opening(self, text: str) -> str:
-        """It stays, since what follows it may be in a case that cannot stand alone."""
+        """Keep the opening, since what follows may be in a case that cannot stand alone."""
         return text
 
     def without_loop(self, text: str) -> str:
@@ -109,11 +109,11 @@ class Language:
         return text
 
     def without_readings(self, text: str, supplied: Collection[str]) -> str:
-        """They stay, since their clause cannot be found."""
+        """Keep numbers and quotations, since we cannot find the clause to cut with them."""
         return text
 
     def without_names(self, text: str, supplied: Collection[str]) -> str:
-        """They stay, since a capital does not mark a name."""
+        """Keep names, since a capital does not mark one in every language."""
         return text
 
     def has_readings(self, text: str, supplied: Collection[str]) -> bool:
@@ -122,18 +122,18 @@ class Language:
         return any(word not in supplied for claim in claims for word in claim)
 
     def capitalised(self, text: str) -> str:
-        """As the model wrote it: no opening was cut, and the rules for capitals differ."""
+        """Keep the model's own case: no opening was cut, and the rules for capitals differ."""
         return text
 
     def with_full_stop(self, text: str) -> str:
-        """With this language's, unless the sentence is closed already."""
+        """Add this language's full stop, unless the sentence is closed already."""
         if text.rstrip(CLOSING_QUOTES + " ").endswith(SENTENCE_ENDS):
             return text
         full_stop = next((stop for stop, codes in FULL_STOPS.items() if self._code in codes), ".")
         return text.rstrip(",;:" + WIDE_COMMAS) + full_stop
 
     def without_full_stop(self, text: str) -> str:
-        """Ready to be added to."""
+        """Take off the marks that close the sentence, so that it can go on."""
         return text.rstrip("".join(SENTENCE_ENDS) + " ")
 
     @property
@@ -171,15 +171,11 @@ ENGLISH = English("en", "English")
 
 
 def language_named(name: str | None) -> Language:
-    """From a tag such as "de" or "pt-BR", or an English name such as "German"."""
+    """Find a language by a tag such as "de" or "pt-BR", or an English name such as "German"."""
     if name is None:
         return ENGLISH
-    try:
+    with needing_extra("language"):
         from babel import Locale, UnknownLocaleError
-    except ImportError:
-        raise InputError(
-            'language needs an extra: run pip install ".[vlm]" in the checkout'
-        ) from None
 
     typed = str(name).strip().casefold()
     codes = {english.casefold(): code for code, english in Locale("en").languages.items()}

@@ -103,7 +103,7 @@ class Planner:
         ]
 
     def _bystanders(self) -> list[Draft]:
-        """Drafts for the kept texts of images that are no targets, which no target may repeat."""
+        """Drafts for the kept texts of the other images, so that no target repeats one."""
         targets = set(self._group.targets)
         drafts = []
         for photo, copies in self._copies.items():
@@ -115,7 +115,7 @@ class Planner:
         return drafts
 
     def _with_context(self, draft: Draft) -> Draft:
-        """One caption serves all the recipients, so it has all of their frames and rows."""
+        """Give the draft the frames and table text of all its recipients, who share its caption."""
         contexts = [self._context_of(image) for image in draft.recipients]
         frames = frozenset(frame for context in contexts for frame in context.frames)
         supplied = " ".join(context.supplied for context in contexts)

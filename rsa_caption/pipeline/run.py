@@ -1,5 +1,6 @@
 """One run of the pipeline: its images, its cache, and the ways in which stages use the models."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -28,7 +29,6 @@ from rsa_caption.speakers.abilities import (
     by_tokens,
     embeddings_of,
     settings_of,
-    writes_only_english,
 )
 from rsa_caption.speakers.protocol import Loaded, Speaker
 from rsa_caption.speakers.whole import WholeSpeaker
@@ -36,7 +36,7 @@ from rsa_caption.speakers.whole import WholeSpeaker
 if TYPE_CHECKING:
     from rsa_caption.pipeline.captioner import Captioner
 
-TWINS = 3  # most that a photo is told from, among those with its caption
+MOST_TWINS = 3  # that a photo is told from, of all the photos that share its caption
 ROWS_FOR_TEN_TRIALS = 500  # at a usual beam and group size, so a chunk is about one batch
 
 
@@ -45,10 +45,10 @@ class Run:
 
     Args:
         captioner: The models and settings, from `Captioner.configured`.
-        images: All that the groups name.
+        images: All the images that the groups name.
         groups: Which images to tell apart, and which of them to caption.
         stored: Where costly work is kept for later runs.
-        progress: Whether to show it.
+        progress: Whether to show progress.
         ask_again: Whether to replace the answers that a speaker of whole captions gave before.
     """
 
@@ -72,7 +72,6 @@ class Run:
         is_a_speaker = checker is None or isinstance(checker, SpeakerListener)
         self.scale = LIKELIHOODS if is_a_speaker else SIMILARITIES  # of what `listen` gives
         self.prompt = settings_of(speaker).get("prompt", "")
-        self.may_write_any_language = not writes_only_english(speaker)
 
         folder = None
         if isinstance(speaker, WholeSpeaker):
@@ -101,26 +100,29 @@ class Run:
         """The words of the user's prefix, prompt and table, which the caption may repeat."""
         return frozenset(words_of(f"{self.options.prefix} {self.prompt} {draft.context.supplied}"))
 
+    def room(self, draft: Draft) -> int:
+        """The most characters that the draft's caption may have, beside its template's text."""
+        return draft.context.room(self.options.max_characters) or sys.maxsize
+
     def listen(self, jobs: Sequence[Job]) -> list[dict[int, float]]:
         """How well each job's text fits each image of its trial, as logits by image.
 
-        The checker listens. Without one, these are the `likelihoods`.
+        The checker listens. Without one, the logits are the speaker's own log-likelihoods.
         """
-        checker = self.stages.checker
-        if checker is None:
-            return self.likelihoods(jobs)
-        key = listener_signature(checker) or id(checker)
-        work = partial(_logits, self.scorer(checker))
-        return self._scores([job._replace(prompt=None) for job in jobs], work, key)
 
-    def likelihoods(self, jobs: Sequence[Job]) -> list[dict[int, float]]:
-        """The speaker's log-likelihood of each job's text, under each image of its trial."""
+        def likelihoods(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[float]]:
+            return _logits(partial(log_likelihoods, speaker, self.images.features), jobs)
 
-        def work(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[float]]:
-            score = partial(log_likelihoods, speaker, self.images.features)
-            return _logits(score, jobs)
-
-        return self._scores(jobs, partial(self.by_prompt, work), self.speaker_key)
+        if (checker := self.stages.checker) is None:
+            key, work = self.speaker_key, self.by_prompt(likelihoods)
+        else:
+            jobs = [job._replace(prompt=None) for job in jobs]  # a checker reads no prompt
+            key, work = listener_signature(checker), partial(_logits, self.scorer(checker))
+        results = self.runner.run(Task("scoring", ["listen", key], work, list[float]), jobs)
+        return [
+            dict(zip(self.runner.in_order(job.trial).images, logits, strict=True))
+            for job, logits in zip(jobs, results, strict=True)
+        ]
 
     def twins(self, drafts: Sequence[Draft]) -> dict[int, list[int]]:
         """By a draft's position, the nearest other photos of its group that have its caption."""
@@ -132,22 +134,26 @@ class Run:
         for positions in sharing.values():
             photos = list(dict.fromkeys(drafts[position].photo for position in positions))
             if len(photos) > 1:
-                neighbours = nearest(self.embeddings[photos], range(len(photos)), TWINS)
+                neighbours = nearest(self.embeddings[photos], range(len(photos)), MOST_TWINS)
                 places = dict(zip(photos, neighbours, strict=True))
                 for position in positions:
                     twins[position] = [photos[place] for place in places[drafts[position].photo]]
         return twins
 
     def by_prompt(
-        self, work: Callable[[Speaker[Any], Sequence[Job]], list[Result]], jobs: Sequence[Job]
-    ) -> list[Result]:
-        """Each job's result, from `work` on the jobs of one prompt at a time."""
-        results: dict[Job, Result] = {}
-        for prompt in dict.fromkeys(job.prompt for job in jobs):
-            some = [job for job in jobs if job.prompt == prompt]
-            speaker = by_tokens(self.speaker_asked(prompt), "searching")
-            results |= dict(zip(some, work(speaker, some), strict=True))
-        return [results[job] for job in jobs]
+        self, work: Callable[[Speaker[Any], Sequence[Job]], list[Result]]
+    ) -> Callable[[Sequence[Job]], list[Result]]:
+        """Make a task's work of a function that needs the speaker under its jobs' one prompt."""
+
+        def for_all_prompts(jobs: Sequence[Job]) -> list[Result]:
+            results: dict[Job, Result] = {}
+            for prompt in dict.fromkeys(job.prompt for job in jobs):
+                some = [job for job in jobs if job.prompt == prompt]
+                speaker = by_tokens(self.speaker_asked(prompt), "searching")
+                results |= dict(zip(some, work(speaker, some), strict=True))
+            return [results[job] for job in jobs]
+
+        return for_all_prompts
 
     def speaker_asked(self, prompt: str | None) -> AnySpeaker:
         """The speaker under a photo's own prompt, if it has one."""
@@ -158,22 +164,13 @@ class Run:
         return partial(listener.score, self.images.features_of(listener))
 
     @cached_property
-    def speaker_key(self) -> list[object]:
+    def speaker_key(self) -> object:
         """All that the speaker's searches and likelihoods depend on, beside the options."""
         key: list[object] = [digest_of(self.speaker)]
         if isinstance(self.speaker, Loaded):
             key += [self.speaker.precision, self.speaker.encoder.signature]
             key.append(dict(self.speaker.settings))
         return key
-
-    def _scores(
-        self, jobs: Sequence[Job], work: Callable[[Sequence[Job]], list[list[float]]], key: object
-    ) -> list[dict[int, float]]:
-        results = self.runner.run(Task("scoring", ["listen", key], work, list[float]), jobs)
-        return [
-            dict(zip(self.runner.in_order(job.trial).images, logits, strict=True))
-            for job, logits in zip(jobs, results, strict=True)
-        ]
 
 
 def _logits(score: Guide, jobs: Sequence[Job]) -> list[list[float]]:

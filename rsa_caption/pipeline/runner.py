@@ -1,10 +1,9 @@
 """Running costly work: only what the cache lacks, in chunks that the processes share."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -36,14 +35,12 @@ class Task(Generic[Result]):
         settings: All that the results depend on beside the jobs, as JSON values.
         work: Gives a result for each job of a chunk.
         result_type: What pydantic stores and restores a result as. It may not be stored as a dict.
-        uses_distractors: False if only a job's targets matter.
     """
 
     name: str
     settings: object
     work: Callable[[Sequence[Job]], Sequence[Result]]
     result_type: type[Result]
-    uses_distractors: bool = True
 
 
 class Runner:
@@ -64,7 +61,7 @@ class Runner:
         """Each job's result. The work sees a job's images in the order of `in_order`."""
         jobs = [job._replace(trial=self.in_order(job.trial)) for job in jobs]
         keys = [self._key(task, job) for job in jobs]
-        adapter = _adapter(cast(Hashable, task.result_type))
+        adapter = TypeAdapter(task.result_type)
 
         # A job's chunk goes by its position, so a resumed run computes the same last digits.
         results: dict[str, Any] = {}
@@ -107,10 +104,5 @@ class Runner:
     def _key(self, task: Task[Any], job: Job) -> str:
         targets = [self._keys[image] for image in job.trial.targets]
         distractors = [self._keys[image] for image in job.trial.distractors]
-        content = [task.settings, job.text, targets, distractors if task.uses_distractors else []]
+        content = [task.settings, job.text, targets, distractors]
         return key_of(content if job.prompt is None else [*content, job.prompt])
-
-
-@cache
-def _adapter(result_type: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(result_type)

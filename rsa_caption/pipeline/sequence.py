@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rsa_caption.errors import InputError
 from rsa_caption.pipeline.draft import Draft
@@ -14,6 +14,7 @@ from rsa_caption.pipeline.stages.edit import edit, punctuate
 from rsa_caption.pipeline.stages.judge import judge
 from rsa_caption.pipeline.stages.score import score
 from rsa_caption.pipeline.stages.weigh import weigh
+from rsa_caption.pipeline.writers.cautious import CautiousWriter
 from rsa_caption.pipeline.writers.protocol import Writer
 from rsa_caption.pipeline.writers.search import SearchWriter
 from rsa_caption.speakers.whole import WholeSpeaker
@@ -34,76 +35,64 @@ def caption_drafts(run: Run, on_draft: OnDraft = refuse_a_failure) -> list[Draft
     that fails. The draft of such a photo has an `error`, and is not returned.
     """
     writer = _writer_of(run)
-    stages = _Stages(run, writer, on_draft)
-    planned = _plan(run)
     try:
-        drafts = stages.write(planned)
+        drafts = write(_plan(run), run, writer, on_draft)
         reopened = _with_ambiguous_texts_cleared(drafts, run)
         if reopened != drafts:
-            drafts = stages.write(reopened)
+            drafts = write(reopened, run, writer, on_draft)
     finally:
         writer.report_cost()
-    return [draft for draft in stages.close(drafts) if draft.recipients]
+    return [draft for draft in close(drafts, run) if draft.recipients]
 
 
-@dataclass(frozen=True)
-class _Stages:
-    run: Run
-    writer: Writer
-    on_draft: OnDraft
+def write(drafts: list[Draft], run: Run, writer: Writer, on_draft: OnDraft) -> list[Draft]:
+    """Write a caption for each empty draft. The others' texts are there to be told from."""
+    has_listener = run.options.has_listener
+    written = [draft for draft in drafts if draft.hypotheses]
+    empty = [draft for draft in drafts if not draft.hypotheses]
+    for some in run.runner.in_rounds(CAPTIONING, empty):
+        some = _without_failures(writer.propose(some), run, on_draft)
+        some = score(edit(some, run), run)
+        if has_listener:
+            some = _without_failures(writer.contrast(some), run, on_draft)
+        # Closing a draft may run the speaker, which is cheap while it still holds the photo's
+        # KV cache. The last `close` then finds that work done.
+        for draft in close(some, run):
+            on_draft(draft)
+        written += some
+    if empty and has_listener and run.captioner.distractors and not run.captioner.search_only:
+        twins = {n: each for n, each in run.twins(written).items() if not written[n].is_kept}
+        written = _without_failures(writer.separate(written, twins), run, on_draft)
+    return written
 
-    def write(self, drafts: list[Draft]) -> list[Draft]:
-        """Write a caption for each empty draft. The others' texts are there to be told from."""
-        run = self.run
-        has_listener = run.options.has_listener
-        written = [draft for draft in drafts if draft.hypotheses]
-        empty = [draft for draft in drafts if not draft.hypotheses]
-        for some in run.runner.in_rounds(CAPTIONING, empty):
-            some = self._without_failures(self.writer.propose(some))
-            some = score(edit(some, run), run)
-            if has_listener:
-                some = self._without_failures(self.writer.contrast(some))
-            # Closing a draft may run the speaker, which is cheap while it still holds the photo's
-            # KV cache. The last `close` then finds that work done.
-            for draft in self.close(some):
-                self.on_draft(draft)
-            written += some
-        if empty and has_listener and run.captioner.distractors and not run.captioner.search_only:
-            twins = {n: each for n, each in run.twins(written).items() if not written[n].is_kept}
-            written = self._without_failures(self.writer.separate(written, twins))
-        return written
 
-    def close(self, drafts: list[Draft]) -> list[Draft]:
-        """Judge the captions. These stages change no caption's words."""
-        run = self.run
-        drafts = [
-            replace(each, hypotheses=each.hypotheses[: run.options.n_best]) for each in drafts
-        ]
-        drafts = doubt(weigh(judge(score(drafts, run), run), run), run)
-        return (
-            punctuate(drafts, run) if run.stages.tidy and self.writer.writes_sentences else drafts
-        )
+def close(drafts: list[Draft], run: Run) -> list[Draft]:
+    """Judge the captions. These stages change no caption's words."""
+    drafts = [replace(each, hypotheses=each.hypotheses[: run.options.n_best]) for each in drafts]
+    for stage in (score, judge, weigh, doubt, punctuate):
+        drafts = stage(drafts, run)
+    return drafts
 
-    def _without_failures(self, drafts: list[Draft]) -> list[Draft]:
-        for draft in drafts:
-            if draft.error is not None:
-                self._report_failure(draft)
-        return [draft for draft in drafts if draft.error is None]
 
-    def _report_failure(self, draft: Draft) -> None:
-        for image in draft.recipients:
-            source = self.run.images.sources[image]
-            name = source if isinstance(source, str | os.PathLike) else f"image {image}"
-            error = f"no caption for {name}: {draft.error}"
-            self.on_draft(replace(draft, recipients=(image,), error=error))
+def _without_failures(drafts: list[Draft], run: Run, on_draft: OnDraft) -> list[Draft]:
+    """Drop the drafts that have an error, and report it for each of their images."""
+    for draft in drafts:
+        if draft.error is not None:
+            for image in draft.recipients:
+                source = run.images.sources[image]
+                name = source if isinstance(source, str | os.PathLike) else f"image {image}"
+                error = f"no caption for {name}: {draft.error}"
+                on_draft(replace(draft, recipients=(image,), error=error))
+    return [draft for draft in drafts if draft.error is None]
 
 
 def _writer_of(run: Run) -> Writer:
-    if not isinstance(run.speaker, WholeSpeaker):
-        return SearchWriter(run)
-    from rsa_caption.pipeline.writers.whole import WholeWriter  # slow to import
+    if isinstance(run.speaker, WholeSpeaker):
+        from rsa_caption.pipeline.writers.whole import WholeWriter  # slow to import
 
-    return WholeWriter(run, run.speaker)
+        return WholeWriter(run, run.speaker)
+    can_contrast = run.options.has_listener and not run.captioner.describes_sets
+    return CautiousWriter(run) if run.stages.cautious and can_contrast else SearchWriter(run)
 
 
 def _plan(run: Run) -> list[Draft]:
@@ -118,7 +107,7 @@ def _plan(run: Run) -> list[Draft]:
 
 
 def _with_ambiguous_texts_cleared(drafts: list[Draft], run: Run) -> list[Draft]:
-    """Empty each draft whose kept machine caption fits a new photo too, or is a new photo's."""
+    """Clear each earlier machine caption that a new photo shares, or that fits one as well."""
 
     def has_a_new_one(draft: Draft, images: list[int]) -> bool:
         return any(run.context(draft.group, image).earlier is None for image in images)

@@ -53,7 +53,7 @@ SENTENCE_ENDS = ".!?。"
 
 
 def words_of(text: str) -> tuple[str, ...]:
-    """Without case or punctuation. Two captions with the same words are the same caption."""
+    """The words, without case or punctuation. Captions with the same words count as one."""
     text = text.casefold()
     if text.isascii():
         return tuple(re.findall(r"\w+", text))
@@ -63,19 +63,19 @@ def words_of(text: str) -> tuple[str, ...]:
 
 
 def without_opening(text: str) -> str:
-    """Without "The image shows" or its like."""
+    """Cut off an opening such as "The image shows"."""
     while (opening := OPENING.match(text)) and opening.end() < len(text):
         text = text[opening.end() :]
     return text
 
 
 def without_full_stop(text: str) -> str:
-    """Ready to be added to."""
+    """Take off the marks that close the sentence, so that it can go on."""
     return text.rstrip(SENTENCE_ENDS + " ")
 
 
 def with_full_stop(text: str) -> str:
-    """With one added, unless the sentence is closed already."""
+    """Add a full stop, unless the sentence is closed already."""
     return text if text.rstrip('"').endswith(tuple(SENTENCE_ENDS)) else f"{text.rstrip(',;:')}."
 
 
@@ -86,7 +86,7 @@ def shortenings(text: str, keep: int = 0) -> list[str]:
 
 
 def without_markdown(text: str) -> str:
-    """Without emphasis marks, and cut before a heading or a list."""
+    """Take out emphasis marks, and cut the text before a heading or a list."""
     text = re.sub(r"\*+|`+", "", text).lstrip("#- ")
     return re.split(r" #+ |(?<=[.:]) (?:-|\d+\.) ", text, maxsplit=1)[0]
 
@@ -117,7 +117,7 @@ def without_loop(text: str) -> str:
 
 
 def without_readings(text: str, supplied: Collection[str]) -> str:
-    """Without the numbers and quotations that the user did not supply.
+    """Cut the numbers and quotations that the user did not supply.
 
     The first sentence is cut at a clause, and a later one that holds any is dropped.
     """
@@ -127,7 +127,7 @@ def without_readings(text: str, supplied: Collection[str]) -> str:
 
 
 def without_names(text: str, supplied: Collection[str]) -> str:
-    """Without the capitalised names that the user did not supply. Sentences stay whole."""
+    """Cut the capitalised names that the user did not supply. Sentences stay whole."""
     first, *later = (_cut_names(sentence, supplied) for sentence in SENTENCE_BREAK.split(text))
     return _joined(first, [each for each in later if each.endswith(tuple(SENTENCE_ENDS))])
 

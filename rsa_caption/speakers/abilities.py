@@ -1,7 +1,7 @@
-"""A speaker's optional abilities, each with what stands in for it where a speaker lacks it."""
+"""The methods and attributes that a speaker may have, and the default for each."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from PIL.Image import Image
@@ -10,17 +10,7 @@ from torch import Tensor
 from rsa_caption.errors import InputError
 from rsa_caption.features.protocol import Encoder
 from rsa_caption.speakers.lexicon import ROUGH, Lexicon
-from rsa_caption.speakers.protocol import (
-    Batching,
-    ChoosesBatching,
-    Embeds,
-    HasLexicon,
-    KnowsItsLanguages,
-    KnowsItsLimits,
-    Loaded,
-    Speaker,
-    TakesPrompts,
-)
+from rsa_caption.speakers.protocol import Batching, Loaded, Speaker
 from rsa_caption.speakers.whole import WholeSpeaker
 
 AnySpeaker = Speaker[Any] | WholeSpeaker
@@ -34,29 +24,38 @@ def by_tokens(speaker: AnySpeaker, purpose: str) -> Speaker[Any]:
 
 
 def batching_of(speaker: Speaker[Any], features: Tensor) -> Batching:
-    """How the speaker asks to be run. By default everything follows the device."""
-    if len(features) and isinstance(speaker, ChoosesBatching):
-        return speaker.batching(features)
+    """`batching(features)`: how to run a speaker whose rows are large, or are to be compiled.
+
+    It is given at least one image. By default everything follows the device.
+    """
+    if len(features) and hasattr(speaker, "batching"):
+        return cast(Batching, speaker.batching(features))
     return Batching()
 
 
 def embeddings_of(speaker: AnySpeaker, features: Tensor) -> Tensor:
-    """Vectors [image, feature] for finding look-alikes. By default, the flattened features."""
-    if isinstance(speaker, Embeds):
-        return speaker.embed(features)
+    """`embed(features)`: vectors whose cosines say how alike images are. By default, flattened."""
+    if hasattr(speaker, "embed"):
+        return cast(Tensor, speaker.embed(features))
     return features.reshape(len(features), -1).float()
 
 
 def unfamiliar_of(speaker: AnySpeaker, features: Tensor) -> list[bool]:
-    """Whether each image is unlike the speaker's training images. By default none is."""
-    if isinstance(speaker, KnowsItsLimits):
-        return speaker.is_unfamiliar(features)
+    """`is_unfamiliar(features)`: which images are unlike its training images. By default none."""
+    if hasattr(speaker, "is_unfamiliar"):
+        return cast(list[bool], speaker.is_unfamiliar(features))
     return [False] * len(features)
 
 
 def lexicon_of(speaker: Speaker[Any]) -> Lexicon:
-    """The speaker's lexicon. By default, a rough one that goes by S0 alone."""
-    return speaker.lexicon if isinstance(speaker, HasLexicon) else ROUGH
+    """`lexicon`: how likely its words are to be true. The default goes by S0 alone."""
+    return getattr(speaker, "lexicon", ROUGH)
+
+
+def evidence_of(speaker: Speaker[Any], features: Tensor) -> Tensor:
+    """Its lexicon's evidence for these images, which are embedded only if it reads them."""
+    lexicon = lexicon_of(speaker)
+    return lexicon.evidence(embeddings_of(speaker, features) if lexicon.reading else features)
 
 
 def encoder_of(speaker: Speaker[Any]) -> Encoder:
@@ -71,20 +70,19 @@ def settings_of(speaker: AnySpeaker) -> dict[str, str]:
 
 def prompt_of(speaker: AnySpeaker) -> str | None:
     """What a chat model is asked, unless a photo has a prompt of its own. None for any other."""
-    return settings_of(speaker).get("prompt") if isinstance(speaker, TakesPrompts) else None
+    return settings_of(speaker).get("prompt") if hasattr(speaker, "asked") else None
 
 
 def asked(speaker: AnySpeaker, prompt: str) -> AnySpeaker:
-    """A chat model under another prompt."""
-    if not isinstance(speaker, WholeSpeaker | TakesPrompts):
+    """`asked(prompt)`: the same chat model, under another prompt."""
+    if not hasattr(speaker, "asked"):
         raise InputError("prompt is for chat models, such as smolvlm")
-    return speaker.asked(prompt)
+    return cast(AnySpeaker, speaker.asked(prompt))
 
 
 def writes_only_english(speaker: AnySpeaker) -> bool:
-    """Whether it is known to. By default, only a chat model may be asked for another language."""
-    is_known_to = isinstance(speaker, KnowsItsLanguages) and speaker.english_only
-    return is_known_to or prompt_of(speaker) is None
+    """`english_only`: whether it ignores a request for a language. All but chat models do."""
+    return getattr(speaker, "english_only", False) or prompt_of(speaker) is None
 
 
 class _EncodeMethod:

@@ -8,23 +8,18 @@ from typing import Any
 import torch
 
 from rsa_caption.devices import is_out_of_memory
-from rsa_caption.errors import InputError
+from rsa_caption.errors import InputError, needing_extra
 from rsa_caption.speakers.downloads import fetch_small_files, fetch_weights, first_line
 from rsa_caption.speakers.names import ALIASES
 
 LEAST_TOKENS = 0.1  # of the model's vocabulary, that its tokenizer must know
 
 
-def require_transformers(name: str | Path, needed_by: str | None = None) -> Any:
+def require_transformers(name: str | Path) -> Any:
     """The library, which is an optional dependency."""
-    try:
+    with needing_extra(f"the model {str(name)!r}"):
         import cachetools  # noqa: F401
         import transformers
-    except ImportError:
-        needed_by = needed_by or f"the model {str(name)!r}"
-        raise InputError(
-            f'{needed_by} needs an extra: run pip install ".[vlm]" in the checkout'
-        ) from None
     return transformers
 
 
@@ -73,7 +68,7 @@ class ModelFiles:
         return model.eval()
 
     def check_processor(self, processor: Any) -> None:
-        """Where files are missing, transformers gives half a processor, or an empty tokenizer."""
+        """Refuse half a processor or an empty tokenizer, which is what missing files give."""
         if not all(hasattr(processor, part) for part in ("image_processor", "tokenizer")):
             raise InputError(f"the model {self.name!r} lacks a tokenizer or an image processor")
         known = len(processor.tokenizer)

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import torch
 
-from rsa_caption.errors import InputError, check_range
+from rsa_caption.errors import InputError, check_range, needing_extra
 from rsa_caption.options import Options
+from rsa_caption.prompts import ONE_SENTENCE
 from rsa_caption.speakers.checkpoint import load_checkpoint
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.speakers.names import is_pretrained
 from rsa_caption.speakers.protocol import Model
-from rsa_caption.speakers.whole import WholeSpeaker
+from rsa_caption.speakers.whole import FOR_ANY_PROMPT, FOR_ONE_SENTENCE, WholeSpeaker
 
 MAX_CONCURRENCY = 1_000
 MAX_TIMEOUT = 86_400  # seconds
@@ -25,16 +26,14 @@ def load_model(
     compiled: bool = False,
     float16: bool = False,
 ) -> tuple[Model | WholeSpeaker, Options]:
-    """The speaker, and the options that suit it."""
+    """Load a local model. Give its speaker, and the options that suit it."""
     if float16 and exact:
         raise InputError("exact means float32: leave out either it or float16")
     if is_pretrained(name):
         if compiled:
             raise InputError("compile is for char, word and other checkpoints")
-        from rsa_caption.speakers.hub import require_transformers  # slow to import
-
-        require_transformers(name)
-        from rsa_caption.speakers.pretrained.loading import default_options, load_speaker
+        with needing_extra(f"the model {str(name)!r}"):
+            from rsa_caption.speakers.pretrained.loading import default_options, load_speaker
 
         speaker = load_speaker(name, device, exact, prompt, float16=float16)
         if isinstance(speaker, WholeSpeaker):
@@ -60,17 +59,14 @@ def load_served(
     """As `load_model`, for the model `name` of a server. Nothing is sent until it is asked."""
     check_range("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True)
     check_range("timeout", timeout, 0.01, MAX_TIMEOUT)
-    try:
+    with needing_extra("a server"):
         from rsa_caption.speakers.served.endpoint import endpoint_at
         from rsa_caption.speakers.served.speaker import ServedSpeaker
-    except ImportError:
-        raise InputError(
-            'a server needs an extra: run pip install ".[vlm]" in the checkout'
-        ) from None
+
     endpoint = endpoint_at(server, key_variable)
     return _under_prompt(ServedSpeaker(name, device, endpoint, concurrency, timeout), prompt)
 
 
 def _under_prompt(speaker: WholeSpeaker, prompt: str | None) -> tuple[WholeSpeaker, Options]:
     speaker = speaker if prompt is None else speaker.asked(prompt)
-    return speaker, speaker.default_options
+    return speaker, FOR_ONE_SENTENCE if prompt in (None, ONE_SENTENCE) else FOR_ANY_PROMPT

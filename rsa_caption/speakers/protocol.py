@@ -1,4 +1,4 @@
-"""What the search needs of a model, and the further abilities that a model may declare.
+"""What the search needs of a model. `abilities.py` has what else a model may offer.
 
 A *row* is one caption so far under one image. A speaker's state holds a batch of rows.
 """
@@ -11,7 +11,6 @@ from PIL.Image import Image
 from torch import Tensor
 
 from rsa_caption.features.protocol import Encoder
-from rsa_caption.speakers.lexicon import Lexicon
 from rsa_caption.speakers.scores import DeferredScores
 from rsa_caption.speakers.vocabulary import Vocabulary
 
@@ -66,61 +65,11 @@ class Batching:
 
 
 @runtime_checkable
-class ChoosesBatching(Protocol):
-    """A speaker whose rows are unusually large, or that wants its steps compiled."""
-
-    def batching(self, features: Tensor, /) -> Batching:
-        """How to run it on these features [image, ...], of which there is at least one."""
-
-
-@runtime_checkable
-class Embeds(Protocol):
-    """A speaker whose flattened features are not the best measure of how alike images are."""
-
-    def embed(self, features: Tensor, /) -> Tensor:
-        """Embeddings [image, feature], whose cosines say how alike the images are."""
-
-
-@runtime_checkable
-class KnowsItsLimits(Protocol):
-    """A speaker that can tell when an image is unlike those that it learnt from."""
-
-    def is_unfamiliar(self, features: Tensor, /) -> list[bool]:
-        """A flag for each image."""
-
-
-@runtime_checkable
-class HasLexicon(Protocol):
-    """A speaker that has been fitted with the probability that its words are true."""
-
-    @property
-    def lexicon(self) -> Lexicon:
-        """It reads the speaker's embeddings."""
-
-
-@runtime_checkable
 class TakesSeveralImages(Protocol):
     """A chat model, which can be shown several images in one prompt."""
 
     def with_prompts(self, features: Tensor, prompts: Sequence[Sequence[int]], /) -> Speaker[Any]:
         """A speaker whose image `n` is the images `prompts[n]` of `features`, the target last."""
-
-
-@runtime_checkable
-class TakesPrompts(Protocol):
-    """A chat model, which can be asked something else about each photo."""
-
-    def asked(self, prompt: str, /) -> Speaker[Any]:
-        """The same model, under this prompt."""
-
-
-@runtime_checkable
-class KnowsItsLanguages(Protocol):
-    """A speaker that can say whether it is worth asking for another language."""
-
-    @property
-    def english_only(self) -> bool:
-        """Whether it is known to write English whatever it is asked."""
 
 
 @runtime_checkable
@@ -140,7 +89,7 @@ class Loaded(Protocol):
         """What shapes its captions, beside its weights and the decoding options."""
 
 
-class Model(Speaker[Any], Loaded, Embeds, Protocol):
+class Model(Speaker[Any], Loaded, Protocol):
     """All that the models which `load` gives have in common."""
 
     @property

@@ -137,12 +137,6 @@ class WholeSpeaker(ABC):
         speaker.settings = {"prompt": prompt}
         return speaker
 
-    @property
-    def default_options(self) -> Options:
-        """The options that suit its prompt."""
-        is_one_sentence = self.settings.get("prompt", ONE_SENTENCE) == ONE_SENTENCE
-        return FOR_ONE_SENTENCE if is_one_sentence else FOR_ANY_PROMPT
-
     def check_options(self, options: Options) -> None:
         """Refuse the options that need tokens."""
         if options.method not in METHODS:

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from rsa_caption import Captioner, Options
+from rsa_caption.decoding.words import weigh_words
 from rsa_caption.speakers.lexicon import Lexicon
 from tests.pipeline.test_cautious import PICTURES
 from tests.toys import Palette
@@ -30,6 +31,13 @@ def test_the_chance_is_the_product_of_the_words_and_under_a_half_it_is_a_reason_
         ("probably false",),
     )
     assert (blue.chance_true, blue.doubtful_words, blue.review) == (0.9, (), ())
+
+
+def test_a_lexicon_that_reads_no_embedding_has_no_image_embedded():
+    speaker = Palette({"red": {"a ball": 1}})
+    speaker.embed = lambda features: pytest.fail("embedded")
+    ((_, ball),) = weigh_words(speaker, speaker.features, [0], ["a ball"])
+    assert ball.truth == pytest.approx(1 / (1 + math.exp(-3.5)))
 
 
 def test_the_calibration_scales_the_log_odds():

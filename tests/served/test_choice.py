@@ -10,7 +10,7 @@ import torch
 import rsa_caption
 from rsa_caption import Captioner, InputError
 from rsa_caption.evaluation import evaluate as evaluation
-from rsa_caption.speakers.whole import Reply, WholeSpeaker
+from rsa_caption.speakers.whole import FOR_ONE_SENTENCE, Reply, WholeSpeaker
 from tests.helpers import records
 from tests.served.stand_ins import COLOURS, Checker, balls, choice, colour_of, error
 from tests.toys import ByColourWord, drawing
@@ -189,7 +189,7 @@ class Local(WholeSpeaker):
 
 def test_a_local_model_with_no_prompt_is_never_shown_a_rival():
     speaker = Local("local", torch.device("cpu"), takes_prompts=False)
-    captioner = Captioner(speaker=speaker, options=speaker.default_options)
+    captioner = Captioner(speaker=speaker, options=FOR_ONE_SENTENCE)
     assert [c.text for c in captioner.caption(balls("red", "blue"))] == ["a red ball", "a ball"]
     with pytest.raises(InputError, match="for a chat model"):
         speaker.asked("What is it?")

@@ -7,6 +7,7 @@ from rsa_caption.pipeline.fit import are_graphics, fits
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.stages.edit import confirmed
 from rsa_caption.prompts import OUR_PROMPTS
+from rsa_caption.speakers.abilities import writes_only_english
 
 TRUNCATED = "truncated"
 PROBABLY_FALSE = "probably false"
@@ -34,8 +35,8 @@ def doubt(drafts: list[Draft], run: Run) -> list[Draft]:
 
 
 def is_in_another_language(text: str, draft: Draft, run: Run) -> bool:
-    """Than the one that a chat model was asked for. The user's own prompt may ask for any."""
-    if draft.is_kept or not run.may_write_any_language:
+    """Whether a chat model ignored the language that we asked for. A user's prompt may ask any."""
+    if draft.is_kept or writes_only_english(run.speaker):
         return False
     has_our_prompt = draft.context.prompt is None and run.prompt in OUR_PROMPTS
     is_asked_for = has_our_prompt or not run.language.is_english
@@ -43,7 +44,7 @@ def is_in_another_language(text: str, draft: Draft, run: Run) -> bool:
 
 
 def _has_unconfirmed_text(drafts: list[Draft], run: Run) -> list[bool]:
-    """Such text is left where cutting it would leave no whole phrase, or lose the prefix."""
+    """Whether each caption still has a number or quotation that `edit` found no way to cut."""
     if not run.stages.tidy:
         return [False] * len(drafts)
     language = run.language

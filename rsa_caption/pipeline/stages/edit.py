@@ -12,24 +12,24 @@ from rsa_caption.pipeline.languages import Language
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import Job
 from rsa_caption.pipeline.scales import WRITING_GAIN
+from rsa_caption.speakers.whole import WholeSpeaker
 
 
 def edit(drafts: list[Draft], run: Run) -> list[Draft]:
     """Tidy each draft's candidates, if that is asked for, and shorten them to the room it has."""
-    beams: Sequence[Sequence[Hypothesis]] = [draft.hypotheses for draft in drafts]
-    if run.stages.tidy:
-        beams = tidied(drafts, beams, run)
-    edited = []
-    for draft, beam in zip(drafts, beams, strict=True):
-        room = draft.context.room(run.options.max_characters)
-        edited.append(draft.with_hypotheses(_within(room, each, run.language) for each in beam))
-    return edited
+    beams = tidied(drafts, [list(draft.hypotheses) for draft in drafts], run)
+    return [
+        draft.with_hypotheses(_within(run.room(draft), each, run.language) for each in beam)
+        for draft, beam in zip(drafts, beams, strict=True)
+    ]
 
 
 def tidied(
-    drafts: Sequence[Draft], beams: Sequence[Sequence[Hypothesis]], run: Run
+    drafts: Sequence[Draft], beams: list[list[Hypothesis]], run: Run
 ) -> list[list[Hypothesis]]:
-    """Each draft's beam, edited and in its order. Captions that became the same count once."""
+    """Each draft's beam, edited if `tidy` is on. Captions that became the same count once."""
+    if not run.stages.tidy:
+        return beams
     owners = [draft for draft, beam in zip(drafts, beams, strict=True) for _ in beam]
     hypotheses = [_cut(hypothesis, run) for beam in beams for hypothesis in beam]
     # Writing that the checker confirms stays whole, with any name in it.
@@ -69,6 +69,11 @@ def different(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
 
 def punctuate(drafts: list[Draft], run: Run) -> list[Draft]:
     """Give captions a capital and a full stop. Their words are the same, so their scores stay."""
+    speaker = run.speaker
+    # Our own models were trained on captions that have neither.
+    writes_sentences = isinstance(speaker, WholeSpeaker) or speaker.vocabulary.level == "token"
+    if not (run.stages.tidy and writes_sentences):
+        return drafts
     return [draft if draft.is_kept else _punctuated(draft, run) for draft in drafts]
 
 
@@ -81,16 +86,15 @@ def _punctuated(draft: Draft, run: Run) -> Draft:
             text = language.capitalised(text)
         if not context.ends_a_sentence:
             return language.without_full_stop(text)
-        has_room = len(text) != context.room(run.options.max_characters)
-        return language.with_full_stop(text) if has_room else text
+        return text if len(text) == run.room(draft) else language.with_full_stop(text)
 
     hypotheses = tuple(replace(each, text=written(each.text)) for each in draft.hypotheses)
     return replace(draft, hypotheses=hypotheses, literal=written(draft.literal), spoken=draft.text)
 
 
-def _within(room: int | None, hypothesis: Hypothesis, language: Language) -> Hypothesis:
+def _within(room: int, hypothesis: Hypothesis, language: Language) -> Hypothesis:
     """Cut at the last clause that fits. A caption with none is cut at a word, and is truncated."""
-    if room is None or len(hypothesis.text) <= room:
+    if len(hypothesis.text) <= room:
         return hypothesis
     clauses = [text for text in language.shortenings(hypothesis.text) if len(text) <= room]
     if clauses:
@@ -99,7 +103,7 @@ def _within(room: int | None, hypothesis: Hypothesis, language: Language) -> Hyp
 
 
 def _cut(hypothesis: Hypothesis, run: Run) -> Hypothesis:
-    """Without markup, an opening, a broken end or a loop."""
+    """Cut off the caption's markup, its opening, a broken end and a loop."""
     language = run.language
     for edit in (wording.without_markdown, language.without_opening):
         hypothesis = _edited(hypothesis, edit(hypothesis.text), run)

@@ -41,7 +41,7 @@ def judge(drafts: list[Draft], run: Run) -> list[Draft]:
 
 
 def _of_an_unfamiliar_photo(found: Verdict) -> Verdict:
-    """Its caption is a guess, however well it seems to single the photo out."""
+    """An unfamiliar photo's caption is a guess, however well it seems to single the photo out."""
     return found._replace(reason=found.reason or UNFAMILIAR, review=(UNFAMILIAR, *found.review))
 
 
@@ -59,7 +59,7 @@ def verdict(
     twin: int | None,
     scale: Scale,
 ) -> Verdict:
-    """From a caption's scores under its targets and, by image, under the others.
+    """Judge a caption by its scores under its `own` targets, and under the `others`, by image.
 
     `copies` are other images of the same photo, and `twin` is another photo with this caption.
     """

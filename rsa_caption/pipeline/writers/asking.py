@@ -1,5 +1,6 @@
 """Asking a speaker of whole captions about photos, several at a time, and storing its answers."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -33,6 +34,8 @@ SEEDS = 2**31  # that every server takes
 SECONDS_TO_NOTICE_CTRL_C = 0.1  # on Windows it cannot interrupt a wait for a lock or a socket
 REPLIES = TypeAdapter(list[Reply])
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class Answer:
@@ -41,7 +44,7 @@ class Answer:
     Attributes:
         replies: The greedy one, and then the samples.
         failure: Why there are no more of them.
-        keys: Under which they are stored.
+        keys: The cache keys of the replies.
         new: What this run had to ask for, by key and as it is stored.
     """
 
@@ -85,16 +88,15 @@ class Asker:
                 self._was_stored.setdefault(key, key not in answer.new)
         return answers
 
-    def cost(self) -> str | None:
-        """A line for the end of the run, unless its first request ended it."""
+    def report_cost(self) -> None:
+        """Log what the run has spent, unless its first request ended it."""
         spent = self._speaker.spent - self._spent_before
-        if not (spent["prompt_tokens"] or self._has_asked):
-            return None
-        return (
-            f"{spent['requests']:,} request(s), with {spent['prompt_tokens']:,} prompt and "
-            f"{spent['reply_tokens']:,} reply tokens; "
-            f"{sum(self._was_stored.values()):,} answer(s) were stored already"
-        )
+        if spent["prompt_tokens"] or self._has_asked:
+            log.info(
+                f"{spent['requests']:,} request(s), with {spent['prompt_tokens']:,} prompt and "
+                f"{spent['reply_tokens']:,} reply tokens; "
+                f"{sum(self._was_stored.values()):,} answer(s) were stored already"
+            )
 
     def _ask_side_by_side(
         self, pairs: Sequence[tuple[Job, int]]
@@ -108,7 +110,7 @@ class Asker:
         return answers, self._speaker.spent - before
 
     def _ask_on_threads(self, pairs: Sequence[tuple[Job, int]]) -> list[Answer]:
-        """Unlike an executor's, these threads do not hold the program up after Ctrl-C."""
+        """Ask on a `ThreadPool`. An executor's threads would hold the program up after Ctrl-C."""
         with quiet_pillow(), ThreadPool(min(self._speaker.concurrency, len(pairs))) as pool:
             try:
                 answers = pool.starmap_async(self._ask_about, pairs, chunksize=1)
@@ -120,12 +122,12 @@ class Asker:
         return answers.get()
 
     def _ask_about(self, job: Job, samples: int) -> Answer:
-        """One job's questions come in a row, so that a server can reuse its work on the picture."""
+        """Put one job's questions in a row, so that a server can reuse its work on the picture."""
         options = self._run.options
         answer = Answer()
         pictures: list[Image] = []  # read for the first question that has no stored answer
         question = Question(pictures=pictures, prompt=job.prompt, max_tokens=options.max_length)
-        attempt = 0
+        attempt = 0  # an earlier release numbered its attempts at a photo, and the last one counts
         while self._stored(self._key(job, question, attempt + 1)):
             attempt += 1
 
@@ -148,9 +150,8 @@ class Asker:
                     seed = (options.seed * MAX_BEAM + len(answer.replies)) % SEEDS
                     question = replace(question, count=1 + samples - len(answer.replies), seed=seed)
                 replies = replies_to(question)
-                if question.max_tokens == options.max_length and any(
-                    map(self._lacks_room, replies)
-                ):
+                has_had_room = question.max_tokens > options.max_length
+                if not has_had_room and any(map(self._lacks_room, replies)):
                     question = replace(question, max_tokens=options.max_length + THINKING_TOKENS)
                     replies = replies_to(question)
                 answer.replies += replies
@@ -174,10 +175,7 @@ class Asker:
         return reply.truncated and not reply.refused and (may_hide_it or not text)
 
     def _key(self, job: Job, question: Question, attempt: int) -> str:
-        """Paid answers are found by this, so it must never change.
-
-        An earlier release numbered its attempts at a photo. The last one is the one that counts.
-        """
+        """The cache key of an answer. Paid answers are found by it, so it must never change."""
         images = [self._run.images.keys[image] for image in job.trial.images]
         asked = [images, job.prompt, question.max_tokens, question.count, question.seed, attempt]
         return key_of(["answer", 1, [self._speaker.digest, self._speaker.precision], asked])

@@ -17,7 +17,7 @@ from rsa_caption.pipeline.writers import replies
 from rsa_caption.pipeline.writers.asking import Answer, Asker, is_unfinished
 from rsa_caption.prompts import AGAINST_A_RIVAL
 from rsa_caption.speakers.abilities import prompt_of
-from rsa_caption.speakers.whole import Rejected, WholeSpeaker
+from rsa_caption.speakers.whole import Rejected
 
 # Photos in a row without a caption, at which the run ends.
 FAILURES_AT_FIRST = 3  # if the model has not captioned any
@@ -31,10 +31,10 @@ NO_DESCRIPTION = "no reply describes it"
 class Candidates:
     """Fills drafts with the captions in the speaker's replies."""
 
-    def __init__(self, run: Run, speaker: WholeSpeaker) -> None:
-        self.asker = Asker(run, speaker)
+    def __init__(self, run: Run, asker: Asker, concurrency: int) -> None:
         self._run = run
-        self._first_photos = max(FIRST_PHOTOS, speaker.concurrency)
+        self._asker = asker
+        self._first_photos = max(FIRST_PHOTOS, concurrency)
         self._has_succeeded = False
         self._failures: list[str] = []  # the reasons, since the last success
         # A rerun asks only about the photos that failed, which says little of the model.
@@ -59,7 +59,7 @@ class Candidates:
     def against(self, drafts: list[Draft], rivals: Sequence[int]) -> list[Draft]:
         """Give each draft only the captions that the speaker writes on seeing its rival too."""
         jobs = list(map(self._job, drafts, rivals))
-        answers = self.asker.ask(jobs, [self._run.options.beam - 1] * len(jobs))
+        answers = self._asker.ask(jobs, [self._run.options.beam - 1] * len(jobs))
         proposed = []
         for draft, job, answer in zip(drafts, jobs, answers, strict=True):
             draft = draft.with_hypotheses(self._captions(draft, job, answer))
@@ -73,13 +73,13 @@ class Candidates:
         jobs = [self._job(draft) for draft in drafts]
         has_a_choice = [options.has_listener and draft.compared.distractors for draft in drafts]
         samples = [(options.beam if each else options.n_best) - 1 for each in has_a_choice]
-        answers = self.asker.ask(jobs, samples)
+        answers = self._asker.ask(jobs, samples)
         self._run.runner.computed[CAPTIONING] += sum(bool(answer.new) for answer in answers)
         filled = []
         for draft, job, answer in zip(drafts, jobs, answers, strict=True):
             captions = self._captions(draft, job, answer)
             if not (captions or answer.failure) and len(answer.replies) == 1:  # a sample may do
-                (answer,) = self.asker.ask([job], [options.beam - 1])
+                (answer,) = self._asker.ask([job], [options.beam - 1])
                 captions = self._captions(draft, job, answer)
             if captions:
                 draft = draft.with_hypotheses(different(captions), draft.trial)
@@ -114,7 +114,7 @@ class Candidates:
         return [c for c in captions if not is_in_another_language(c.text, draft, run)] or captions
 
     def _within_limits(self, caption: Hypothesis) -> Hypothesis:
-        """A reply that was given room to reason may have used it for a longer caption."""
+        """Cut a caption at a repeat, or at `max_length` if it used up its room to reason."""
         options = self._run.options
         kept = " ".join(caption.text.split(" ")[: options.max_length])
         kept = before_a_repeat(kept) if options.block_repeats else kept

@@ -14,10 +14,6 @@ class Writer(Protocol):
     Each method returns the same drafts in the same order. One that it fails on has an `error`.
     """
 
-    @property
-    def writes_sentences(self) -> bool:
-        """Whether a caption should have a capital and a full stop. Our own models write neither."""
-
     def propose(self, drafts: list[Draft], /) -> list[Draft]:
         """Give each empty draft its candidates, and its literal caption."""
 

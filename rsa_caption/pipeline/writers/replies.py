@@ -67,13 +67,13 @@ def said(reply: Reply) -> str:
 
 
 def is_refusal(reply: Reply) -> bool:
-    """Whether the server says that it is one, or it begins as an English one does."""
+    """Whether the server marked the reply as a refusal, or it begins as English ones do."""
     first = next(_paragraphs(said(reply)), "")
     return reply.refused or bool(REFUSAL.match(first.replace("\u2019", "'")))
 
 
 def sentences_of(reply: Reply, language: Language, saw_a_rival: bool = False) -> list[Sentence]:
-    """Those that may belong to a caption."""
+    """Split a reply into sentences, and leave out those that cannot belong to a caption."""
     sentences = []
     for number, paragraph in enumerate(() if is_refusal(reply) else _paragraphs(said(reply))):
         for rest in AFTER_A_QUOTATION.split(paragraph):
@@ -124,7 +124,7 @@ def all_but_the_chat(
 
 
 def _description_in(sentence: Sentence, fit: Mapping[str, Fit]) -> str | None:
-    """What comes before a colon stays only if the sentence fits much better with it."""
+    """The sentence, if it describes the photo. A label stays only if it fits much better so."""
     texts = [text for text in sentence.readings if fit[text].is_description]
     if len(texts) == 2 and fit[texts[0]].logit > fit[texts[1]].logit + HEAD_START:
         return texts[0]
@@ -175,7 +175,7 @@ def _markdown_paragraphs(text: str) -> list[str]:
 
 
 def _printable(text: str) -> str:
-    """Half of a character goes too, which JSON can hold and a file cannot."""
+    """Take out tags, emoji, control characters and lone surrogates, which no file can hold."""
 
     def is_wanted(character: str) -> bool:
         category = unicodedata.category(character)

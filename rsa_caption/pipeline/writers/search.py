@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from rsa_caption.decoding.decode import decode_trials
@@ -15,49 +14,40 @@ from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import CAPTIONING, Job, Task
 from rsa_caption.pipeline.signature import changed_options
 from rsa_caption.pipeline.stages.edit import edit
-from rsa_caption.pipeline.writers.escalate import escalate, escalate_twins
 from rsa_caption.pipeline.writers.protocol import Rivals
-from rsa_caption.speakers.abilities import by_tokens
 from rsa_caption.speakers.protocol import Speaker
 
 KEPT_DISTRACTORS = 2  # of the first search, in the one against a photo's twins
 
 
 class SearchWriter:
-    """A bold run searches with the listener at once. A cautious one starts from the literal
-    caption, and `escalate` adds to it only where it must.
-    """
+    """Searches with the listener from the first word on."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        can_escalate = run.options.has_listener and not run.captioner.describes_sets
-        self._is_cautious = run.stages.cautious and can_escalate
-        self.writes_sentences = by_tokens(run.speaker, "searching").vocabulary.level == "token"
+        self._first_options = run.options
 
     def propose(self, drafts: list[Draft]) -> list[Draft]:
-        options = self._run.options
-        if self._is_cautious:
-            options = replace(options.baseline(), n_best=options.n_best)
+        run, options = self._run, self._first_options
         jobs = [draft.job(draft.trial) for draft in drafts]
-        found = self.search(CAPTIONING, jobs, options)
-        literal = found if options.is_literal else self.search("literal", jobs, options.baseline())
+        found = search(CAPTIONING, jobs, options, run)
+        literal = found if options.is_literal else search("literal", jobs, options.baseline(), run)
         return [
             replace(draft.with_hypotheses(hypotheses, draft.trial), literal=plain[0].text)
             for draft, hypotheses, plain in zip(drafts, found, literal, strict=True)
         ]
 
     def contrast(self, drafts: list[Draft]) -> list[Draft]:
-        return escalate(drafts, self._run, self.search) if self._is_cautious else drafts
+        """The first search has had the distractors in view already."""
+        return drafts
 
     def separate(self, drafts: list[Draft], twins: Rivals) -> list[Draft]:
         """Search again, against the twins. Take the best free caption that fits none of them as
         well as its own photo. A photo that has no such caption keeps the shared one.
         """
         run = self._run
-        if self._is_cautious:
-            return escalate_twins(drafts, twins, run, self.search)
         searches = [drafts[n].job(_against(twins[n], drafts[n])) for n in twins]
-        beams = self.search("separating", searches, replace(run.options, n_best=run.options.beam))
+        beams = search("separating", searches, replace(run.options, n_best=run.options.beam), run)
         beams = [[hypothesis for hypothesis in beam if not hypothesis.truncated] for beam in beams]
         pairs = zip(searches, beams, strict=True)
         jobs = [job._replace(text=hypothesis.text) for job, beam in pairs for hypothesis in beam]
@@ -82,46 +72,39 @@ class SearchWriter:
     def report_cost(self) -> None:
         """A search costs only time."""
 
-    def search(self, name: str, jobs: Sequence[Job], options: Options) -> list[list[Hypothesis]]:
-        """Each job's best captions under these options. `name` labels the progress bar.
 
-        If the jobs have texts, the captions go on from those.
-        """
-        run = self._run
-        if options.one_sentence and not run.language.is_english:
-            return self._first_sentences(name, jobs, options)
-        guide = run.captioner.guide if options.reranks else None
-        score = run.scorer(guide) if guide else None
+def search(name: str, jobs: Sequence[Job], options: Options, run: Run) -> list[list[Hypothesis]]:
+    """Each job's best captions under these options. `name` labels the progress bar.
 
-        def work(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[Hypothesis]]:
-            trials = [job.trial for job in jobs]
-            stems = [job.text for job in jobs] if any(job.text for job in jobs) else []
-            return decode_trials(speaker, run.images.features, trials, options, score, stems)
-
-        guide_key = guide and listener_signature(guide)
-        settings = ["search", run.speaker_key, changed_options(options), guide_key]
-        uses_distractors = options.has_listener or options.reranks
-        task = Task(
-            name, settings, partial(run.by_prompt, work), list[Hypothesis], uses_distractors
-        )
-        return run.runner.run(task, jobs)
-
-    def _first_sentences(
-        self, name: str, jobs: Sequence[Job], options: Options
-    ) -> list[list[Hypothesis]]:
-        """The search would stop at the first point, which may be an abbreviation's."""
-        language = self._run.language
-
-        def cut(hypothesis: Hypothesis, job: Job) -> Hypothesis:
-            text = language.first_sentence(hypothesis.text, len(job.text or options.prefix))
-            truncated = hypothesis.truncated and text == hypothesis.text
-            return replace(hypothesis, text=text, truncated=truncated)
-
-        beams = self.search(name, jobs, replace(options, one_sentence=False))
+    If the jobs have texts, the captions go on from those.
+    """
+    if options.one_sentence and not run.language.is_english:
+        # The search would stop at the first point, which may be an abbreviation's.
+        beams = search(name, jobs, replace(options, one_sentence=False), run)
         return [
-            best_first([cut(hypothesis, job) for hypothesis in beam])
+            best_first([_first_sentence(each, job.text or options.prefix, run) for each in beam])
             for job, beam in zip(jobs, beams, strict=True)
         ]
+    if not (options.has_listener or options.reranks):  # one stored result serves any distractors
+        jobs = [job._replace(trial=Trial(job.trial.targets)) for job in jobs]
+    guide = run.captioner.guide if options.reranks else None
+    score = run.scorer(guide) if guide else None
+
+    def work(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[Hypothesis]]:
+        trials = [job.trial for job in jobs]
+        stems = [job.text for job in jobs] if any(job.text for job in jobs) else []
+        return decode_trials(speaker, run.images.features, trials, options, score, stems)
+
+    guide_key = guide and listener_signature(guide)
+    settings = ["search", run.speaker_key, changed_options(options), guide_key]
+    return run.runner.run(Task(name, settings, run.by_prompt(work), list[Hypothesis]), jobs)
+
+
+def _first_sentence(hypothesis: Hypothesis, given: str, run: Run) -> Hypothesis:
+    """Cut a hypothesis at the first end of a sentence that follows its `given` start."""
+    text = run.language.first_sentence(hypothesis.text, keep=len(given))
+    truncated = hypothesis.truncated and text == hypothesis.text
+    return replace(hypothesis, text=text, truncated=truncated)
 
 
 def _against(twins: Sequence[int], draft: Draft) -> Trial:

@@ -10,20 +10,20 @@ checker's score:
 P is flat but for the greedy caption, which a cautious run favours: a sample is more often false.
 """
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 import torch
 
-from rsa_caption.decoding.trials import Trial, log_prior
+from rsa_caption.decoding.trials import log_prior
 from rsa_caption.errors import InputError
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.scales import DETAIL_GAIN
 from rsa_caption.pipeline.stages.edit import different, edit
 from rsa_caption.pipeline.stages.score import score
+from rsa_caption.pipeline.writers.asking import Asker
 from rsa_caption.pipeline.writers.candidates import Candidates
 from rsa_caption.pipeline.writers.protocol import Rivals
 from rsa_caption.rsa import literal_listener, pragmatic_speaker
@@ -31,13 +31,9 @@ from rsa_caption.speakers.whole import WholeSpeaker
 
 Ranking = list[Draft]  # a photo's candidates, each as a scored draft of its own, best first
 
-log = logging.getLogger(__name__)
-
 
 class WholeWriter:
     """The speaker is shown a rival only where none of its candidates singles the photo out."""
-
-    writes_sentences = True
 
     def __init__(self, run: Run, speaker: WholeSpeaker) -> None:
         prior = run.options.prior
@@ -45,20 +41,20 @@ class WholeWriter:
             raise InputError(f"prior has {len(prior)} weights for {len(run.images.keys)} images")
         self._run = run
         self._takes_prompts = "prompt" in speaker.settings
-        self._candidates = Candidates(run, speaker)
+        self._asker = Asker(run, speaker)
+        self._candidates = Candidates(run, self._asker, speaker.concurrency)
 
     def propose(self, drafts: list[Draft]) -> list[Draft]:
         return self._candidates.of_photos(drafts)
 
     def contrast(self, drafts: list[Draft]) -> list[Draft]:
-        margin = self._run.scale.margin
         rankings = self._rankings([replace(draft, plain=draft.text) for draft in drafts])
         rivals = {
-            position: ranking[0].close_rivals(margin)[0]
+            position: ranking[0].close_rivals(self._run.scale.margin)[0]
             for position, ranking in enumerate(rankings)
-            if all(each.close_rivals(margin) for each in ranking)
+            if self._none_is_distinct(ranking)
         }
-        return self._shown([_first_of(ranking) for ranking in rankings], rivals)
+        return self._after_showing(rivals, [_first_of(ranking) for ranking in rankings])
 
     def separate(self, drafts: list[Draft], twins: Rivals) -> list[Draft]:
         """Each twin takes its best candidate that is free, and tells it from the others.
@@ -68,33 +64,33 @@ class WholeWriter:
         drafts = list(drafts)
         strangers = [n for n in twins if not set(twins[n]) <= set(drafts[n].compared.distractors)]
         for position in strangers:
-            draft = drafts[position]
-            trial = Trial(draft.trial.targets, tuple(twins[position]))
-            drafts[position] = draft.with_hypotheses(draft.hypotheses, trial)
+            drafts[position] = drafts[position].against(twins[position])
         rankings = self._rankings([drafts[position] for position in strangers])
         rivals = {
             position: twins[position][0]
             for position, ranking in zip(strangers, rankings, strict=True)
-            if all(each.close_rivals(self._run.scale.margin) for each in ranking)
+            if self._none_is_distinct(ranking)
         }
         shared = {position: drafts[position].caption_key for position in twins}
         taken = {draft.caption_key for draft in drafts}
-        drafts = self._shown(drafts, rivals)
+        drafts = self._after_showing(rivals, drafts)
 
         rankings = self._rankings([drafts[position] for position in twins])
         for position, ranking in zip(twins, rankings, strict=True):
             now = next(each for each in ranking if each.caption_key == shared[position])
             free = (each for each in ranking if each is now or each.caption_key not in taken)
-            best = next((each for each in free if self._parts(each, now, twins[position])), now)
+            best = next((each for each in free if self._separates(each, now, twins[position])), now)
             drafts[position] = _first_of([best, *(each for each in ranking if each is not best)])
             taken.add(best.caption_key)
         return drafts
 
     def report_cost(self) -> None:
-        if cost := self._candidates.asker.cost():
-            log.info("%s", cost)
+        self._asker.report_cost()
 
-    def _parts(self, new: Draft, shared: Draft, twins: Sequence[int]) -> bool:
+    def _none_is_distinct(self, ranking: Ranking) -> bool:
+        return all(each.close_rivals(self._run.scale.margin) for each in ranking)
+
+    def _separates(self, new: Draft, shared: Draft, twins: Sequence[int]) -> bool:
         """Whether a caption fits its photo better than its twins, and is as sure to be true."""
         fit_of_new = new.scores[new.photo]
         is_guarded = self._run.stages.cautious and self._run.scale.compares_captions
@@ -103,8 +99,8 @@ class WholeWriter:
         is_whole = new is shared or not new.hypotheses[0].truncated
         return is_whole and all(fit_of_new > new.scores[twin] for twin in twins)
 
-    def _shown(self, drafts: list[Draft], rivals: Mapping[int, int]) -> list[Draft]:
-        """The drafts, of which those at the positions in `rivals` have more candidates, ranked."""
+    def _after_showing(self, rivals: Mapping[int, int], drafts: list[Draft]) -> list[Draft]:
+        """Ask about each photo in `rivals` again with its rival in view, and rank all it has."""
         if not self._takes_prompts:
             return drafts
         drafts = list(drafts)
@@ -123,7 +119,7 @@ class WholeWriter:
         return drafts
 
     def _rankings(self, drafts: Sequence[Draft]) -> list[Ranking]:
-        """Whole candidates come before truncated ones, and then by S1."""
+        """Rank each draft's candidates by S1, with the truncated ones last."""
         beams = [different(draft.hypotheses) for draft in drafts]
         singles = [
             draft.with_hypotheses([hypothesis])

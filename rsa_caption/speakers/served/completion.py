@@ -6,14 +6,14 @@ from rsa_caption.speakers.whole import Reply
 
 
 class Part(BaseModel):
-    """Some servers give a reply in parts, with the reasoning as one of them."""
+    """One part of a reply. Some servers give the reasoning as a part of its own."""
 
     type: str
     text: str = ""
 
 
 class Message(BaseModel):
-    """Reasoning that the server has put in a field of its own is left there."""
+    """A reply's content. We do not read the field in which some servers put the reasoning."""
 
     content: str | list[Part] | None = None
     refusal: str | None = None

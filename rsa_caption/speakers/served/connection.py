@@ -93,7 +93,7 @@ class Connection:
             request.headers["authorization"] = self._endpoint.authorization
 
     def _after_response(self, response: httpx2.Response) -> None:
-        """The client retries by status alone, so tell it what the body says."""
+        """Check the body, and tell the client not to retry an error that cannot pass."""
         _read_by(response.request.extensions["deadline"], response)
         if OF_THIS_REQUEST.search(response.text) or OF_THE_ACCOUNT.search(response.text):
             response.headers["x-should-retry"] = "false"
@@ -140,7 +140,7 @@ class Connection:
         return NoAnswer(f"the server answered {reason}")
 
     def _message_in(self, response: httpx2.Response) -> str:
-        """Servers put it under "error", "message" or "detail", or under several in turn."""
+        """Find the error message, which servers nest under "error", "message" or "detail"."""
         message: Any = response.text
         with suppress(ValueError, RecursionError):
             message = json.loads(message)

@@ -18,7 +18,7 @@ PIECE = 8  # characters of a secret that are hidden even without the rest
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Only `address` may be shown or stored.
+    """A server's URL, taken apart. Only `address` may be shown or stored.
 
     Attributes:
         address: The base URL, as in http://localhost:8000/v1.
@@ -46,7 +46,7 @@ class Endpoint:
         return re.sub("\0+", HIDDEN, "".join(marked))
 
     def without_long_secrets(self, reply: str) -> str:
-        """A stand-in for a key, such as "none" or "ollama", may well be a word of a caption."""
+        """Hide secrets in a reply. A short one, such as "none", may well be a caption's word."""
         for secret in self.secrets:
             if len(secret) >= PIECE:
                 reply = reply.replace(secret, HIDDEN)
@@ -54,7 +54,7 @@ class Endpoint:
 
 
 def endpoint_at(url: str, key_variable: str | None = None) -> Endpoint:
-    """From the URL as a user gives it, and the key in that variable. No error repeats either."""
+    """Read the user's URL, and the key in that variable. No error message repeats either."""
     url = str(url).strip()
     if not _is_well_formed(url):
         raise InputError(
@@ -79,7 +79,7 @@ def endpoint_at(url: str, key_variable: str | None = None) -> Endpoint:
 
 
 def _key(variable: str | None, origin: str) -> str:
-    """OpenAI's variable is often set for other programs, so only OpenAI gets it unasked."""
+    """Read the key. OpenAI's is often set for other programs, so only OpenAI gets it unasked."""
     if variable is None:
         key = os.environ.get(OPENAI_VARIABLE, "") if OPENAI_ORIGIN.fullmatch(origin) else ""
     elif not (key := os.environ.get(variable, "")).strip():

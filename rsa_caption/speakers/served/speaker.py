@@ -126,7 +126,7 @@ def _blamed(message: str) -> list[str]:
 
 
 def _without(names: set[str], body: dict[str, Any]) -> dict[str, Any]:
-    """The limit on tokens is never left out, but given under its newer name."""
+    """Leave these fields out of a request. The limit on tokens gets its newer name instead."""
     kept = {name: value for name, value in body.items() if name not in names}
     if "max_tokens" in names:
         kept["max_completion_tokens"] = body["max_tokens"]
@@ -134,7 +134,7 @@ def _without(names: set[str], body: dict[str, Any]) -> dict[str, Any]:
 
 
 def _encodable(text: str) -> str:
-    """A command line may hold bytes that are no characters."""
+    """Replace the bytes that are no characters, which a command line may hold."""
     return text.encode(errors="replace").decode()
 
 

@@ -1,4 +1,4 @@
-"""Escalate: start from the plain caption, and change it only where that is worth the risk.
+"""The cautious writer starts from the literal caption, and changes it only where that pays.
 
 A doubtful last clause may be dropped. If the caption fits another image too, the pragmatic speaker
 is asked to extend it, and then to replace it. The candidates compete by S1 over whole captions,
@@ -6,7 +6,7 @@ which weighs each one's chance of being true against the listener's chance of fi
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -14,16 +14,15 @@ import torch
 
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial
-from rsa_caption.options import Options
 from rsa_caption.pipeline import wording
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.run import Run
-from rsa_caption.pipeline.runner import Job
 from rsa_caption.pipeline.scales import DETAIL_GAIN
 from rsa_caption.pipeline.stages.edit import different, tidied
 from rsa_caption.pipeline.stages.score import score
 from rsa_caption.pipeline.stages.weigh import DOUBTFUL, weighed_words
 from rsa_caption.pipeline.writers.protocol import Rivals
+from rsa_caption.pipeline.writers.search import SearchWriter, search
 from rsa_caption.rsa import literal_listener, truthful_speaker
 
 MOST_RIVALS = 2  # in one search: the images that the caption fits best
@@ -39,30 +38,32 @@ SURE = 0.95  # a listener that is surer than this gains nothing more
 ALPHA = 0.3
 FIT_WEIGHT = 0.05  # of the checker's score of the photo, which is a further sign of truth
 
-Search = Callable[[str, Sequence[Job], Options], list[list[Hypothesis]]]  # `SearchWriter.search`
 
+class CautiousWriter(SearchWriter):
+    """Its first search is the literal one."""
 
-def escalate(drafts: list[Draft], run: Run, search: Search) -> list[Draft]:
-    """Choose each scored draft's caption, against its distractors."""
-    rivals = {n: some for n, draft in enumerate(drafts) if (some := _close_rivals(draft, run))}
-    choice = _Choice(drafts, run)
-    if run.options.has_lexicon:
-        choice.offer(dict(enumerate(_without_doubtful_ends(drafts, run))))
-    return choice.after_searching(rivals, search)
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._first_options = replace(run.options.baseline(), n_best=run.options.n_best)
 
+    def contrast(self, drafts: list[Draft]) -> list[Draft]:
+        """Choose each scored draft's caption, against its distractors."""
+        run = self._run
+        rivals = {n: some for n, draft in enumerate(drafts) if (some := _close_rivals(draft, run))}
+        choice = _Choice(drafts, run)
+        if run.options.has_lexicon:
+            choice.offer(dict(enumerate(_without_doubtful_ends(drafts, run))))
+        return choice.after_searching(rivals)
 
-def escalate_twins(drafts: list[Draft], twins: Rivals, run: Run, search: Search) -> list[Draft]:
-    """For the scored drafts that share a caption, and have not been told from their twins yet."""
-    rivals = {
-        position: some[:MOST_RIVALS]
-        for position, some in twins.items()
-        if not set(some) <= set(_close_rivals(drafts[position], run))
-    }
-    drafts = list(drafts)
-    for position, some in rivals.items():  # the listener must now see the twins too
-        draft = drafts[position]
-        drafts[position] = draft.with_hypotheses(draft.hypotheses, Trial((draft.photo,), (*some,)))
-    return _Choice(score(drafts, run), run).after_searching(rivals, search)
+    def separate(self, drafts: list[Draft], twins: Rivals) -> list[Draft]:
+        """Choose again for the drafts that have not been told from their twins yet."""
+        rivals = {
+            position: some[:MOST_RIVALS]
+            for position, some in twins.items()
+            if not set(some) <= set(_close_rivals(drafts[position], self._run))
+        }
+        drafts = [each.against(rivals[n]) if n in rivals else each for n, each in enumerate(drafts)]
+        return _Choice(score(drafts, self._run), self._run).after_searching(rivals)
 
 
 class _Choice:
@@ -74,24 +75,24 @@ class _Choice:
         self._run = run
         self._taken = {draft.caption_key for draft in drafts}
 
-    def after_searching(self, rivals: Rivals, search: Search) -> list[Draft]:
+    def after_searching(self, rivals: Rivals) -> list[Draft]:
         """The best drafts, once those with rivals have been extended and, if need be, replaced."""
         for extends in (True, False):
             positions = [n for n in rivals if extends or _close_rivals(self._best[n], self._run)]
             plain = [self._plain[position] for position in positions]
             trials = [Trial((self._plain[n].photo,), tuple(rivals[n])) for n in positions]
-            proposals = _proposals(plain, trials, extends, self._run, search)
+            proposals = _proposals(plain, trials, extends, self._run)
             self.offer(dict(zip(positions, proposals, strict=True)))
         return self._best
 
     def offer(self, proposals: Mapping[int, Sequence[Draft]]) -> None:
-        """Take, for the draft at each position, the first of its best candidates."""
+        """Replace the draft at each position with its best proposal, if S1 prefers that one."""
         run = self._run
-        fields = {n: [self._best[n], *some] for n, some in proposals.items() if some}
-        candidates = score([each for field in fields.values() for each in field], run)
+        contests = {n: [self._best[n], *some] for n, some in proposals.items() if some}
+        candidates = score([each for contest in contests.values() for each in contest], run)
         rated = iter(zip(candidates, _log_truths(candidates, run), strict=True))
-        for position, field in fields.items():
-            holder, *others = islice(rated, len(field))
+        for position, contest in contests.items():
+            holder, *others = islice(rated, len(contest))
             allowed = [each for each in others if self._may_take(position, each[0])]
             self._best[position], _ = max([holder, *allowed], key=lambda each: self._s1(*each))
             self._taken.add(self._best[position].caption_key)
@@ -145,39 +146,33 @@ def _without_doubtful_ends(drafts: Sequence[Draft], run: Run) -> list[list[Draft
 
 
 def _proposals(
-    drafts: Sequence[Draft], trials: Sequence[Trial], extends: bool, run: Run, search: Search
+    drafts: Sequence[Draft], trials: Sequence[Trial], extends: bool, run: Run
 ) -> list[list[Draft]]:
     """For each draft, what it might become, in the order of preference."""
     width = max(run.options.beam, LEAST_BEAM)
     options = replace(run.options, beam=width, n_best=width)
     stems = [_stem(draft, run) if extends else "" for draft in drafts]
     jobs = list(map(Draft.job, drafts, trials, stems))
-    beams = search("extending" if extends else "replacing", jobs, options)
+    beams = search("extending" if extends else "replacing", jobs, options, run)
     if extends:
         beams = [_shortest_first(b, stem, run) for b, stem in zip(beams, stems, strict=True)]
     beams = [[hypothesis for hypothesis in beam if not hypothesis.truncated] for beam in beams]
-    if run.stages.tidy:
-        beams = tidied(drafts, beams, run)
-    proposals = []
-    for draft, trial, beam in zip(drafts, trials, beams, strict=True):
-        room = draft.context.room(options.max_characters) or math.inf
-        proposals.append(
-            [
-                draft.with_hypotheses([new, *draft.hypotheses][: run.options.n_best], trial)
-                for new in different(beam)
-                if len(new.text) <= room
-            ]
-        )
-    return proposals
+    return [
+        [
+            draft.with_hypotheses([new, *draft.hypotheses][: run.options.n_best], trial)
+            for new in different(beam)
+            if len(new.text) <= run.room(draft)
+        ]
+        for draft, trial, beam in zip(drafts, trials, tidied(drafts, beams, run), strict=True)
+    ]
 
 
 def _stem(draft: Draft, run: Run) -> str:
     """What to extend: the caption or, if that leaves too little room, as many clauses as do."""
     whole = run.language.without_full_stop(draft.text)
-    room = draft.context.room(run.options.max_characters) or math.inf
     stems = [*run.language.shortenings(whole, keep=len(run.options.prefix) - 1), whole]
     stems = [run.language.without_full_stop(stem) for stem in stems]
-    roomy = [stem for stem in stems if stem and len(stem) + ROOM_TO_EXTEND <= room]
+    roomy = [stem for stem in stems if stem and len(stem) + ROOM_TO_EXTEND <= run.room(draft)]
     return roomy[-1] if roomy else whole
 
 
@@ -193,5 +188,5 @@ def _shortest_first(beam: Sequence[Hypothesis], stem: str, run: Run) -> list[Hyp
 
 
 def _letters(text: str) -> int:
-    """Not every language has spaces to count words by."""
+    """Measure a text in letters, since not every language has spaces to count words by."""
     return sum(map(len, wording.words_of(text)))
