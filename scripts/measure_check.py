@@ -48,7 +48,9 @@ def main(
     }
     for kind, names in kinds.items():
         pairs = zip(group.members, names, strict=True)
-        texts = [verdicts.Text(0, each, each.name, name) for each, its in pairs for name in its]
+        texts = [
+            verdicts.Text(0, each.identity, each.name, name) for each, its in pairs for name in its
+        ]
         records = verdicts.judge_texts([group], texts, checker, DEFAULT_DISTRACTORS, cache_dir, {})
         findings = [[DOES_NOT_FIT], [DOES_NOT_FIT, FITS_A_RIVAL]]
         if kind == "own name":  # a swap repeats names only because each is drawn many times

@@ -123,7 +123,7 @@ def caption(
     from rsa_caption.cli.inputs import read_inputs
     from rsa_caption.collection import sidecars as text_files
     from rsa_caption.collection.job import Destinations, Job
-    from rsa_caption.collection.settings import Command
+    from rsa_caption.collection.settings import Run
     from rsa_caption.collection.templates import Templates
     from rsa_caption.datasets.groups import select_targets
 
@@ -154,15 +154,7 @@ def caption(
         replace_sidecars=replace_sidecars,
         overwrite=overwrite,
     )
-    command = Command(
-        given=frozenset([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
-        preset=preset and preset_name(preset),
-        model_alias=_alias(model, preset) if server is None else None,
-        is_default_model=model is None and preset is None and server is None,
-        table=table,
-        digest=_digest(arguments, model_files),
-    )
-    job = Job(found, destinations, command, templates)
+    job = Job(found, destinations, templates, table, _digest(arguments, model_files))
     try:
         records = job.repeat_if_unchanged()
         if records is None:
@@ -188,7 +180,14 @@ def caption(
             checker = configured.stages.checker and decoding.get(
                 "checker", captioner.stages.checker
             )
-            records = job.run(configured, _names(str(chosen_model), checker, decoding.get("guide")))
+            asked = Run(
+                settings={"preset": preset and preset_name(preset)},
+                given=sorted([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
+                model_alias=_alias(model, preset) if server is None else None,
+                is_default_model=model is None and preset is None and server is None,
+                names=_names(str(chosen_model), checker, decoding.get("guide")),
+            )
+            records = job.run(configured, asked)
             common.note_unfamiliar(records)
     except KeyboardInterrupt:
         log.warning("stopped%s", ": the same command goes on from here" if output else "")

@@ -30,7 +30,7 @@ def demo(
         check_output("--report", report, inputs=[])
 
     from rsa_caption.collection.job import Destinations, Job
-    from rsa_caption.collection.settings import Command
+    from rsa_caption.collection.settings import Run
     from rsa_caption.datasets.groups import read_groups
     from rsa_caption.pipeline.captioner import load
 
@@ -39,9 +39,11 @@ def demo(
     captioner = load(
         model or DEFAULT_MODEL, preset=preset, device=device, encoder=encoder, exact=exact
     )
-    command = Command(preset=preset and preset_name(preset))
-    job = Job(read_groups(PHOTOS / "groups.csv"), Destinations("table", report=report), command)
-    records = job.run(captioner.configured(), {"model": model or model_of(preset)})
+    asked = Run(
+        {"preset": preset and preset_name(preset)}, names={"model": model or model_of(preset)}
+    )
+    job = Job(read_groups(PHOTOS / "groups.csv"), Destinations("table", report=report))
+    records = job.run(captioner.configured(), asked)
     credit = (PHOTOS / "CREDITS.txt").read_text(encoding="utf-8")
     where = f"Open {report}" if report else "Add --report demo.html"
     print(f"\n{credit}{where} to see the captions beside them.", file=sys.stderr)

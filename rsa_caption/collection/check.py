@@ -70,7 +70,7 @@ def _texts_of(groups: Sequence[Group]) -> list[Text]:
     texts = []
     for number, member, listing in listed:
         text = beside.get(member.path) if listing.text is None else listing.text or None
-        texts.append(Text(number, member, listing.name, text))
+        texts.append(Text(number, member.identity, listing.name, text))
     return texts
 
 
@@ -94,25 +94,20 @@ def _store(
 
     An earlier run's settings stay, since its corrections do.
     """
-    store = output.store
     last = output.last_run
     templates = Templates(groups[0].members[0].cells, last.settings.get("template"), last.prompt)
     plan = Plan(listings_of(groups, templates, output.folder), output)
-    with store.transaction():
-        output.merge()
-        before = store.rows()
+    with output.updating() as before:
         rows = plan.checked_rows(records, before)  # the listed ones come first
         for record, row in zip(records, list(rows.values()), strict=False):
             if _is_accepted(record, row):
                 review = [reason for reason in row.review if reason not in FAULTS]
                 rows[row.id] = row.with_fields(review=review)
                 record["review"] = []
-        store.save_all(rows, before)
+        output.store.save_all(rows, before)
         if any(_is_lost(old, rows[id_]) for id_, old in before.items()):
             output.ask_for_backup()
-        stored = stored_table(table, output.folder) if table else None
-        output.last_run = replace(last, table=stored, is_finished=True)
-    output.catch_up()
+        output.last_run = replace(last, table=stored_table(table, output.folder), is_finished=True)
 
 
 def _is_lost(old: Row, row: Row) -> bool:

@@ -16,20 +16,21 @@ from rsa_caption.collection.matching import is_same_cell
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import folder_of, path_at, stamp_of
 from rsa_caption.collection.placeholders import is_placeholder
-from rsa_caption.collection.rows import Row, Rows, columns_of
-from rsa_caption.collection.settings import Command, Run, as_stored, check_rerun, stored_table
-from rsa_caption.collection.sidecars import DEFAULT_EXTENSION, Sidecar, write_sidecars
+from rsa_caption.collection.plan import Plan
+from rsa_caption.collection.rows import Rows, columns_of
+from rsa_caption.collection.settings import Run, as_stored, check_rerun, stored_table
+from rsa_caption.collection.sidecars import DEFAULT_EXTENSION, SidecarWriter
 from rsa_caption.collection.templates import Templates, check_room
 from rsa_caption.datasets.captions import read_sidecars
 from rsa_caption.datasets.groups import Group, download_photos
+from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError
 from rsa_caption.io.database import database_of
 from rsa_caption.io.outputs import is_stream, locked
 from rsa_caption.io.records import Record
 
 if TYPE_CHECKING:  # a rerun with nothing to do imports no torch
-    from rsa_caption.collection.plan import Plan
-    from rsa_caption.collection.records import Outcome
+    from rsa_caption.collection.records import Captioned
     from rsa_caption.pipeline.captioner import Captioner
 
 DRAFT_PAUSE = 20  # times as long as writing the drafts took, so that it costs little at any size
@@ -54,27 +55,32 @@ class Destinations:
 class Job:
     """The groups to caption, and where their captions go.
 
-    Both ways to do it return the rows' own fields. A row whose sidecar could not be written has
-    that as its `error`.
+    `run` and `repeat_if_unchanged` return the rows' own fields. A row whose sidecar could not be
+    written has that as its `error`.
+
+    Args:
+        table: The groups file, if there is one.
+        command_digest: Equal for two commands that would load the same models with the same
+            settings. None if that cannot be told without loading them.
     """
 
     def __init__(
         self,
         groups: Sequence[Group],
         to: Destinations,
-        command: Command | None = None,
         templates: Templates | None = None,
+        table: TableSource | None = None,
+        command_digest: str | None = None,
     ) -> None:
         self._groups = groups
         self._to = to
-        self._command = command or Command()
         self._templates = templates or Templates()
+        self._table = table
+        self._command_digest = command_digest
         self._path = to.output if to.output and not is_stream(to.output) else None
         self._folder = folder_of(self._path or Path("output"))
         self._listings = listings_of(groups, self._templates, self._folder)
-        self._beside = _sidecar_texts(groups, to.sidecar_extension) if to.only_missing else {}
-        self._left_alone = _with_text(groups, self._beside) if to.only_missing else set()
-        self._digest: str | None = None  # of the inputs, as the run found them
+        self._left_alone = _with_text(groups, to.sidecar_extension) if to.only_missing else set()
 
     def repeat_if_unchanged(self) -> list[Record] | None:
         """Do the job with no model, if it was finished before and nothing has changed since."""
@@ -89,25 +95,24 @@ class Job:
             log.info("nothing has changed since the last run: encoded 0, searched for 0")
             return self._publish(output.store.rows(), output, output.last_run)
 
-    def run(self, captioner: "Captioner", names: Mapping[str, str] | None = None) -> list[Record]:
+    def run(self, captioner: "Captioner", asked: Run | None = None) -> list[Record]:
         """Do the job, going on from any earlier run on the same output. Only rank 0 writes.
 
-        `names` are what the user calls the model, the checker and the guide.
+        `asked` has what only the command line knows, such as the flags and the models' names.
         """
-        from rsa_caption.collection.plan import Plan
-        from rsa_caption.collection.records import Outcome, caption_photos
+        from rsa_caption.collection.records import caption_photos
         from rsa_caption.parallel import from_main_process, is_main_process
 
         to = self._to
         self._check_limits(captioner)
-        run = self._described(captioner, names or {})
+        run = self._described(captioner, asked or Run())
         if not is_main_process():
             caption_photos(captioner, self._groups, from_main_process({}), ask_again=to.overwrite)
             return []
 
         with self._opened() as output:
             not_downloaded = download_photos(self._groups)
-            self._digest = self._digest_of_inputs()
+            digest = self._digest_of_inputs()
             has_old_defaults = output is not None and self._start(output, run)
             plan = Plan(self._listings, output, has_old_defaults, to.only_missing, self._left_alone)
             requests = from_main_process(plan.requests(captioner.options.max_characters))
@@ -117,42 +122,35 @@ class Job:
                     captioner, self._groups, requests, work, on_first, ask_again=to.overwrite
                 )
             log.info("encoded %d, searched for %d", done.encoded, done.searched)
-            for photo in [photo for photo in done.outcomes if photo[1] in not_downloaded]:
-                done.outcomes[photo] = Outcome({"error": not_downloaded[photo[1]]})
+            for (_, identity), fields in done.results.items():
+                if identity in not_downloaded:
+                    fields["error"] = not_downloaded[identity]
             if output:
-                rows = self._finish(output, plan, done.outcomes, done.stale)
+                rows = self._finish(output, plan, done, digest)
             else:
-                rows = plan.final_rows(done.outcomes, {})
+                rows = plan.final_rows(done.results, {})
                 records = [row.fields | row.cells for row in rows.values()]
                 writers.write(records, to.format, to.output, columns_of(rows.values()))
             return self._publish(rows, output, output.last_run if output else run)
 
     def _digest_of_inputs(self) -> str | None:
         """Changes with the command, any listing and any photo's file."""
-        if self._command.digest is None or self._to.overwrite or self._path is None:
+        if self._command_digest is None or self._to.overwrite or self._path is None:
             return None
-        digest = sha256(self._command.digest.encode())
+        digest = sha256(self._command_digest.encode())
         for photo, blank, is_target in self._listings:
             file = (blank.place, stamp_of(Path(photo[1])), is_target, photo in self._left_alone)
             row = (blank.fields, blank.cells_json, blank.frame, blank.prompt)
             digest.update(ascii((file, row)).encode())
         return digest.hexdigest()
 
-    def _described(self, captioner: "Captioner", names: Mapping[str, str]) -> Run:
-        command = self._command
-        settings = {**captioner.signature.settings, "preset": command.preset}
-        settings["format"] = self._to.format
+    def _described(self, captioner: "Captioner", asked: Run) -> Run:
+        settings = {**captioner.signature.settings, **asked.settings, "format": self._to.format}
         if self._templates.template is not None:
             settings["template"] = self._templates.template
-        return Run(
-            settings=as_stored(settings),
-            given=sorted(command.given),
-            model_alias=command.model_alias,
-            is_default_model=command.is_default_model,
-            names=dict(names),
-            table=stored_table(command.table, self._folder) if command.table else None,
-            prompt=self._templates.typed_prompt,
-        )
+        table = stored_table(self._table, self._folder)
+        prompt = self._templates.typed_prompt
+        return replace(asked, settings=as_stored(settings), table=table, prompt=prompt)
 
     def _check_limits(self, captioner: "Captioner") -> None:
         from rsa_caption.decoding.trials import check_size
@@ -197,34 +195,28 @@ class Job:
                 _forget_machine_captions(output)
         return has_old_defaults
 
-    def _finish(
-        self,
-        output: Output,
-        plan: "Plan",
-        outcomes: Mapping[Photo, "Outcome"],
-        stale: Sequence[str],
-    ) -> Rows:
-        """Save the final rows, with any edits made during the run, and write the output."""
+    def _finish(self, output: Output, plan: Plan, done: "Captioned", digest: str | None) -> Rows:
+        """Save the final rows, with any edits made during the run, and write the output.
+
+        `digest` is that of the inputs, as the run found them.
+        """
         store = output.store
-        with store.transaction():
-            output.merge()
-            before = store.rows()
-            rows = plan.final_rows(outcomes, before)
+        with output.updating() as before:
+            rows = plan.final_rows(done.results, before)
             store.save_all(rows, before)
             last = _captions(before) if output.last_run.is_finished else {}
             loses_most = 2 * len(last.keys() - _captions(rows).keys()) > len(last)
             if (loses_most and not self._to.overwrite) or _loses_added_cells(before, rows):
                 output.ask_for_backup()
             if not (loses_most or self._to.only_missing):
-                for key in stale:
+                for key in done.stale:
                     del store.work[key]
             output.last_run = replace(output.last_run, is_finished=True)
             changes = store.changes
-        output.catch_up()
         _note_changes(last, rows)
         has_failed = any("error" in row.fields for row in rows.values() if row.is_shown)
         if not (has_failed or output.is_behind or plan.was_edited(before)):
-            store.state["finished"] = [self._digest, changes, output.file.digest]
+            store.state["finished"] = [digest, changes, output.file.digest]
         return rows if store.changes == changes else store.rows()
 
     def _publish(self, rows: Rows, output: Output | None, run: Run) -> list[Record]:
@@ -234,7 +226,7 @@ class Job:
         for group in self._groups:
             for member in group.members:
                 paths |= {(str(group.id), each.name): member.path for each in member.listings}
-        errors = self._write_sidecars(shown, paths, output) if self._to.sidecars else {}
+        errors = self._sidecar_writer(output).write(shown, paths) if self._to.sidecars else {}
         if self._to.report:
             from rsa_caption.collection.page import save_page  # slow to import
 
@@ -250,59 +242,42 @@ class Job:
             for row in shown
         ]
 
-    def _write_sidecars(
-        self, rows: Sequence[Row], paths: Mapping[tuple[str, str], Path], output: Output | None
-    ) -> dict[str, str]:
-        """Returns the errors, by row. Of a photo's rows, one that a person corrected wins."""
+    def _sidecar_writer(self, output: Output | None) -> SidecarWriter:
         to = self._to
-        sidecars = []
-        left_behind = output.store.captions_by_place() if output else {}  # by renamed photos
-        for row in sorted(rows, key=lambda row: (not row.text, not row.is_final)):
-            if not (row.caption is None or "error" in row.fields or NOT_LISTED in row.review):
-                path = paths[row.group, row.image]
-                earlier = output.store.captions(row.id) if output else []
-                earlier += left_behind.get(row.place, ())
-                if is_placeholder(self._beside.get(path, ""), row.image):
-                    earlier.append(self._beside[path])
-                sidecars.append(Sidecar(row.id, path, row.text, earlier))
-        table = self._command.table
-        taken = [path for path in (to.output, to.report, table and table.path) if path]
+        taken = [path for path in (to.output, to.report, self._table and self._table.path) if path]
         if output:
             taken.append(database_of(output.path))
             output.last_run = replace(output.last_run, sidecar_extension=to.sidecar_extension)
-
-        def keep(path: str, text: str) -> None:
-            if output:
-                output.store.keep_replaced(path, text)
-
-        replaces = to.replace_sidecars and not to.only_missing
-        return write_sidecars(sidecars, to.sidecar_extension, taken, keep if replaces else None)
+        return SidecarWriter(
+            to.sidecar_extension,
+            taken,
+            output.store if output else None,
+            replaces_all=to.replace_sidecars and not to.only_missing,
+            replaces_placeholders=to.only_missing,
+        )
 
 
 @contextmanager
 def _showing_drafts(
-    output: Output | None, plan: "Plan"
-) -> Iterator[Callable[[Photo, "Outcome"], None] | None]:
+    output: Output | None, plan: Plan
+) -> Iterator[Callable[[Photo, Record], None] | None]:
     """Gives a callback that writes captions as they are found, until a first run has finished."""
     if output is None or output.last_run.is_finished:
         yield None
         return
-    drafts: dict[Photo, Outcome] = {}
+    drafts: dict[Photo, Record] = {}
     next_write = 0.0
 
     def write() -> None:
         nonlocal next_write
         start = time.monotonic()
-        with output.store.transaction():
-            output.merge()
-            before = output.store.rows()
+        with output.updating() as before:
             output.store.save_all(plan.draft_rows(drafts, before), before)
-        output.catch_up()
         drafts.clear()
         next_write = start + DRAFT_PAUSE * (time.monotonic() - start)
 
-    def on_first(photo: Photo, outcome: "Outcome") -> None:
-        drafts[photo] = outcome
+    def on_first(photo: Photo, fields: Record) -> None:
+        drafts[photo] = fields
         if time.monotonic() >= next_write:
             write()
 
@@ -324,13 +299,10 @@ def _forget_machine_captions(output: Output) -> None:
         output.store.save(replace(row, earlier=None, is_adopted=False) for row in renewed)
 
 
-def _sidecar_texts(groups: Sequence[Group], extension: str) -> dict[Path, str]:
-    files = [member.path for group in groups for member in group.members if member.path.is_file()]
-    return {each.image: each.caption.strip() for each in read_sidecars(files, [extension])}
-
-
-def _with_text(groups: Sequence[Group], beside: Mapping[Path, str]) -> set[Photo]:
+def _with_text(groups: Sequence[Group], extension: str) -> set[Photo]:
     """The photos that have more than a placeholder in their table or in a sidecar."""
+    files = [member.path for group in groups for member in group.members if member.path.is_file()]
+    beside = {each.image: each.caption.strip() for each in read_sidecars(files, [extension])}
     photos = {
         (number, member.identity)
         for number, group in enumerate(groups)

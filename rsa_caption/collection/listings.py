@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rsa_caption.collection.fields import passed_through
 from rsa_caption.collection.matching import pair_up
-from rsa_caption.collection.photos import picture_keys, place_of
+from rsa_caption.collection.photos import place_of
 from rsa_caption.collection.rows import Row, Rows
-from rsa_caption.collection.store import Store
 from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.groups import Group, Member
 
@@ -59,21 +57,9 @@ def blank_row(member: Member, group: str | int, place: str, templates: Templates
     )
 
 
-def with_picture_keys(rows: Sequence[Row], store: Store, folder: Path) -> list[Row]:
-    """The rows, each with the key of the picture that its file shows now."""
-    keys = picture_keys(store, (row.place for row in rows if row.place), folder)
-    return [replace(row, picture_key=keys.get(row.place or "")) for row in rows]
-
-
 def find_rows(blanks: Sequence[Row], rows: Rows) -> dict[int, str]:
     """The id of each blank's stored row, by the blank's position, where it has one."""
-    ids: dict[int, str] = {}
-    for sign_of in SIGNS:
-        taken = set(ids.values())
-        new = {n: sign_of(blank) for n, blank in enumerate(blanks) if n not in ids}
-        old = {id_: sign_of(row) for id_, row in rows.items() if id_ not in taken and sign_of(row)}
-        ids |= pair_up(new, old, lambda n: _cells(blanks[n]), lambda id_: _cells(rows[id_]))
-    return ids
+    return pair_up(dict(enumerate(blanks)), rows, SIGNS, _cells)
 
 
 def is_photo_replaced(old: Row, blank: Row) -> bool:

@@ -11,8 +11,8 @@ from rsa_caption.io.records import as_typed
 from rsa_caption.io.tables import caseless
 from rsa_caption.io.text import printable
 
-New = TypeVar("New")
-Old = TypeVar("Old")
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 Cells = Mapping[str, object]
 
 COMMON = 50  # rows of one photo: a value that more of them share tells none apart
@@ -22,24 +22,26 @@ SHOWN_DIGITS = 1e-5  # a spreadsheet saves a long number as 1.23457E+12
 
 
 def pair_up(
-    new: Mapping[New, Hashable],
-    old: Mapping[Old, Hashable],
-    cells_of_new: Callable[[New], Cells],
-    cells_of_old: Callable[[Old], Cells],
-) -> dict[New, Old]:
-    """Pair new rows with old rows of the same photo. Both are given as their photo, by row.
+    new: Mapping[int, Item],
+    old: Mapping[str, Item],
+    signs: Sequence[Callable[[Item], Hashable]],
+    cells_of: Callable[[Item], Cells],
+) -> dict[int, str]:
+    """Pair new rows with old rows that have the same sign of their photo. Each is tried in turn.
 
     Of one photo's rows, those with the most cells in common pair first, and the rest in order.
     """
-    old_by_photo = _by_photo(old)
-    pairs = {}
-    for photo, news in _by_photo(new).items():
-        olds = old_by_photo.get(photo, [])
-        if len(news) == len(olds) == 1:
-            pairs[news[0]] = olds[0]
-        elif olds:
-            alike = _most_alike(list(map(cells_of_new, news)), list(map(cells_of_old, olds)))
-            pairs |= {news[position]: olds[other] for position, other in alike.items()}
+    pairs: dict[int, str] = {}
+    for sign_of in signs:
+        old_by_sign = _by_sign(old, sign_of, skipped=set(pairs.values()))
+        for sign, news in _by_sign(new, sign_of, skipped=set(pairs)).items():
+            olds = old_by_sign.get(sign, [])
+            if len(news) == len(olds) == 1:
+                pairs[news[0]] = olds[0]
+            elif olds:
+                new_cells = [cells_of(new[key]) for key in news]
+                alike = _most_alike(new_cells, [cells_of(old[key]) for key in olds])
+                pairs |= {news[position]: olds[other] for position, other in alike.items()}
     return pairs
 
 
@@ -78,11 +80,14 @@ def _value(cell: object) -> str | float:
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else text
 
 
-def _by_photo(photos: Mapping[New, Hashable]) -> dict[Hashable, list[New]]:
-    rows = defaultdict(list)
-    for row, photo in photos.items():
-        rows[photo].append(row)
-    return rows
+def _by_sign(
+    rows: Mapping[Key, Item], sign_of: Callable[[Item], Hashable], skipped: set[Key]
+) -> dict[Hashable, list[Key]]:
+    keys = defaultdict(list)
+    for key, row in rows.items():
+        if key not in skipped and (sign := sign_of(row)):
+            keys[sign].append(key)
+    return keys
 
 
 def _marks(cells: Cells) -> set[Hashable]:

@@ -143,14 +143,11 @@ def _match(records: Sequence[Record], rows: Rows, store: Store) -> dict[int, str
             fold = as_saved if record["image"] in names else _ascii
             if any(fold(record["image"]) == fold(each.image) for each in revisions):
                 ids[number] = row.id
-    for fold in (as_saved, _ascii):
-        matched = set(ids.values())
-        new = {n: fold(record["image"]) for n, record in enumerate(records) if n not in ids}
-        old = {id_: fold(row.image) for id_, row in rows.items() if new and id_ not in matched}
-        ids |= pair_up(
-            new, old, lambda n: _cells(records[n]), lambda id_: _cells(rows[id_].record(""))
-        )
-    return ids
+    matched = set(ids.values())
+    new = {number: record for number, record in enumerate(records) if number not in ids}
+    old = {id_: row.record("") for id_, row in rows.items() if new and id_ not in matched}
+    signs = (lambda record: as_saved(record["image"]), lambda record: _ascii(record["image"]))
+    return ids | pair_up(new, old, signs, _cells)
 
 
 def _part(record: Record, name: str) -> str:

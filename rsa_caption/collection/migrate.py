@@ -20,8 +20,15 @@ from xml.sax.saxutils import escape
 from pydantic import BaseModel
 
 from rsa_caption.collection.fields import EDITED, MACHINE, PHOTO_REPLACED
+from rsa_caption.collection.listings import is_photo_replaced
 from rsa_caption.collection.merge import adopted
-from rsa_caption.collection.photos import PhotoFile, folder_of, guess_place, path_at, picture_keys
+from rsa_caption.collection.photos import (
+    PhotoFile,
+    folder_of,
+    guess_place,
+    path_at,
+    with_picture_keys,
+)
 from rsa_caption.collection.readers import parse_output
 from rsa_caption.collection.rows import Row, Rows, new_id
 from rsa_caption.collection.settings import Run
@@ -219,9 +226,9 @@ def _rows_of_output(output: Path, old: _OldSettings) -> Rows:
 
 def _note_pictures(rows: Rows, store: Store, folder: Path) -> None:
     """Note each photo's picture now, before anything tags it. An old row's digest is its key."""
-    keys = picture_keys(store, (row.place for row in rows.values() if row.place), folder)
-    for row in rows.values():
-        if row.place in keys and row.picture_key not in (None, keys[row.place]):
+    for now in with_picture_keys(list(rows.values()), store, folder):
+        row = rows[now.id]
+        if row.place and is_photo_replaced(row, now):
             # The old `export --xmp` changed the file's digest, and left our text in it.
             content = content_of(path_at(row.place, folder))
             texts = (escape(text, {"'": "&#39;", '"': "&quot;"}) for text in store.captions(row.id))

@@ -7,7 +7,8 @@ spreadsheet can all work at once.
 import hashlib
 import logging
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -17,7 +18,7 @@ from rsa_caption.collection.merge import merge
 from rsa_caption.collection.migrate import delete_old_files, import_old_files
 from rsa_caption.collection.photos import folder_of, stamp_of
 from rsa_caption.collection.readers import parse_output
-from rsa_caption.collection.rows import columns_of, roster_of
+from rsa_caption.collection.rows import Rows, columns_of, roster_of
 from rsa_caption.collection.settings import Run
 from rsa_caption.collection.store import Store
 from rsa_caption.errors import InputError
@@ -142,6 +143,14 @@ class Output:
             if parsed.records:
                 has_more |= merge(self.store, parsed.records, self.folder, parsed.is_whole)
             self.store.state["file"] = (sha256(content), len(content), has_more, parsed.fault)
+
+    @contextmanager
+    def updating(self) -> Iterator[Rows]:
+        """One transaction, which is given the rows with the file's edits. The file follows it."""
+        with self.store.transaction():
+            self.merge()
+            yield self.store.rows()
+        self.catch_up()
 
     def catch_up(self) -> None:
         """Rewrite the file if it is behind the store. If it is locked, say so and go on."""

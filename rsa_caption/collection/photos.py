@@ -1,13 +1,15 @@
 """Where a photo lies, and which picture it shows, whatever its name and its tags."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tqdm import tqdm
 
+from rsa_caption.collection.rows import Row
 from rsa_caption.collection.store import Store
 from rsa_caption.errors import InputError
 from rsa_caption.images.regions import identity, image_exists, split_region
@@ -57,10 +59,11 @@ def stamp_of(path: Path) -> str | None:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def picture_keys(store: Store, places: Iterable[str], folder: Path) -> dict[str, str]:
-    """For each photo that can be read, the SHA-256 of the file that first showed its picture.
+def with_picture_keys(rows: Sequence[Row], store: Store, folder: Path) -> list[Row]:
+    """The rows, each with the key of the picture that its file shows now, if that can be read.
 
-    Rows and paid answers are stored under that key, so they survive a rename and a tagging.
+    The key is the SHA-256 of the file that first showed the picture.
+    Rows and paid answers are stored under it, so they survive a rename and a tagging.
     A file is hashed only if its stamp is new, and decoded only if its bytes are.
     """
     from rsa_caption.images.digests import file_digest, picture_digest  # slow to import
@@ -87,10 +90,10 @@ def picture_keys(store: Store, places: Iterable[str], folder: Path) -> dict[str,
         key = next((each.key for each in seen if each and each.picture == picture), sha256)
         return PhotoFile(stamp, sha256, picture, key)
 
-    unique = list(dict.fromkeys(places))
+    places = list(dict.fromkeys(row.place for row in rows if row.place))
     with quiet_pillow(), ThreadPoolExecutor(THREADS) as pool:
-        found = tqdm(pool.map(read, unique), "photos", len(unique), leave=False, disable=None)
-        files = {place: file for place, file in zip(unique, found, strict=True) if file}
-    named = {ascii(place): file for place, file in files.items()}
-    store.files.update({name: file for name, file in named.items() if file != known.get(name)})
-    return {place: file.key for place, file in files.items()}
+        found = tqdm(pool.map(read, places), "photos", len(places), leave=False, disable=None)
+        files = {ascii(place): file for place, file in zip(places, found, strict=True) if file}
+    store.files.update({name: file for name, file in files.items() if file != known.get(name)})
+    keys = {name: file.key for name, file in files.items()}
+    return [replace(row, picture_key=keys.get(ascii(row.place))) for row in rows]

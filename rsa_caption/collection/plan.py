@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from rsa_caption.collection.fields import (
     MACHINE,
@@ -19,14 +20,22 @@ from rsa_caption.collection.listings import (
     find_rows,
     is_photo_replaced,
     is_row_changed,
-    with_picture_keys,
 )
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.records import Outcome, Request
+from rsa_caption.collection.photos import with_picture_keys
 from rsa_caption.collection.rows import Row, Rows, new_id
 from rsa_caption.collection.sharing import with_shared_decisions
 from rsa_caption.io.records import Record
-from rsa_caption.pipeline.context import Context
+from rsa_caption.pipeline.context import NO_CONTEXT, Context
+
+
+class Request(NamedTuple):
+    """What the pipeline is to do for a photo."""
+
+    context: Context = NO_CONTEXT
+    is_wanted: bool = True  # or else it is only a distractor
+    key: str | None = None  # names it in stored work; by default the SHA-256 of its file
+    result: Record | None = None  # the stored fields of a kept machine caption
 
 
 class Plan:
@@ -78,26 +87,25 @@ class Plan:
         """What the pipeline is to do for each photo."""
         return {photo: self._request(photo, max_characters) for photo in self._blanks}
 
-    def draft_rows(self, outcomes: Mapping[Photo, Outcome], rows: Rows) -> Rows:
+    def draft_rows(self, results: Mapping[Photo, Record], rows: Rows) -> Rows:
         """The rows, and after them a draft for each photo that has its first caption."""
         drafts = dict(rows)
         for listing in self._listings:
             old = rows.get(listing.blank.id)
             is_new = old is None or not (old.is_shown or old.holds_work)
-            if is_new and listing.photo in outcomes:
-                row = _captioned(old, listing.blank, outcomes[listing.photo].fields)
+            if is_new and listing.photo in results:
+                row = _captioned(old, listing.blank, results[listing.photo])
                 drafts[row.id] = replace(row, earlier=None)
         return drafts
 
-    def final_rows(self, outcomes: Mapping[Photo, Outcome], rows: Rows) -> Rows:
+    def final_rows(self, results: Mapping[Photo, Record], rows: Rows) -> Rows:
         """The listed rows in order, and then the others. Those stay shown only if they hold work.
 
         `rows` are the store's as the run ends, since people may have edited them meanwhile.
         """
         final = {}
         for listing in self._listings:
-            outcome = outcomes.get(listing.photo)
-            fields = outcome.fields if outcome else {}
+            fields = results.get(listing.photo, {})
             if row := self._final_row(listing, rows.get(listing.blank.id), fields):
                 final[row.id] = row
         return _with_unlisted(final, rows)
@@ -229,6 +237,6 @@ def _captioned(old: Row | None, blank: Row, result: Record) -> Row:
     review = [reason for reason in row.review if reason not in (*UNTIL_REVIEWED, NOT_LISTED)]
     if PHOTO_REPLACED in old.review or (old.is_shown and is_photo_replaced(old, blank)):
         review.append(PHOTO_REPLACED)
-    caption = blank.frame.before + row.caption + blank.frame.after
+    caption = blank.framed(row.caption)
     captioned = row.with_fields(caption=caption, review=review, status=MACHINE)
     return replace(captioned, earlier=row.caption, is_adopted=False, follows=None)

@@ -44,7 +44,7 @@ class Row:
         added: The cells of columns that the user added to the output.
         is_shown: Whether the output holds the row. The store keeps it either way.
         place: The photo's real path from the output's folder.
-        picture_key: Names the picture that the photo showed. See `photos.picture_keys`.
+        picture_key: Names the picture that the photo showed. See `with_picture_keys`.
         frame: The template's text around the caption.
         prompt: What the model was asked, if that depends on the row.
         earlier: The machine's caption from the last finished run, without the frame.
@@ -164,8 +164,11 @@ class Row:
     @property
     def holds_work(self) -> bool:
         """Whether a person put anything in the row."""
-        has_cells = bool(self.filled_in)
-        return self.has_own_decision or has_cells
+        return self.has_own_decision or bool(self.filled_in)
+
+    def framed(self, words: str) -> str:
+        """The words within the row's template text."""
+        return self.frame.before + words + self.frame.after
 
     def with_fields(self, **changes: object) -> "Row":
         return replace(self, fields=self.fields | changes)

@@ -25,34 +25,14 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Command:
-    """How the user asked for a run.
+class Run:
+    """How the user asked for a run. The store remembers the last one.
 
     Attributes:
+        settings: The pipeline's signature, the preset and the format. Empty if they are not known.
         given: The names of the settings that flags gave. The others are at their defaults.
-        preset: Its name, if one was given.
         model_alias: The model's name, if it is one that a release may point at other weights.
         is_default_model: Whether neither a model nor a preset was named.
-        table: The groups file, if there is one.
-        digest: Equal for two commands that would load the same models with the same settings.
-            None if that cannot be told without loading them.
-    """
-
-    given: frozenset[str] = frozenset()
-    preset: str | None = None
-    model_alias: str | None = None
-    is_default_model: bool = False
-    table: TableSource | None = None
-    digest: str | None = None
-
-
-@dataclass(frozen=True)
-class Run:
-    """What the store remembers of a run.
-
-    Attributes:
-        settings: The pipeline's signature, and the output's format. Empty if they are not known.
-        given: As in `Command`, like `model_alias` and `is_default_model`.
         names: What the user calls the model, the checker and the guide, by setting.
         table: The fields of the groups file's `TableSource`, with paths from the output's folder.
         prompt: The prompt as the user typed it, with its {COLUMN}s.
@@ -95,8 +75,10 @@ def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(settings, default=repr)))
 
 
-def stored_table(table: TableSource, folder: Path) -> dict[str, Any]:
+def stored_table(table: TableSource | None, folder: Path) -> dict[str, Any] | None:
     """A table's fields, with paths from the output's folder."""
+    if table is None:
+        return None
     root = table.image_root and place_of(os.path.realpath(table.image_root), folder)
     cache = table.cache_dir and place_of(os.path.realpath(table.cache_dir), folder)
     # The names in a table start from its own folder, even if it is a link.

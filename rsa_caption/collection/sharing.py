@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from rsa_caption.collection.fields import APPROVED, DECORATIVE, EDITED, MACHINE, UNTIL_REVIEWED
 from rsa_caption.collection.rows import Row, Rows
-from rsa_caption.pipeline.context import Frame
 
 
 def with_shared_decisions(rows: Rows) -> Rows:
@@ -71,16 +70,12 @@ def _caption_for(row: Row, source: Row) -> str | None:
     if frame == row.frame or not caption:
         return caption
     words = caption.removeprefix(frame.before).removesuffix(frame.after)
-    return _framed(words, row.frame) if _framed(words, frame) == caption else None
+    return row.framed(words) if frame.before + words + frame.after == caption else None
 
 
 def _undecided_caption(row: Row) -> str:
     """What the row had before any decision. It is empty if a run has to write it again."""
-    return row.found_text or (_framed(row.earlier, row.frame) if row.earlier else "")
-
-
-def _framed(words: str, frame: Frame) -> str:
-    return frame.before + words + frame.after
+    return row.found_text or (row.framed(row.earlier) if row.earlier else "")
 
 
 def _following(row: Row, source: Row) -> Row:

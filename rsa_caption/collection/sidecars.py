@@ -5,11 +5,14 @@ import os
 import re
 import stat
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
+from rsa_caption.collection.fields import NOT_LISTED
+from rsa_caption.collection.placeholders import is_placeholder
+from rsa_caption.collection.rows import Row
+from rsa_caption.collection.store import Store
 from rsa_caption.datasets.addresses import is_download
 from rsa_caption.errors import InputError
 from rsa_caption.images.paths import SUFFIXES
@@ -33,15 +36,6 @@ REGIONS = "note: %d region(s) have no file of their own, so no text file, such a
 log = logging.getLogger(__name__)
 
 
-class Sidecar(NamedTuple):
-    """A caption to write beside its image."""
-
-    row: str  # its id
-    image: Path
-    caption: str
-    earlier: Sequence[str]  # the row's other captions, which we may have written there
-
-
 def sidecar_extension(typed: str) -> str:
     """The extension with its dot, whether or not that was typed."""
     extension = f".{typed.strip().removeprefix('.')}"
@@ -50,49 +44,14 @@ def sidecar_extension(typed: str) -> str:
     return extension
 
 
-def write_sidecars(
-    sidecars: Sequence[Sidecar],
-    extension: str,
-    taken: Sequence[Path],
-    on_replace: Callable[[str, str], None] | None,
-) -> dict[str, str]:
-    """Write all that can be written. Returns the errors, by row.
-
-    Args:
-        sidecars: An image that has several gets the first one's caption.
-        extension: With its dot.
-        taken: The run's own files, which are never a sidecar.
-        on_replace: If given, the user's texts are replaced too, and it is told each path and text.
-    """
-    writer = _Writer(sidecars, extension, taken, on_replace)
-    errors = {}
-    done = set()
-    for sidecar in sidecars:
-        place = _place_of(sidecar.image)
-        if split_region(sidecar.image)[1]:
-            writer.skipped[REGIONS].append(sidecar.image)
-        elif is_download(sidecar.image):
-            writer.skipped[DOWNLOADS].append(sidecar.image)
-        elif place not in done:
-            done.add(place)
-            try:
-                writer.write(sidecar)
-            except OSError as error:
-                errors[sidecar.row] = f"cannot write {error.filename}: {error.strerror}"
-    for note, paths in writer.skipped.items():
-        log.warning(note, len(set(paths)), paths[0])
-    return errors
-
-
-def renew_sidecar(sidecar: Sidecar, extension: str) -> None:
-    """Put the caption in a text file that is there already, if that still holds our text."""
-    image = sidecar.image
+def renew_sidecar(image: Path, extension: str, caption: str, earlier: Iterable[str]) -> None:
+    """Put the caption in the image's text file, if there is one and it holds an earlier caption."""
     paths = (image.with_name(stem + extension) for stem in (image.name, image.stem))
     path = next((path for path in paths if path.exists()), None)
-    ours = {as_utf8(text) for text in (*sidecar.earlier, "")}
+    ours = {as_utf8(text) for text in (*earlier, "")}
     if path and not path.is_symlink() and _held(path) in ours:
         try:
-            _write(path, sidecar.caption)
+            _write(path, caption)
         except OSError as error:
             log.warning("note: cannot write %s: %s", error.filename, error.strerror)
 
@@ -118,37 +77,73 @@ class Folder:
         return self._stems[folded_name(stem)] > 1
 
 
-class _Writer:
+class SidecarWriter:
+    """Writes one run's sidecars. A file that holds someone else's text stays, with a note.
+
+    Args:
+        extension: With its dot.
+        taken: The run's own files, which are never a sidecar.
+        store: Knows the captions that we wrote before, and keeps the texts that are replaced.
+    """
+
     def __init__(
         self,
-        sidecars: Sequence[Sidecar],
         extension: str,
         taken: Sequence[Path],
-        on_replace: Callable[[str, str], None] | None,
+        store: Store | None,
+        replaces_all: bool,
+        replaces_placeholders: bool,
     ) -> None:
-        self.skipped: dict[str, list[Path]] = defaultdict(list)  # by the note that says why
-        self._on_replace = on_replace
         self._extension = extension
         self._taken = {os.path.realpath(path) for path in taken}
+        self._store = store
+        self._replaces_all = replaces_all
+        self._replaces_placeholders = replaces_placeholders
         self._folder = cache(Folder)
         self._ours: dict[Path, set[bytes]] = defaultdict(set)  # by the images' path and stem
-        for sidecar in sidecars:
-            texts = (sidecar.caption, *sidecar.earlier, "")
-            self._ours[_stem_of(sidecar.image)].update(as_utf8(text) for text in texts)
+        self._skipped: dict[str, list[Path]] = defaultdict(list)  # by the note that says why
 
-    def write(self, sidecar: Sidecar) -> None:
-        path = self._path_for(sidecar.image)
-        if path.is_symlink():
-            self.skipped[LINKS].append(path)
-        elif os.path.realpath(path) in self._taken or path == sidecar.image:
-            self.skipped[TAKEN].append(path)
-        elif not self._is_theirs(path, sidecar.image):
-            _write(path, sidecar.caption)
-        elif self._on_replace:
-            self._on_replace(str(path), read_text(path))
-            _write(path, sidecar.caption)
+    def write(self, rows: Sequence[Row], paths: Mapping[tuple[str, str], Path]) -> dict[str, str]:
+        """Write all that can be written, and return the errors by row. Of a photo's rows, one that
+        a person corrected wins. `paths` are the photos' files, by group and image.
+        """
+        left_behind = self._store.captions_by_place() if self._store else {}  # by renamed photos
+        winners: dict[Path, Row] = {}
+        for row in sorted(rows, key=lambda row: (not row.text, not row.is_final)):
+            if not (row.caption is None or "error" in row.fields or NOT_LISTED in row.review):
+                image = paths[row.group, row.image]
+                winners.setdefault(_place_of(image), row)
+                earlier = self._store.captions(row.id) if self._store else []
+                ours = (row.text, "", *earlier, *left_behind.get(row.place, ()))
+                self._ours[_stem_of(image)].update(map(as_utf8, ours))
+
+        errors = {}
+        for row in winners.values():
+            try:
+                self._write_beside(paths[row.group, row.image], row.text)
+            except OSError as error:
+                errors[row.id] = f"cannot write {error.filename}: {error.strerror}"
+        for note, skipped in self._skipped.items():
+            log.warning(note, len(set(skipped)), skipped[0])
+        return errors
+
+    def _write_beside(self, image: Path, caption: str) -> None:
+        if split_region(image)[1]:
+            self._skipped[REGIONS].append(image)
+        elif is_download(image):
+            self._skipped[DOWNLOADS].append(image)
+        elif (path := self._path_for(image)).is_symlink():
+            self._skipped[LINKS].append(path)
+        elif os.path.realpath(path) in self._taken or path == image:
+            self._skipped[TAKEN].append(path)
+        elif not self._is_theirs(path, image):
+            _write(path, caption)
+        elif self._replaces_all:
+            if self._store:
+                self._store.keep_replaced(str(path), read_text(path))
+            _write(path, caption)
         else:
-            self.skipped[KEPT].append(path)
+            self._skipped[KEPT].append(path)
 
     def _path_for(self, image: Path) -> Path:
         """dog.txt, or dog.jpg.txt if that exists or another picture is called dog."""
@@ -159,13 +154,16 @@ class _Writer:
             return long
         if not folder.is_shared(image.stem):
             return short or image.with_name(image.stem + self._extension)
-        if short and not self._on_replace and self._is_theirs(short, image):
+        if short and not self._replaces_all and self._is_theirs(short, image):
             return short  # a file with the longer name would be read in place of theirs
         return image.with_name(image.name + self._extension)
 
     def _is_theirs(self, path: Path, image: Path) -> bool:
-        is_taken = os.path.realpath(path) in self._taken
-        return not is_taken and _held(path) not in self._ours[_stem_of(image)]
+        if os.path.realpath(path) in self._taken:
+            return False
+        held = _held(path)
+        gives_way = self._replaces_placeholders and is_placeholder(held.decode(), image.name)
+        return not gives_way and held not in self._ours[_stem_of(image)]
 
 
 def _place_of(image: Path) -> Path:

@@ -17,14 +17,13 @@ from rsa_caption.collection.fields import (
     VERSION,
 )
 from rsa_caption.collection.placeholders import is_placeholder
-from rsa_caption.datasets.groups import Group, Member
+from rsa_caption.collection.records import OF_THE_VERDICT, GroupImages, caption_fields
+from rsa_caption.datasets.groups import Group
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.io.records import Record
 from rsa_caption.listeners.protocol import Listener
 from rsa_caption.pipeline.captioner import Captioner
-from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.fit import UNKNOWN, fits
-from rsa_caption.pipeline.image_set import read_images
 from rsa_caption.pipeline.plan import GroupIndices, Planner
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.stages.doubt import DOES_NOT_FIT
@@ -43,7 +42,7 @@ class Text(NamedTuple):
     """What one listing of a photo says of it."""
 
     group: int  # its number
-    member: Member
+    identity: str  # the photo's
     name: str  # the photo's, as this listing gives it
     text: str | None  # None if it is missing, and empty if the photo is decorative
 
@@ -78,75 +77,59 @@ def judge_texts(
     captioner = Captioner(speaker=speaker, options=FOR_ONE_SENTENCE).configured(
         checker=checker, distractors=distractors
     )
-    paths = {member.identity: member.path for group in groups for member in group.members}
-    images, unread, _ = read_images(speaker, list(paths.values()), cache_dir, progress=True)
-    errors = {each: errors.get(each, unread[n]) for n, each in enumerate(paths) if n in unread}
-    image_of = {each: n for n, each in enumerate(each for each in paths if each not in errors)}
-    names = [  # of each group, by image
-        {image_of[each.identity]: each.name for each in group.members if each.identity in image_of}
-        for group in groups
-    ]
-    indices = [GroupIndices(list(by_image), list(by_image)) for by_image in names]
-    readable = [text for text in texts if text.member.identity in image_of]
-    fields = iter(
-        _judged(Run(captioner, images, indices), readable, image_of, names) if readable else []
-    )
+    read = GroupImages(speaker, [group.members for group in groups], cache_dir)
+    readable = [text for text in texts if text.identity in read.index]
+    judged = _judged(captioner, readable, read) if readable else {}
     records = []
     for text in texts:
-        error = errors.get(text.member.identity)
-        record = {"image": text.name, "group": groups[text.group].id}
-        records.append(
-            record | ({"error": error} if error else next(fields)) | {"version": VERSION}
-        )
+        names = {"image": text.name, "group": groups[text.group].id}
+        error = errors.get(text.identity) or read.errors.get(text.identity)
+        records.append(names | ({"error": error} if error else judged[text]) | {"version": VERSION})
     return records
 
 
-def _judged(
-    run: Run, texts: Sequence[Text], image_of: Mapping[str, int], names: Sequence[Mapping[int, str]]
-) -> list[Record]:
+def _judged(captioner: Captioner, texts: Sequence[Text], read: GroupImages) -> dict[Text, Record]:
     """Copies of one photo may share a text, so they are neither rivals nor duplicates."""
+    groups = [GroupIndices(list(members), list(members)) for members in read.members]
+    run = Run(captioner, read.images, groups)
     planned = {}
-    for number, group in enumerate(run.groups):
+    for number, group in enumerate(groups):
         if group.images:
             planner = Planner(number, group, run.images, run.embeddings)
-            for draft in planner.one_for_each(run.captioner.distractors):
+            for draft in planner.one_for_each(captioner.distractors):
                 for image in draft.recipients:
                     planned[number, image] = replace(draft, recipients=(image,), copies=())
-    drafts = [planned[text.group, image_of[text.member.identity]] for text in texts]
-    fields = [
-        _unjudged(text, draft, names[text.group]) for text, draft in zip(texts, drafts, strict=True)
-    ]
 
-    worded = {
-        position: drafts[position].with_hypotheses([Hypothesis(text.text, 0.0, truncated=False)])
-        for position, text in enumerate(texts)
-        if text.text and not text.lack
-    }
+    fields = {}
+    worded = {}  # the texts that the listener reads
+    for text in texts:
+        draft = planned[text.group, read.index[text.identity]]
+        distractors = [read.members[text.group][image].name for image in draft.trial.distractors]
+        fields[text] = _unjudged(text, distractors)
+        if text.text and not text.lack:
+            worded[text] = draft.with_hypotheses([Hypothesis(text.text, 0.0, truncated=False)])
+
     judged = judge(score(list(worded.values()), run), run)
     found = fits(run, [(draft.photo, draft.text) for draft in judged])
     if found and found[0] is UNKNOWN:
         log.warning("note: this checker cannot tell whether a text fits its photo at all")
-    for position, draft, fit in zip(worded, judged, found, strict=True):
-        (verdict,) = draft.verdicts.values()
-        flags = {
-            SAME_CAPTION: verdict.reason == SAME_CAPTION,
+    for text, draft, fit in zip(worded, judged, found, strict=True):
+        (caption,) = draft.captions().values()
+        verdict = caption_fields(caption, read.members[text.group])
+        findings = {
+            SAME_CAPTION: caption.reason == SAME_CAPTION,
             DOES_NOT_FIT: fit.logit < LEAST_FIT,
             FITS_A_RIVAL: bool(draft.close_rivals(margin=-RIVAL_LEAD)),
         }
-        fields[position] |= {
-            "distinct": verdict.reason is None,
-            "reason": verdict.reason,
-            "probability": verdict.probability,
-            "rival": None if verdict.rival is None else names[draft.group][verdict.rival],
-            "review": [reason for reason in flags if flags[reason]],
-        }
+        fields[text] |= {name: verdict[name] for name in OF_THE_VERDICT}
+        fields[text]["review"] = [reason for reason, is_found in findings.items() if is_found]
     return fields
 
 
-def _unjudged(text: Text, draft: Draft, names: Mapping[int, str]) -> Record:
+def _unjudged(text: Text, distractors: list[str]) -> Record:
     fields = {
         "caption": text.text or "",
-        "distractors": [names[image] for image in draft.trial.distractors],
+        "distractors": distractors,
         "distinct": False,
         "reason": None,
         "probability": None,

@@ -132,6 +132,7 @@ class PhotoTable:
     """A table, read as its source says. A shop's dialect supplies the columns that are not named.
 
     Attributes:
+        file: What was read.
         header: The row of headings.
         reading: The sheet's name, or the separator between cells.
         body: Each row's cells by its line. A product's later rows are filled in from its own.
@@ -139,6 +140,7 @@ class PhotoTable:
     """
 
     def __init__(self, file: ListFile, source: TableSource) -> None:
+        self.file = file
         self.source = source
         self.header = _find_header(file, source)
         self.reading = self.header.reading

@@ -115,21 +115,21 @@ def test_a_decorative_photo_that_is_replaced_is_marked(run):
 
 
 def after_captioning(patch, event):
-    """Have the event happen once a run has its outcomes, and before it saves them."""
+    """Have the event happen once a run has its results, and before it saves them."""
     caption_photos = records.caption_photos
 
     def with_event(*args, **kwargs):
         done = caption_photos(*args, **kwargs)
-        event(done.outcomes)
+        event(done.results)
         return done
 
     patch.setattr(records, "caption_photos", with_event)
 
 
 def test_a_new_picture_that_failed_once_does_not_get_the_old_ones_caption(run, monkeypatch):
-    def fail(outcomes):
-        (photo,) = [photo for photo in outcomes if "flag" in photo[1]]
-        outcomes[photo] = records.Outcome({"error": "the server is busy"})
+    def fail(results):
+        (photo,) = [photo for photo in results if "flag" in photo[1]]
+        results[photo] = {"error": "the server is busy"}
 
     drawing("red", "ball", 2).save("photos/blue flag.png")
     with monkeypatch.context() as patch:

@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from rsa_caption.collection.page import save_page
-from rsa_caption.collection.page.differences import mark_differences
+from rsa_caption.collection.page.items import mark_differences
 from tests.collection.browsing import (
     HOSTILE,
     REGION,

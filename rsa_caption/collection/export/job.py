@@ -4,19 +4,22 @@ import logging
 from collections import defaultdict
 from pathlib import Path
 
-from rsa_caption.collection.export.table import copy_with_texts
+from rsa_caption.collection.export.table import copy_with, fill_columns
 from rsa_caption.collection.export.texts import Texts
-from rsa_caption.collection.export.user_table import UserTable
 from rsa_caption.collection.export.xmp import LONGEST_ALT_TEXT, embed
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import path_at
 from rsa_caption.collection.rows import Row
 from rsa_caption.datasets.addresses import is_download
+from rsa_caption.datasets.photo_table import PhotoTable
 from rsa_caption.errors import InputError
 from rsa_caption.images.regions import split_region
 from rsa_caption.io.database import database_of
+from rsa_caption.io.files import read_bytes
+from rsa_caption.io.lists import parse_list
 from rsa_caption.io.outputs import check_output, choose_format, emit, is_stream, show
 from rsa_caption.io.records import SPREADSHEET_FORMATS, as_spreadsheet
+from rsa_caption.io.rows import MAX_LIST_BYTES
 from rsa_caption.io.text import printable
 
 PLAIN_COLUMNS = ("image", "caption")
@@ -43,19 +46,23 @@ class Export:
         if path.suffix.lower() != source.path.suffix.lower() and not is_stream(path):
             raise InputError(f"--table is a copy of {source.path.name}: give it the same ending")
         self._check("--table", path)
-        table = UserTable(source)
-        photos = self._texts.in_table(table)
-        if not photos:
+        content = read_bytes(source.path, MAX_LIST_BYTES)
+        file = parse_list(content, source.path)
+        if file.holds_json:
+            raise InputError(f"{source.path} is JSON: use --plain")
+        table = PhotoTable(file, source)
+        rows = self._texts.in_table(table)
+        if not rows:
             raise InputError(f"{source.path} lists no photos: use --plain")
-        listed = {photo.row.id for photo in photos if photo.row}
-        for row in [row for row in self._texts.chosen.values() if row.id not in listed]:
+        for row in self._texts.missing_from(rows):
             self._texts.fail(row, f"it has no row in {source.path.name}")
         self._texts.note_counts()
         with self._output.store.transaction():  # one for all the texts that are replaced
-            copy = copy_with_texts(table, photos, self._texts, headings)
-        self._write(copy.content, path, "table copy")
+            columns = fill_columns(table, rows, self._texts, headings)
+            copy = copy_with(columns, table, content)
+        self._write(copy, path, "table copy")
 
-        for column in copy.columns:
+        for column in columns:
             for line, cell in column.cells.items():
                 self._preview(f"line {line}, {column.heading}", cell)
             cells = _counted(len(column.cells), "cell")
@@ -90,19 +97,20 @@ class Export:
         def may_replace(path: Path, tag: str, found: str) -> bool:
             return self._texts.may_replace(found, rows_at[path], f"{path}, {tag}")
 
-        outcomes = embed(texts, may_replace, self._dry_run)
-        for outcome in outcomes:
-            if outcome.error:
-                self._texts.failures.append(f"{outcome.path}: {outcome.error}")
-            if outcome.kept:
-                tags = " and ".join(tag.partition(":")[2] for tag in outcome.kept)
-                log.warning("note: %s keeps its own %s, without --replace", outcome.path, tags)
-            for file in outcome.written:
-                self._preview(str(file), texts[outcome.path])
-        written = [outcome for outcome in outcomes if outcome.written]
-        beside = sum(outcome.written != (outcome.path,) for outcome in written)
+        photos = embed(texts, may_replace, self._dry_run)
+        for photo in photos:
+            if photo.error:
+                self._texts.failures.append(f"{photo.path}: {photo.error}")
+            elif photo.kept:
+                tags = " and ".join(tag.partition(":")[2] for tag in photo.kept)
+                log.warning("note: %s keeps its own %s, without --replace", photo.path, tags)
+        written = [photo for photo in photos if photo.changes and not photo.error]
+        for photo in written:
+            for file in photo.changes:
+                self._preview(str(file), texts[photo.path])
+        beside = sum(list(photo.changes) != [photo.path] for photo in written)
         where = f", {beside} of them in XMP sidecars" if beside else ""
-        log.info("%s to %d of %d photos%s", self._verb, len(written), len(outcomes), where)
+        log.info("%s to %d of %d photos%s", self._verb, len(written), len(photos), where)
         if long := [each.path for each in written if len(texts[each.path]) > LONGEST_ALT_TEXT]:
             log.warning(TOO_LONG, len(long), LONGEST_ALT_TEXT, long[0])
 

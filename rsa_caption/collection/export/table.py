@@ -3,14 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
 
-from rsa_caption.collection.export.text_cells import quoted
-from rsa_caption.collection.export.texts import TablePhoto, Texts
-from rsa_caption.collection.export.user_table import UserTable
-from rsa_caption.collection.matching import is_same_text
+from rsa_caption.collection.export.text_cells import encoded_like, quoted, with_cells
+from rsa_caption.collection.export.texts import RowsByCell, Texts
 from rsa_caption.collection.rows import Row
-from rsa_caption.datasets.photo_table import PhotoColumn, column_number
+from rsa_caption.datasets.photo_table import PhotoColumn, PhotoTable, column_number
 from rsa_caption.errors import InputError
 from rsa_caption.io.records import FORMULA_STARTS
 
@@ -44,45 +42,48 @@ class TextColumn:
     notes: Counter[str] = field(default_factory=Counter)
 
 
-class TableCopy(NamedTuple):
-    """The new file, and what went into it."""
-
-    content: bytes
-    columns: list[TextColumn]
-
-
-def copy_with_texts(
-    table: UserTable, photos: Sequence[TablePhoto], texts: Texts, headings: Sequence[str]
-) -> TableCopy:
+def fill_columns(
+    table: PhotoTable, rows: RowsByCell, texts: Texts, headings: Sequence[str]
+) -> list[TextColumn]:
     """`headings` name the text column of each photo column in turn. A new one goes last."""
     columns = _text_columns(table, headings)
-    rows: dict[tuple[int, str], list[Row | None]] = defaultdict(list)
-    for photo in photos:
-        rows[photo.line, photo.column].append(photo.row)
     for line in table.body:
         cells = [
-            _Cell(table, line, each, rows[line, each.photos.heading], texts) for each in columns
+            _Cell(table, line, column, rows.get((line, column.photos.heading), []), texts)
+            for column in columns
         ]
         # A shop keeps one text for a photo, however many columns of the row name it.
         staying = {id_: text for cell in cells for id_, text in cell.staying.items()}
         for cell in cells:
             cell.write(staying)
+    for column in columns:
+        if table.dialect.name and not any(table.dialect.photo_columns.values()):
+            column.notes[NOT_IMPORTED.format(table.dialect)] = len(column.cells)
+        column.notes = +column.notes  # without those that apply to no cell
+    return columns
 
+
+def copy_with(columns: Sequence[TextColumn], table: PhotoTable, content: bytes) -> bytes:
+    """The content of the table's file, changed in these columns' cells alone."""
+    sheets = table.file.sheets
     changes: dict[int, dict[int, str]] = defaultdict(dict)
     for column in columns:
         if column.number >= len(table.header.cells):
             changes[table.header.line][column.number] = column.heading
-            for line in [] if table.is_workbook else table.body:  # every line gets as many cells
+            for line in [] if sheets else table.body:  # every line gets as many cells
                 changes[line][column.number] = ""
         for line, text in column.cells.items():
             changes[line][column.number] = text
-        if table.dialect.name and not any(table.dialect.photo_columns.values()):
-            column.notes[NOT_IMPORTED.format(table.dialect)] = len(column.cells)
-        column.notes = +column.notes  # without those that apply to no cell
-    return TableCopy(table.changed(changes), columns)
+    if not sheets:
+        text = with_cells(table.file.text, table.reading, changes)
+        return encoded_like(table.file, content, text)
+    from rsa_caption.collection.export import workbook_cells  # openpyxl is slow to import
+
+    sheet = next(each for each in sheets if each.name == table.reading)
+    return workbook_cells.with_cells(content, sheet, changes)
 
 
-def _text_columns(table: UserTable, given: Sequence[str]) -> list[TextColumn]:
+def _text_columns(table: PhotoTable, given: Sequence[str]) -> list[TextColumn]:
     usual = [each.text_heading or each.heading + DEFAULT_ENDING for each in table.columns]
     headings = [heading.strip() for heading in given] or usual
     if len(headings) != len(usual) or not all(headings):
@@ -112,7 +113,7 @@ class _Cell:
     """
 
     def __init__(
-        self, table: UserTable, line: int, column: TextColumn, rows: list[Row | None], texts: Texts
+        self, table: PhotoTable, line: int, column: TextColumn, rows: list[Row | None], texts: Texts
     ) -> None:
         self._table = table
         self._line = line
@@ -145,7 +146,7 @@ class _Cell:
         if separator and not dialect.splits_texts:
             listed = [quoted(part, separator) for part in parts]
         cell = (separator or "").join(listed)
-        is_formula = cell.startswith(FORMULA_STARTS) and not self._table.is_workbook
+        is_formula = cell.startswith(FORMULA_STARTS) and not self._table.file.sheets
         column.cells[self._line] = f"'{cell}" if is_formula else cell
 
         column.notes[REPLACED] += self._replaces_theirs
@@ -174,15 +175,13 @@ class _Cell:
 
     def _is_ours(self, old: str) -> bool:
         """Whether these photos have had the text, perhaps in the spelling for an importer."""
-        rows = [row for row in self._rows if row]
-        ours = (text for row in rows for text in self._texts.captions_of(row.id))
-        spelt = (self._table.dialect.spelt(text, self._column.photos.separator) for text in ours)
-        return self._texts.is_ours(old, rows) or any(is_same_text(old, text) for text in spelt)
+        spelt = partial(self._table.dialect.spelt, separator=self._column.photos.separator)
+        return self._texts.is_ours(old, filter(None, self._rows), spelt)
 
     def _may_replace(self, old: str) -> bool:
         if self._is_ours(old):
             return True
-        place = f"{self._table.path}, line {self._line}, {self._column.heading}"
+        place = f"{self._table.file.path}, line {self._line}, {self._column.heading}"
         may_replace = self._texts.may_replace(old, [row for row in self._rows if row], place)
         self._replaces_theirs |= may_replace
         return may_replace

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 
+from rsa_caption.errors import InputError
 from rsa_caption.io.delimited import LINE
+from rsa_caption.io.lists import ListFile
 
 Changes = Mapping[int, Mapping[int, str]]  # a row's first line, from 1 -> column, from 0 -> text
 
@@ -28,6 +30,20 @@ def with_cells(text: str, separator: str, changes: Changes) -> str:
         pieces.append(separator.join(_changed(cells, changes[number], separator)))
         done = end
     return "".join([*pieces, text[done:]])
+
+
+def encoded_like(file: ListFile, content: bytes, text: str) -> bytes:
+    """The text in the encoding of the file, whose bytes are `content`."""
+    codec, mark = file.encoding
+    if (mark + file.text).encode(codec, errors="replace") != content:
+        raise InputError(f"{file.path} mixes encodings: save it as UTF-8, and export again")
+    try:
+        return (mark + text).encode(codec)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{file.path} is in the encoding {codec}, which lacks the character "
+            f"{error.object[error.start]!r}: save it as UTF-8, and export again"
+        ) from None
 
 
 def quoted(text: str, separator: str, always: bool = False) -> str:

@@ -2,10 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from rsa_caption.collection.fields import (
     BULK_EDIT,
@@ -19,11 +18,10 @@ from rsa_caption.collection.listings import (
     find_rows,
     is_photo_replaced,
     is_row_changed,
-    with_picture_keys,
 )
 from rsa_caption.collection.matching import is_same_text
 from rsa_caption.collection.output import Output
-from rsa_caption.collection.photos import path_at, place_of
+from rsa_caption.collection.photos import path_at, place_of, with_picture_keys
 from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row
 from rsa_caption.collection.templates import Templates
@@ -39,15 +37,10 @@ HAS_CHANGED = "whose photo or table row has changed, such as %s: run caption aga
 IN_CONFLICT = "that were changed in two places, such as %s: choose in review"
 IS_DOUBTFUL = "that are doubtful, such as %s: review them, or add --include-doubtful"
 
+# For each cell that names photos, by its line and its heading: the output's row for each, or None.
+RowsByCell = dict[tuple[int, str], list[Row | None]]
+
 log = logging.getLogger(__name__)
-
-
-class TablePhoto(NamedTuple):
-    """A photo as one cell of the user's table names it."""
-
-    line: int  # where the table's row starts
-    column: str  # the heading, as the table spells it
-    row: Row | None  # the output's row for it, if there is one
 
 
 class Texts:
@@ -63,7 +56,7 @@ class Texts:
     ) -> None:
         self._output = output
         self._replace = replace
-        self.captions_of = cache(output.store.captions)
+        self._captions_of = cache(output.store.captions)
         self._rows = {id_: row for id_, row in output.store.rows().items() if row.is_shown}
         self._held: dict[str, list[Row]] = defaultdict(list)  # by the reason
         self.failures: list[str] = []
@@ -81,27 +74,28 @@ class Texts:
             if reason := _reason_to_hold(row, include_doubtful):
                 self._hold(row, reason)
 
-    def in_table(self, table: PhotoTable) -> list[TablePhoto]:
-        """Each photo of the table as it is now, in order. Holds back the rows that changed."""
-        mentions, blanks = self._read_table(table)
-        ids = find_rows(blanks, self._rows)
-        for number, id_ in ids.items():
-            row = self._rows[id_]
+    def in_table(self, table: PhotoTable) -> RowsByCell:
+        """Find the rows in the table as it is now. Holds back those that changed."""
+        cells, blanks = self._read_table(table)
+        rows = {number: self._rows[id_] for number, id_ in find_rows(blanks, self._rows).items()}
+        for number, row in rows.items():
             if is_photo_replaced(row, blanks[number]) or is_row_changed(row, blanks[number]):
                 self._hold(row, HAS_CHANGED)
-        rows = {number: self._rows[id_] for number, id_ in ids.items()}
-        return [TablePhoto(line, column, rows.get(number)) for line, column, number in mentions]
+        return {cell: [rows.get(number) for number in numbers] for cell, numbers in cells.items()}
+
+    def missing_from(self, cells: RowsByCell) -> list[Row]:
+        """The chosen rows that no cell of the table names."""
+        listed = {row.id for rows in cells.values() for row in rows if row}
+        return [row for row in self.chosen.values() if row.id not in listed]
 
     def check_photos(self) -> dict[str, Path]:
         """The file of each chosen row that has one. Holds back the rows that changed."""
-        run = self._output.last_run
         folder = self._output.folder
-        source = run.table_source(folder)
+        source = self._output.last_run.table_source(folder)
         uses_cells = any(any(row.frame) or row.prompt for row in self.chosen.values())
         file = read_list(source.path) if source and uses_cells and source.path.exists() else None
         if source and file and not file.holds_json:
-            listed = {each.row.id for each in self.in_table(PhotoTable(file, source)) if each.row}
-            for row in [row for row in self.chosen.values() if row.id not in listed]:
+            for row in self.missing_from(self.in_table(PhotoTable(file, source))):
                 self._hold(row, HAS_CHANGED)
 
         rows = list(self.chosen.values())
@@ -120,10 +114,14 @@ class Texts:
         self.chosen.pop(row.id, None)
         self.failures.append(f"{row.image}: {reason}")
 
-    def is_ours(self, found: str, rows: Iterable[Row]) -> bool:
-        """Whether a text at the destination is empty, or is one that these rows have had."""
-        ours = (text for row in rows for text in self.captions_of(row.id))
-        return not found.strip() or any(is_same_text(found, text) for text in ours)
+    def is_ours(self, found: str, rows: Iterable[Row], spelt: Callable[[str], str] = str) -> bool:
+        """Whether a text at the destination is empty, or is one that these rows have had.
+
+        `spelt` gives a text as it is written for an importer.
+        """
+        ours = [text for row in rows for text in self._captions_of(row.id)]
+        forms = [*ours, *map(spelt, ours)]
+        return not found.strip() or any(is_same_text(found, text) for text in forms)
 
     def may_replace(self, found: str, rows: Sequence[Row], place: str) -> bool:
         """Any other text is replaced on request, or if it is a placeholder. The store keeps it."""
@@ -147,8 +145,8 @@ class Texts:
         if self.chosen.pop(row.id, None):
             self._held[reason].append(row)
 
-    def _read_table(self, table: PhotoTable) -> tuple[list[tuple[int, str, int]], list[Row]]:
-        """Each photo's line, column and the position of its blank row, and those blank rows.
+    def _read_table(self, table: PhotoTable) -> tuple[dict[tuple[int, str], list[int]], list[Row]]:
+        """For each cell, the positions of its photos' blank rows; and those blank rows.
 
         A row that --where left out counts too, since an earlier run may have captioned it.
         """
@@ -158,7 +156,7 @@ class Texts:
         templates = None
         positions: dict[object, int] = {}  # table rows with the same cells share a row of ours
         blanks: list[Row] = []
-        mentions = []
+        cells = defaultdict(list)
         for row in sorted(table.rows(), key=lambda row: not row.is_kept):
             templates = templates or Templates(row.cells, run.settings.get("template"), run.prompt)
             for photo in row.photos:
@@ -168,8 +166,8 @@ class Texts:
                 if listing not in positions and (row.is_kept or known & {place, photo.name}):
                     positions[listing] = len(blanks)
                     blanks.append(blank_row(member, row.group, place, templates))
-                mentions.append((row.line, photo.column, positions.get(listing, -1)))
-        return mentions, with_picture_keys(blanks, self._output.store, folder)
+                cells[row.line, photo.column].append(positions.get(listing, -1))
+        return cells, with_picture_keys(blanks, self._output.store, folder)
 
 
 def _was_read(row: Row) -> bool:

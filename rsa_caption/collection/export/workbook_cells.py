@@ -6,13 +6,12 @@ showed, which is what an importer reads.
 """
 
 import io
-import posixpath
 import zipfile
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 from xml.sax.saxutils import XMLGenerator
 
-from defusedxml import minidom, sax
+from defusedxml import sax
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import coordinate_to_tuple, get_column_letter
 
 from rsa_caption.collection.export.text_cells import Changes
@@ -22,19 +21,13 @@ from rsa_caption.io.text import escaped
 from rsa_caption.io.workbooks import EXCEL_COLUMNS, NOT_IN_XML
 
 
-class _Link(NamedTuple):
-    id: str
-    kind: str
-    part: str
-
-
 def with_cells(content: bytes, sheet: Sheet, changes: Changes) -> bytes:
     """The texts are stored as text. A new cell takes the style of the one to its left."""
     widths = (max(cells) + 1 for cells in changes.values())
     last_cell = _place(max([len(sheet.rows[0].cells), *widths]) - 1, sheet.rows[-1].line)
     copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(copy, "w") as new:
-        sheet_part = _part_of(sheet.name, old)
+        sheet_part = _part_of(sheet.name, content)
         for part in old.infolist():
             if part.filename != sheet_part:
                 new.writestr(part, old.read(part))
@@ -47,22 +40,14 @@ def with_cells(content: bytes, sheet: Sheet, changes: Changes) -> bytes:
     return copy.getvalue()
 
 
-def _part_of(sheet: str, archive: zipfile.ZipFile) -> str:
+def _part_of(sheet: str, content: bytes) -> str:
     """The name of the sheet's file in the archive."""
-    book = next(link.part for link in _links(archive, "") if link.kind.endswith("/officeDocument"))
-    sheets = _all(minidom.parseString(archive.read(book)), "sheet")
-    element = next(each for each in sheets if each.getAttribute("name") == sheet)
-    link_id = next(value for (_, name), value in element.attributes.itemsNS() if name == "id")
-    return next(link.part for link in _links(archive, book) if link.id == link_id)
-
-
-def _links(archive: zipfile.ZipFile, part: str) -> Iterator[_Link]:
-    """From a part, or from the archive itself, to other parts."""
-    folder, name = posixpath.split(part)
-    links = minidom.parseString(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
-    for link in _all(links, "Relationship"):
-        target = posixpath.normpath(posixpath.join(folder, link.getAttribute("Target")))
-        yield _Link(link.getAttribute("Id"), link.getAttribute("Type"), target.lstrip("/"))
+    reader = ExcelReader(io.BytesIO(content), keep_links=False)
+    reader.read_manifest()
+    reader.read_workbook()
+    return next(
+        str(link.target) for each, link in reader.parser.find_sheets() if each.name == sheet
+    )
 
 
 class _SheetEditor(XMLGenerator):
@@ -134,7 +119,3 @@ class _SheetEditor(XMLGenerator):
 
 def _place(column: int, row: int) -> str:
     return f"{get_column_letter(column + 1)}{row}"
-
-
-def _all(parent: Any, name: str) -> list[Any]:
-    return list(parent.getElementsByTagNameNS("*", name))

@@ -7,21 +7,37 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import jinja2
 from tqdm import tqdm
 
 from rsa_caption.collection.page.items import item_of
 from rsa_caption.collection.page.pictures import Pictures, as_webp
-from rsa_caption.collection.page.template import render
 from rsa_caption.collection.rows import Row
 from rsa_caption.errors import InputError
 from rsa_caption.io.ownership import save
-from rsa_caption.io.records import Record
+from rsa_caption.io.records import Record, as_utf8
 
 SIDE_UP_TO = {300: 768, 2_000: 320}  # a report's number of pictures -> pixels on their long side
 SMALLEST_SIDE = 128
 QUALITY = 60
 
 Places = Mapping[tuple[str, str], Path]  # (group, image) -> file
+
+
+def render(
+    name: str, settings: Mapping[str, Any], report: Mapping[str, Any] | None = None
+) -> bytes:
+    """The page's HTML. With a report's items and thumbnails it needs no server."""
+    loader = jinja2.PackageLoader("rsa_caption.collection.page", ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    page = environment.get_template("page.html").render(
+        is_served=report is None,
+        data={"maxCharacters": settings.get("max_characters"), "report": report},
+        name=name,
+        settings={key: value for key, value in settings.items() if value not in (None, "", {})},
+    )
+    return as_utf8(page)
 
 
 def save_page(

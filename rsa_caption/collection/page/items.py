@@ -1,5 +1,7 @@
 """What the page's script is told of a row. The row may have been through a spreadsheet."""
 
+from difflib import SequenceMatcher
+from string import punctuation
 from typing import Any
 
 from rsa_caption.collection.fields import (
@@ -9,7 +11,6 @@ from rsa_caption.collection.fields import (
     EDITED,
     FIELDS,
 )
-from rsa_caption.collection.page.differences import mark_differences
 from rsa_caption.collection.page.pictures import Pictures
 from rsa_caption.collection.rows import Row
 
@@ -54,16 +55,35 @@ def _choices(row: Row) -> list[Item]:
     """The other texts that the user can take, as they would be published, each with its key."""
     caption = str(row.caption or "")
     choices = dict.fromkeys(_texts(row, CONFLICTING), ("The other text", "O"))
-    before, after = row.frame
     for bare in _texts(row, "literal"):
-        choices.setdefault(before + bare + after, ("Literal: the photo seen alone", "L"))
+        choices.setdefault(row.framed(bare), ("Literal: the photo seen alone", "L"))
     for number, bare in enumerate(_texts(row, "alternatives"), start=1):
-        choices.setdefault(before + bare + after, (f"Runner-up {number}", str(number)))
+        choices.setdefault(row.framed(bare), (f"Runner-up {number}", str(number)))
     return [
         {"label": label, "key": key, "text": text, "runs": mark_differences(text, caption)}
         for text, (label, key) in choices.items()
         if text != caption
     ]
+
+
+def mark_differences(text: str, other: str) -> list[str]:
+    """The text as runs of words that are in turn shared with the other and its own.
+
+    Letter case and punctuation do not count. A run may be empty.
+    """
+    words = text.split()
+    runs = [""]
+    done = 0
+    matcher = SequenceMatcher(None, _compared(text), _compared(other), autojunk=False)
+    for match in matcher.get_matching_blocks():
+        runs.append(" ".join(words[done : match.a]))
+        done = match.a + match.size
+        runs.append(" ".join(words[match.a : done]))
+    return runs
+
+
+def _compared(text: str) -> list[str]:
+    return [word.strip(punctuation).casefold() for word in text.split()]
 
 
 def _texts(row: Row, field: str) -> list[str]:

@@ -19,7 +19,7 @@ from rsa_caption.collection.page.pictures import Pictures
 from rsa_caption.collection.photos import guess_place, path_at, stamp_of
 from rsa_caption.collection.rows import Row, Rows
 from rsa_caption.collection.sharing import with_shared_decisions
-from rsa_caption.collection.sidecars import Sidecar, renew_sidecar
+from rsa_caption.collection.sidecars import renew_sidecar
 from rsa_caption.errors import InputError
 
 PAUSE = 0.5  # seconds between looks at whether the file is behind the store
@@ -211,8 +211,7 @@ class Desk:
         for place, row in {row.place: row for row in reversed(rows.values())}.items():
             if extension and place:
                 image = path_at(place, self._output.folder)
-                captions = self._store.captions(row.id)
-                renew_sidecar(Sidecar(row.id, image, row.text, captions), extension)
+                renew_sidecar(image, extension, row.text, self._store.captions(row.id))
 
 
 def _changed(before: Rows, after: Rows) -> Rows:

@@ -12,8 +12,8 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
 from rsa_caption.collection.output import Output
+from rsa_caption.collection.page import render
 from rsa_caption.collection.page.pictures import as_webp
-from rsa_caption.collection.page.template import render
 from rsa_caption.collection.review.desk import ChangedElsewhereError, Correction, Desk
 from rsa_caption.errors import InputError
 
