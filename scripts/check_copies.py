@@ -13,8 +13,7 @@ from typing import Annotated
 import torch
 import typer
 
-from rsa_caption.images.copies import find_originals
-from rsa_caption.images.fingerprints import fingerprint
+from rsa_caption.images.copies import find_originals, fingerprint
 from rsa_caption.images.paths import list_images
 from rsa_caption.images.pictures import load_picture, reading
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 
-from rsa_caption.images import fingerprints
+from rsa_caption.images import copies
 from rsa_caption.pipeline.image_set import ImageSet
 
 LEVELS = pytest.mark.parametrize("level", ["char", "word"])
@@ -27,9 +27,7 @@ def image_set(features, keys=None):
     Give two of them one fingerprint to make them copies.
     """
     count = len(features)
-    noise = torch.randint(
-        256, (count, fingerprints.LENGTH), generator=torch.Generator().manual_seed(0)
-    )
+    noise = torch.randint(256, (count, copies.LENGTH), generator=torch.Generator().manual_seed(0))
     keys = keys or [f"{n:03}" for n in range(count)]
     return ImageSet(list(range(count)), features, noise.to(torch.uint8), keys)
 

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
-from rsa_caption.images.copies import find_originals
-from rsa_caption.images.fingerprints import fingerprint
+from rsa_caption.images.copies import find_originals, fingerprint
 from rsa_caption.images.pictures import load_picture, reading
 from tests.look_alikes import chart, invoice, ring, saved_again
 from tests.toys import PHOTOS

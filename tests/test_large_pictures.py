@@ -11,7 +11,7 @@ from PIL import Image
 from rsa_caption import InputError
 from rsa_caption.features.encode import encode_all
 from rsa_caption.images import files
-from rsa_caption.images.budget import PixelBudget
+from rsa_caption.images.memory import PixelBudget
 from rsa_caption.images.pictures import load_picture, reading
 from tests.test_images import difference
 from tests.toys import PHOTOS

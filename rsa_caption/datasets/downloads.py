@@ -9,7 +9,7 @@ import ipaddress
 import logging
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 import httpx2
 
 from rsa_caption.errors import InputError
-from rsa_caption.images.files import decoded, reason_of
+from rsa_caption.images.files import decode, reason_of
 from rsa_caption.images.pictures import quiet_pillow
 from rsa_caption.io.files import MEGABYTE
 from rsa_caption.progress import showing_progress
@@ -120,8 +120,8 @@ async def _save(response: httpx2.Response, path: Path) -> None:
 
 
 def _check_picture(path: Path) -> None:
-    with decoded(path, least=1):
-        pass
+    with ExitStack() as stack:
+        decode(path, least=1, stack=stack)
 
 
 class _Guard:

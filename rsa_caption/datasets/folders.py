@@ -8,13 +8,14 @@ from pathlib import Path
 
 from rsa_caption.datasets.groups import Group, Member, make_group
 from rsa_caption.errors import InputError
-from rsa_caption.images.paths import SUFFIXES, FolderContents, list_folder
+from rsa_caption.images.paths import SUFFIXES, UNREAD_SUFFIXES, list_folder
 from rsa_caption.images.regions import split_region
 from rsa_caption.io.names import folded_name
-from rsa_caption.io.text import printable
 
 # OneTrainer's masks and conditioning images, and the folder where ai-toolkit writes its own.
 TRAINERS_FILES = ("*-masklabel.*", "*-condlabel.*", "_controls")
+ANY_PICTURE = SUFFIXES | UNREAD_SUFFIXES
+SKIPPED = "note: skipped %s, which %s"
 MASKS = "note: left out %d mask(s) or conditioning image(s) of a trainer, such as %s"
 
 log = logging.getLogger(__name__)
@@ -57,28 +58,31 @@ def _members(name: str, recursive: bool, exclude: Sequence[str]) -> list[Member]
     members = []
     unread = Counter[str]()
     left_out: list[Path] = []
-    for folder, contents in _walk(name, recursive, [*TRAINERS_FILES, *exclude], left_out):
-        members += [Member(_as_typed(folder, path), path) for path in contents.pictures]
-        unread.update(path.suffix.lower() for path in contents.unread)
-        for path, fault in contents.skipped.items():
-            _note_skipped(str(path), fault)
+    for entry in _walk(name, recursive, [*TRAINERS_FILES, *exclude], left_out):
+        path = Path(entry)
+        if path.suffix.lower() in UNREAD_SUFFIXES:
+            unread[path.suffix.lower()] += 1
+        elif entry.is_file() or not path.exists():  # a link to a lost photo counts as failed
+            members.append(Member(entry.path, path))
+        else:
+            log.warning(SKIPPED, entry.path, "is not a regular file")
 
     counts = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(unread.items()))
     if masks := [path for path in left_out if not _matches(path, exclude)]:
-        log.warning(MASKS, len(masks), printable(str(masks[0])))
+        log.warning(MASKS, len(masks), masks[0])
     if not members and len(masks) == len(left_out):
         problem = f"no pictures in a format we read, only {counts}" if unread else "no pictures"
         hint = "" if recursive else " (add --recursive to read subfolders)"
-        raise InputError(f"the folder {printable(name)} holds {problem}{hint}")
+        raise InputError(f"the folder {name} holds {problem}{hint}")
     if unread:
-        log.warning("note: %s: skipped formats that we do not read: %s", printable(name), counts)
+        log.warning("note: %s: skipped formats that we do not read: %s", name, counts)
     return members
 
 
 def _walk(
     top: str, recursive: bool, patterns: Sequence[str], left_out: list[Path]
-) -> Iterator[tuple[str, FolderContents]]:
-    """List the folder and, if `recursive`, its subfolders. No folder is listed twice.
+) -> Iterator[os.DirEntry[str]]:
+    """The pictures of any format in the folder and, if `recursive`, below it. No file is opened.
 
     The pictures and subfolders that match a pattern are put in `left_out` instead.
     """
@@ -86,34 +90,33 @@ def _walk(
     waiting = [top]
     while waiting:
         folder = waiting.pop()
-        real_path = os.path.realpath(folder)
-        if real_path in seen:
-            _note_skipped(folder, "leads to a folder that was read already")
+        if os.path.realpath(folder) in seen:
+            log.warning(SKIPPED, folder, "leads to a folder that was read already")
             continue
-        seen.add(real_path)
-        if folder != top and not os.access(folder, os.R_OK | os.X_OK):
-            _note_skipped(folder, "cannot be read")
-            continue
-        contents = list_folder(Path(folder))
-        for paths in (contents.pictures, contents.folders if recursive else []):
-            unwanted = {path: None for path in paths if _matches(path, patterns)}
-            left_out += unwanted
-            paths[:] = [path for path in paths if path not in unwanted]
-        yield folder, contents
-        if recursive:
-            waiting += [_as_typed(folder, path) for path in reversed(contents.folders)]
+        seen.add(os.path.realpath(folder))
+        subfolders = []
+        for entry in list_folder(folder):
+            path = Path(entry)
+            try:
+                is_folder = entry.is_dir()
+            except OSError as error:  # links that form a loop, for one
+                log.warning(SKIPPED, entry.path, f"cannot be followed ({error.strerror})")
+                continue
+            is_wanted = recursive if is_folder else path.suffix.lower() in ANY_PICTURE
+            if not is_wanted:
+                continue
+            if _matches(path, patterns):
+                left_out.append(path)
+            elif not is_folder:
+                yield entry
+            elif os.access(path, os.R_OK | os.X_OK):
+                subfolders.append(entry.path)
+            else:
+                log.warning(SKIPPED, entry.path, "cannot be read")
+        waiting += reversed(subfolders)
 
 
 def _matches(path: Path, patterns: Sequence[str]) -> bool:
     """Whether the path ends as one of the patterns does, in any letter case."""
     folded = Path(folded_name(str(path)))
     return any(folded.match(folded_name(pattern)) for pattern in patterns)
-
-
-def _as_typed(folder: str, path: Path) -> str:
-    """The path with its folder spelt as the user did: `Path` would drop a leading `./`."""
-    return os.path.join(folder, path.name)  # noqa: PTH118
-
-
-def _note_skipped(name: str, fault: str) -> None:
-    log.warning("note: skipped %s, which %s", printable(name), fault)

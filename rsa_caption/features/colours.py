@@ -1,10 +1,9 @@
 """A picture's colours as features. Networks learn to ignore colour, and captions need it."""
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-
-from rsa_caption.images.tensors import pixels_of
 
 SIDE = 56  # pixels
 HUES = 12
@@ -16,7 +15,7 @@ SCALE = 10  # to vary about as much as a network's features
 def colour_features(picture: Image.Image) -> Tensor:
     """A histogram [HUES * LEVELS * LEVELS], as fourth roots so that small patches count."""
     small = picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC).convert("HSV")
-    hue, saturation, brightness = pixels_of(small).long().flatten(1)
+    hue, saturation, brightness = torch.from_numpy(np.array(small)).long().view(-1, 3).T
     hue = (hue + 128 // HUES) % 256  # turned by half a bin, since red lies on both sides of 0
     bins = hue * HUES // 256
     for channel in (saturation, brightness):

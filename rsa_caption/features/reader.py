@@ -13,8 +13,8 @@ from torch import Tensor
 from rsa_caption.errors import InputError
 from rsa_caption.features.cache import FeatureCache
 from rsa_caption.features.protocol import Encoder
+from rsa_caption.images.copies import fingerprint
 from rsa_caption.images.digests import file_digest
-from rsa_caption.images.fingerprints import fingerprint
 from rsa_caption.images.pictures import ImageLike, quiet_pillow, reading
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from PIL import Image
@@ -23,7 +24,6 @@ from rsa_caption.features import clip
 from rsa_caption.features.backbone import Backbone
 from rsa_caption.features.colours import colour_features
 from rsa_caption.features.precision import convolution_precision
-from rsa_caption.images.tensors import pixels_of
 
 SHA256 = re.compile("[0-9a-f]{64}")
 
@@ -106,7 +106,8 @@ class TimmEncoder:
 
     def pixels(self, pictures: Sequence[Image.Image]) -> Tensor:
         """The network's input [image, channel, y, x], of pictures that have been shrunk."""
-        pixels = send(torch.stack([pixels_of(picture) for picture in pictures]), self.device) / 255
+        levels = torch.from_numpy(np.array(pictures)).permute(0, 3, 1, 2)
+        pixels = send(levels, self.device) / 255
         statistics = send(torch.tensor([self.spec.mean, self.spec.std]), self.device)
         mean, std = statistics[..., None, None]
         standardised: Tensor = (pixels - mean) / std

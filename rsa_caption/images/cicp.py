@@ -7,15 +7,15 @@ A gain map is ignored.
 import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from rsa_caption.images.strips import sample
+from rsa_caption.images.memory import sample
 
+Conversion = Callable[[Image.Image], Image.Image]  # of any part of one picture
 Light = NDArray[np.float32]  # [..., channel], linear; 1 is the white of paper
 
 BT709, BT2020, DCI_P3, DISPLAY_P3 = 1, 9, 11, 12  # primaries; sRGB has those of BT.709
@@ -41,73 +41,38 @@ IN_HEADER = {  # Pillow does not pass these on
 IN_PROFILE = re.compile(rb"cicp\x00\x00\x00\x00(.)(.)", re.DOTALL)
 
 
-class CodePoints(NamedTuple):
-    primaries: int
-    transfer: int
-
-    @property
-    def is_hdr(self) -> bool:
-        return self.transfer in (PQ, HLG)
-
-    @property
-    def is_srgb(self) -> bool:
-        is_wide = self.primaries in (BT2020, DCI_P3, DISPLAY_P3)
-        return not (is_wide or self.is_hdr or self.transfer == LINEAR)
-
-
-def note_code_points(picture: Image.Image) -> None:
-    """Put a PNG's or an AVIF's code points into `picture.info`, as pillow-heif does for HEIF."""
-    pattern = IN_HEADER.get(picture.format or "")
-    if pattern and (match := pattern.search(_header_of(picture))):
-        picture.info["nclx_profile"] = {
-            "color_primaries": ord(match[1]),
-            "transfer_characteristics": ord(match[2]),
-            "matrix_coefficients": 6,
-            "full_range_flag": 1,
-        }
-
-
-def code_points_of(picture: Image.Image) -> CodePoints | None:
-    """The picture's code points, if it has any."""
-    if match := IN_PROFILE.search(picture.info.get("icc_profile") or b""):
-        return CodePoints(ord(match[1]), ord(match[2]))
-    if nclx := picture.info.get("nclx_profile"):
-        return CodePoints(nclx["color_primaries"], nclx["transfer_characteristics"])
-    return None
-
-
-def converter(picture: Image.Image, points: CodePoints) -> Callable[[Image.Image], Image.Image]:
-    """A function that turns any part of the picture to sRGB."""
-    peak = 1.0
-    if points.is_hdr:
-        brightest_channel = _light(sample(picture), points).max(axis=-1)
-        peak = float(np.percentile(brightest_channel, PEAK_PERCENTILE))
-
-    def convert(part: Image.Image) -> Image.Image:
-        return Image.fromarray(_srgb_levels(_tone_mapped(_light(part, points), peak)))
-
-    return convert
-
-
-def _header_of(picture: Image.Image) -> bytes:
-    if file := getattr(picture, "fp", None):  # Pillow lets go of it once the pixels are loaded
+def note_code_points(picture: Image.Image, file: IO[bytes]) -> None:
+    """Put the code points of a PNG's or an AVIF's file into `picture.info`."""
+    if pattern := IN_HEADER.get(picture.format or ""):
         position = file.tell()
         file.seek(0)
-        header: bytes = file.read(HEADER_BYTES)
+        if match := pattern.search(file.read(HEADER_BYTES)):
+            picture.info["code_points"] = ord(match[1]), ord(match[2])
         file.seek(position)
-        return header
-    name = getattr(picture, "filename", "")
-    if not (isinstance(name, str) and Path(name).is_file()):
-        return b""
-    with Path(name).open("rb") as file:
-        return file.read(HEADER_BYTES)
 
 
-def _light(picture: Image.Image, points: CodePoints) -> Light:
+def conversion(picture: Image.Image, profile: bytes | None) -> Conversion | None:
+    """The conversion to sRGB that the code points call for. Unless it is HDR, a profile wins."""
+    primaries, transfer = picture.info.get("code_points", (BT709, None))
+    if match := IN_PROFILE.search(profile or b""):
+        primaries, transfer = ord(match[1]), ord(match[2])
+    elif nclx := picture.info.get("nclx_profile"):  # from pillow-heif
+        primaries, transfer = nclx["color_primaries"], nclx["transfer_characteristics"]
+
+    peak = 1.0
+    if transfer in (PQ, HLG):
+        brightest_channel = _light(sample(picture), primaries, transfer).max(axis=-1)
+        peak = float(np.percentile(brightest_channel, PEAK_PERCENTILE))
+    elif profile or not (primaries in (BT2020, DCI_P3, DISPLAY_P3) or transfer == LINEAR):
+        return None
+    return lambda part: _as_srgb(_tone_mapped(_light(part, primaries, transfer), peak))
+
+
+def _light(picture: Image.Image, primaries: int, transfer: int) -> Light:
     """Convert the pixels to linear light, in sRGB's primaries."""
-    light = _light_by_level(points.transfer)[np.asarray(picture.convert("RGB"))]
-    to_xyz = _to_xyz(points.primaries)
-    if points.transfer == HLG:  # from the scene's light to the display's (ITU-R BT.2100)
+    light = _light_by_level(transfer)[np.asarray(picture.convert("RGB"))]
+    to_xyz = _to_xyz(primaries)
+    if transfer == HLG:  # from the scene's light to the display's (ITU-R BT.2100)
         luminance = light @ to_xyz[1]
         light *= (HLG_PEAK_NITS / WHITE_NITS * luminance**0.2)[..., None]
     to_srgb = np.linalg.solve(_to_xyz(BT709), to_xyz)
@@ -155,8 +120,7 @@ def _tone_mapped(light: Light, peak: float) -> Light:
     return mapped
 
 
-def _srgb_levels(light: Light) -> NDArray[np.uint8]:
+def _as_srgb(light: Light) -> Image.Image:
     light = np.minimum(light, 1)
     signal = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-    levels: NDArray[np.uint8] = np.rint(255 * signal).astype(np.uint8)
-    return levels
+    return Image.fromarray(np.rint(255 * signal).astype(np.uint8))

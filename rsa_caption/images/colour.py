@@ -2,7 +2,6 @@
 
 import io
 import itertools
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -10,9 +9,7 @@ from PIL import ExifTags, Image, ImageCms, ImageFilter
 
 from rsa_caption.errors import InputError
 from rsa_caption.images import cicp
-from rsa_caption.images.strips import sample, strips
-
-Conversion = Callable[[Image.Image], Image.Image]
+from rsa_caption.images.memory import sample, strips
 
 PROBE_COLOURS = np.array([list(itertools.product(range(0, 256, 51), repeat=3))], dtype=np.uint8)
 SRGB_TOLERANCE = 1  # levels, on average: the many sRGB profiles differ by their rounding
@@ -95,31 +92,21 @@ def _to_8_bits(part: Image.Image, bits: int) -> Image.Image:
     return grey
 
 
-def _colour_conversion(picture: Image.Image) -> Conversion | None:
+def _colour_conversion(picture: Image.Image) -> cicp.Conversion | None:
     """The conversion of the picture's colours to sRGB, or None if they are sRGB already."""
     profile = picture.info.get("icc_profile")
-    points = cicp.code_points_of(picture) if isinstance(profile, bytes | None) else None
-    if points and not points.is_srgb and (points.is_hdr or not profile):
-        return cicp.converter(picture, points)
-    if not (profile and isinstance(profile, bytes)):
+    if not isinstance(profile, bytes | None):
         return None
-    mode = _profile_mode(picture)
-    transform = _transform_to_srgb(profile, mode)
-    if transform is None:
-        return None
-    return lambda part: transform.apply(part.convert(mode))
-
-
-def _profile_mode(picture: Image.Image) -> str:
-    """The channels that the picture's profile must describe."""
-    if picture.mode == "CMYK":
-        return "CMYK"
-    return "L" if Image.getmodebase(picture.mode) == "L" else "RGB"
+    conversion = cicp.conversion(picture, profile)
+    if conversion or not profile:
+        return conversion
+    channels = "L" if Image.getmodebase(picture.mode) == "L" else "RGB"
+    return _from_profile(profile, "CMYK" if picture.mode == "CMYK" else channels)
 
 
 @lru_cache(maxsize=8)
-def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """The profile's transform, or None if it equals sRGB or is broken, as viewers ignore it."""
+def _from_profile(profile: bytes, mode: str) -> cicp.Conversion | None:
+    """The profile's conversion, or None if it equals sRGB or is broken, as viewers ignore it."""
     srgb = ImageCms.createProfile("sRGB")
     try:
         transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB")
@@ -127,4 +114,6 @@ def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform 
         return None
     probe = Image.fromarray(PROBE_COLOURS).convert(mode)
     change = np.asarray(transform.apply(probe), dtype=int) - np.asarray(probe.convert("RGB"))
-    return transform if np.abs(change).mean() > SRGB_TOLERANCE else None
+    if np.abs(change).mean() <= SRGB_TOLERANCE:
+        return None
+    return lambda part: transform.apply(part.convert(mode))

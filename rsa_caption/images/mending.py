@@ -8,12 +8,11 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from typing import IO
 
-from PIL import JpegImagePlugin, PngImagePlugin
+from PIL import JpegImagePlugin
 
-from rsa_caption.images.budget import BUDGET
-from rsa_caption.images.strips import checksum
+from rsa_caption.images.memory import BUDGET, checksum
 
 JPEG_SIGNATURE = b"\xff\xd8\xff"
 JPEG_END = b"\xff\xd9"
@@ -28,30 +27,30 @@ PNG_DISPLAY_CHUNKS = {b"cICP", b"iCCP", b"eXIf"}
 AVIF_EXIF_ITEM = re.compile(rb"(infe.{8})Exif", re.DOTALL)
 
 
-def mended(path: Path) -> bytes | None:
-    """The file's bytes with known harmless faults repaired, or None if no repair applies."""
-    with path.open("rb") as file:
-        start = file.read(12)
+def mended(file: IO[bytes]) -> Iterator[bytes]:
+    """The file's bytes after each repair of a harmless fault that is worth trying."""
+    file.seek(0)
+    start = file.read(12)
     if start.startswith(JPEG_SIGNATURE):
-        return _jpeg_with_end_marker(path.read_bytes())
-    if start.startswith(PNG_SIGNATURE):
-        return _png_without_metadata(path.read_bytes())
-    if start.endswith(b"ftypavif"):
+        content = (start + file.read()).removesuffix(b"\xff")  # half of the end marker
+        if _lacks_only_its_end(content):
+            yield content + JPEG_END
+    elif start.startswith(PNG_SIGNATURE):
+        content = start + file.read()
+        yield _png_keeping(PNG_DISPLAY_CHUNKS, content)
+        yield _png_keeping(PNG_DISPLAY_CHUNKS - {b"iCCP"}, content)  # a profile may be too long
+    elif start.endswith(b"ftypavif"):
         # A decoder skips an item of unknown type. AVIF keeps its orientation outside EXIF.
-        return AVIF_EXIF_ITEM.sub(rb"\1skip", path.read_bytes(), count=1)
-    return None
+        yield AVIF_EXIF_ITEM.sub(rb"\1skip", start + file.read(), count=1)
 
 
-def _jpeg_with_end_marker(content: bytes) -> bytes | None:
-    """Add a missing end marker. None if the JPEG is truncated, so that padding alters pixels."""
-    content = content.removesuffix(b"\xff")  # half of the marker
-    ended = content + JPEG_END
-    header = JpegImagePlugin.JpegImageFile(io.BytesIO(ended))
-    if header.info.get("progressive") and not _has_every_scan(content, header.layers):
-        return None
+def _lacks_only_its_end(jpeg: bytes) -> bool:
+    """False if the JPEG is truncated, so that padding alters its pixels."""
+    header = JpegImagePlugin.JpegImageFile(io.BytesIO(jpeg + JPEG_END))
+    if header.info.get("progressive") and not _has_every_scan(jpeg, header.layers):
+        return False
     with BUDGET.reserve(header.width * header.height):
-        is_whole = _jpeg_checksum(ended) == _jpeg_checksum(content + JPEG_FILLER + JPEG_END)
-    return ended if is_whole else None
+        return _jpeg_checksum(jpeg + JPEG_END) == _jpeg_checksum(jpeg + JPEG_FILLER + JPEG_END)
 
 
 def _jpeg_checksum(content: bytes) -> int:
@@ -73,34 +72,16 @@ def _has_every_scan(content: bytes, components: int) -> bool:
     return len(finished) >= 64 * components
 
 
-def _png_without_metadata(content: bytes) -> bytes:
-    kept = [
-        chunk
-        for kind, chunk in _png_chunks(content)
-        if kind in PNG_PIXEL_CHUNKS or (kind in PNG_DISPLAY_CHUNKS and _is_sound(kind, chunk))
-    ]
-    return b"".join([PNG_SIGNATURE, *kept])
-
-
-def _png_chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    """Each chunk's type, and all of its bytes: length, type, data and checksum."""
+def _png_keeping(metadata: set[bytes], png: bytes) -> bytes:
+    """The PNG with its pixels, and only those kinds of metadata whose checksum is right."""
+    kept = []
     start = len(PNG_SIGNATURE)
-    while start < len(content):
-        end = start + 12 + int.from_bytes(content[start : start + 4])
-        yield content[start + 4 : start + 8], memoryview(content)[start:end]
+    while start < len(png):
+        end = start + 12 + int.from_bytes(png[start : start + 4])
+        chunk = memoryview(png)[start:end]  # its length, kind, data and checksum
+        kind = bytes(chunk[4:8])
+        is_sound = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+        if kind in PNG_PIXEL_CHUNKS or (kind in metadata and is_sound):
+            kept.append(chunk)
         start = end
-
-
-def _is_sound(kind: bytes, chunk: memoryview) -> bool:
-    """Whether Pillow takes the chunk: its checksum is right, and a profile is not too long."""
-    if zlib.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
-        return False
-    if kind != b"iCCP":
-        return True
-    _, _, after_name = bytes(chunk[8:-4]).partition(b"\0")
-    inflater = zlib.decompressobj()
-    try:
-        inflater.decompress(after_name[1:], PngImagePlugin.MAX_TEXT_CHUNK)
-    except zlib.error:
-        return False
-    return inflater.eof
+    return b"".join([PNG_SIGNATURE, *kept])

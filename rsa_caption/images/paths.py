@@ -1,7 +1,6 @@
 """Which files of a folder are pictures. This module does not import torch."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 
 SUFFIXES = frozenset(
@@ -34,45 +33,14 @@ SYSTEM_FOLDERS = frozenset(
 )
 
 
-@dataclass
-class FolderContents:
-    """A folder's direct entries, sorted by name, without hidden files and system folders."""
-
-    pictures: list[Path] = field(default_factory=list)
-    folders: list[Path] = field(default_factory=list)
-    unread: list[Path] = field(default_factory=list)  # pictures in formats that we do not read
-    skipped: dict[Path, str] = field(default_factory=dict)  # each with what is wrong with it
-
-
-def list_folder(folder: Path) -> FolderContents:
-    """Classify a folder's entries by their names. No file is opened."""
-    contents = FolderContents()
-    with os.scandir(folder) as entries:
-        visible = [entry for entry in entries if not entry.name.startswith(".")]
-    for entry in sorted(visible, key=lambda entry: os.path.normcase(entry.name)):
-        path = folder / entry.name
-        try:
-            _add(entry, path, contents)
-        except OSError as error:  # links that form a loop, for one
-            contents.skipped[path] = f"cannot be followed ({error.strerror})"
-    return contents
+def list_folder(folder: str | Path) -> list[os.DirEntry[str]]:
+    """A folder's entries, by name, without hidden files and system folders."""
+    entries = sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name))
+    visible = (entry for entry in entries if not entry.name.startswith("."))
+    return [entry for entry in visible if entry.name.lower() not in SYSTEM_FOLDERS]
 
 
 def list_images(folder: Path) -> list[Path]:
     """The picture files directly in a folder, by name, without hidden ones."""
-    return list_folder(folder).pictures
-
-
-def _add(entry: os.DirEntry[str], path: Path, contents: FolderContents) -> None:
-    suffix = path.suffix.lower()
-    if entry.is_dir():
-        if entry.name.lower() not in SYSTEM_FOLDERS:
-            contents.folders.append(path)
-    elif suffix in UNREAD_SUFFIXES:
-        contents.unread.append(path)
-    elif suffix in SUFFIXES:
-        # A link to a file that is gone stays in, so that the missing photo counts as failed.
-        if entry.is_file() or not path.exists():
-            contents.pictures.append(path)
-        else:
-            contents.skipped[path] = "is not a regular file"
+    paths = map(Path, list_folder(folder))
+    return [path for path in paths if path.suffix.lower() in SUFFIXES and path.is_file()]

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 from rsa_caption.errors import InputError
 from rsa_caption.images.cicp import note_code_points
 from rsa_caption.images.colour import in_srgb
-from rsa_caption.images.files import decoded, reason_of
+from rsa_caption.images.files import decode, reason_of
 from rsa_caption.images.regions import crop, split_region
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def quiet_pillow() -> AbstractContextManager[object]:
 
 def _from_file(name: str | os.PathLike[str], least: int | None, stack: ExitStack) -> Shown:
     path, region = split_region(name)
-    stored, (width, height) = stack.enter_context(decoded(path, None if region else least))
+    stored, (width, height) = decode(path, None if region else least, stack)
     turn = _turn_of(stored)
     picture = in_srgb(stored)
     if picture is not stored:
@@ -106,7 +106,11 @@ def _from_memory(image: object) -> Shown:
     if 0 in image.size:
         raise InputError("a PIL image has no pixels")
     try:
-        note_code_points(image)
+        if file := getattr(image, "fp", None):
+            note_code_points(image, file)
+        elif os.path.isfile(name := os.fsdecode(getattr(image, "filename", ""))):  # noqa: PTH113
+            with Path(name).open("rb") as file:  # Pillow let go of it when the pixels were loaded
+                note_code_points(image, file)
         image.load()
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read a PIL image: {reason_of(error)}") from None

@@ -1,6 +1,7 @@
-"""A limit on the pixels that all of a process's threads hold at once."""
+"""Bounding the memory that large pictures take: by a budget, and by working on them in strips."""
 
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,10 +10,12 @@ from PIL import Image
 PIXELS_AT_ONCE = 64_000_000
 BLOCK_BYTES = 128 << 20
 LARGE = 16_000_000  # pixels
+STRIP_PIXELS = 250_000
+SAMPLE_SIDE = 512
 
 
 class PixelBudget:
-    """A limit on pixels in memory. A picture that is larger than the limit is read alone."""
+    """A limit on the pixels that all threads hold at once. A larger picture is read alone."""
 
     def __init__(self, pixels: int) -> None:
         self._total = pixels
@@ -40,3 +43,25 @@ class PixelBudget:
 
 
 BUDGET = PixelBudget(PIXELS_AT_ONCE)
+
+
+def strips(picture: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+    """The picture in strips of whole lines, each with its distance from the top."""
+    height = max(1, STRIP_PIXELS // picture.width)
+    for top in range(0, picture.height, height):
+        bottom = min(top + height, picture.height)
+        yield top, picture.crop((0, top, picture.width, bottom))
+
+
+def checksum(picture: Image.Image) -> int:
+    """The CRC-32 of the pixels."""
+    so_far = 0
+    for _, strip in strips(picture):
+        so_far = zlib.crc32(strip.tobytes(), so_far)
+    return so_far
+
+
+def sample(picture: Image.Image) -> Image.Image:
+    """Evenly spaced pixels with their values unchanged, for judging the picture as a whole."""
+    size = min(picture.width, SAMPLE_SIDE), min(picture.height, SAMPLE_SIDE)
+    return picture.resize(size, Image.Resampling.NEAREST)
