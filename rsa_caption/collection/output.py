@@ -24,8 +24,8 @@ from rsa_caption.collection.store import Store
 from rsa_caption.errors import InputError
 from rsa_caption.io.database import Database, database_of
 from rsa_caption.io.files import naming, read_bytes, replacing
+from rsa_caption.io.lists import MAX_LIST_BYTES
 from rsa_caption.io.ownership import back_up_if_lost, content_of, sha256
-from rsa_caption.io.rows import MAX_LIST_BYTES
 
 READABLE_FORMATS = ("json", "jsonl", "csv", "tsv", "xlsx")
 OUR_RESULTS = re.compile(  # how each text format starts

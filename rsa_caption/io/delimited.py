@@ -3,14 +3,14 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import islice, tee
 from pathlib import Path
 
 from rsa_caption.errors import InputError
 from rsa_caption.images.paths import SUFFIXES
-from rsa_caption.io.rows import MAX_LINE_LENGTH, RawRow, check_cells
+from rsa_caption.io.files import LINE
+from rsa_caption.io.lists import MAX_LINE_LENGTH, RawRow, check_cells
 
-# A line with its end. The bound stops the search early in a line that is too long.
-LINE = re.compile(rf"[^\r\n]{{1,{MAX_LINE_LENGTH + 3}}}(?:\r\n?|\n)?|\r\n?|\n")
 MARKDOWN_FENCE = re.compile(r"```\w*")
 OPEN_QUOTE = "a quote is left open"
 
@@ -18,47 +18,27 @@ OPEN_QUOTE = "a quote is left open"
 def delimited_rows(text: str, separator: str, path: Path) -> Iterator[RawRow]:
     """Yield the rows that are not blank, stopping at one that the csv module cannot read."""
     check_cells(text.count(separator), path)
-    lines = _Lines(text, path)
+    lines, lines_again = tee(_lines(text, path))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     first_line = 1
     try:
         for cells in reader:
-            written = lines.take()
+            written = list(islice(lines_again, reader.line_num + 1 - first_line))
             row = RawRow(first_line, [cell.strip() for cell in cells])
-            if lines.ran_out:  # the reader asks past the end only from within quotes
-                yield row._replace(fault=OPEN_QUOTE)
-            elif _has_content(row.cells):
-                yield _checked(row, written, separator) if len(written) > 1 else row
+            row = _checked(row, written, separator) if len(written) > 1 else row
+            if row.fault or _has_content(row.cells):
+                yield row
             first_line += len(written)
     except csv.Error as error:
         yield RawRow(first_line, [], fault=f"{error}; is a quote left open?")
 
 
-class _Lines:
-    """Iterates over a text's lines, and remembers the ones that the csv reader has consumed."""
-
-    def __init__(self, text: str, path: Path) -> None:
-        self._matches = enumerate(LINE.finditer(text), start=1)
-        self._path = path
-        self._read: list[str] = []
-        self.ran_out = False
-
-    def __iter__(self) -> Iterator[str]:
-        for number, match in self._matches:
-            line = match[0]
-            if len(line.rstrip("\r\n")) > MAX_LINE_LENGTH:
-                raise InputError(
-                    f"{self._path}, line {number} is longer than {MAX_LINE_LENGTH:,} characters"
-                )
-            self._read.append(line)
-            yield line
-        self.ran_out = True
-
-    def take(self) -> list[str]:
-        """The lines that were read since the last call."""
-        taken = self._read
-        self._read = []
-        return taken
+def _lines(text: str, path: Path) -> Iterator[str]:
+    for number, line in enumerate(LINE.finditer(text), start=1):
+        if len(line[0].rstrip("\r\n")) > MAX_LINE_LENGTH:
+            raise InputError(f"{path}, line {number} is longer than {MAX_LINE_LENGTH:,} characters")
+        yield line[0]
+    yield "\n"  # so that a quote left open in the last line joins two lines too
 
 
 def _has_content(cells: list[str]) -> bool:
@@ -72,7 +52,7 @@ def _checked(row: RawRow, written: list[str], separator: str) -> RawRow:
     """Tell whether a row of several lines has a cell with line breaks, or a stray quote."""
     try:
         next(csv.reader(written, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:  # the quote that ended the cell stands in the middle of another
+    except csv.Error:  # the quote never ends, or ends in the middle of another cell
         return row._replace(fault=OPEN_QUOTE)
 
     separators = len(row.cells) - 1

@@ -4,12 +4,34 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rsa_caption.errors import InputError
-from rsa_caption.io.files import Encoding, decode, read_bytes
-from rsa_caption.io.rows import MAX_LIST_BYTES, Sheet, check_lines
+from rsa_caption.io.files import MEGABYTE, Encoding, decode, read_bytes
+
+# These limits lie well above real use.
+MAX_LIST_BYTES = 250 * MEGABYTE
+MAX_LINES = 5_000_000
+MAX_LINE_LENGTH = 1_000_000  # characters
+MAX_CELLS = 50_000_000
+HEADER_WITHIN = 50  # rows that hold something
 
 ZIP_START = b"PK\x03\x04"
 OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
 JSON_BY_SUFFIX = {".json": True, ".jsonl": True, ".csv": False, ".tsv": False}
+
+
+class RawRow(NamedTuple):
+    """One row as it was read, with its cells trimmed."""
+
+    line: int  # where it starts
+    cells: list[str]
+    fault: str | None = None  # why the cells cannot be trusted
+    doubt: str | None = None  # why they may not be what was meant
+
+
+class Sheet(NamedTuple):
+    """One sheet of a workbook, without its blank rows."""
+
+    name: str
+    rows: list[RawRow]
 
 
 class ListFile(NamedTuple):
@@ -46,3 +68,15 @@ def parse_list(content: bytes, path: Path) -> ListFile:
     if not is_one_document:
         check_lines(max(file.text.count("\n"), file.text.count("\r")), path)
     return file
+
+
+def check_lines(count: int, path: Path) -> None:
+    """Refuse a file with too many lines."""
+    if count > MAX_LINES:
+        raise InputError(f"{path} has more than {MAX_LINES:,} lines: split it")
+
+
+def check_cells(count: int, path: Path) -> None:
+    """Refuse a table with too many cells."""
+    if count > MAX_CELLS:
+        raise InputError(f"{path} has more than {MAX_CELLS:,} cells: split it")

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from rsa_caption.errors import InputError
 from rsa_caption.io.delimited import delimited_rows
-from rsa_caption.io.lists import ListFile
+from rsa_caption.io.lists import HEADER_WITHIN, ListFile, RawRow, check_cells
 from rsa_caption.io.records import as_typed
-from rsa_caption.io.rows import HEADER_WITHIN, RawRow, check_cells
 
 SEPARATORS = ",;\t|"
 MAX_NORMALISED = 1_000  # characters: normalising a run of accents takes quadratic time

@@ -16,7 +16,7 @@ from openpyxl.cell import WriteOnlyCell
 
 from rsa_caption.errors import InputError
 from rsa_caption.io.files import MEGABYTE, naming
-from rsa_caption.io.rows import (
+from rsa_caption.io.lists import (
     HEADER_WITHIN,
     MAX_LIST_BYTES,
     RawRow,

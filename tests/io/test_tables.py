@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsa_caption import InputError
-from rsa_caption.io import rows as limits
+from rsa_caption.io import lists as limits
 from rsa_caption.io.lists import ListFile, read_list
 from rsa_caption.io.records import as_spreadsheet
 from rsa_caption.io.tables import IMAGE_HEADINGS, read_table

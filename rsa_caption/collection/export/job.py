@@ -16,10 +16,9 @@ from rsa_caption.errors import InputError
 from rsa_caption.images.regions import split_region
 from rsa_caption.io.database import database_of
 from rsa_caption.io.files import read_bytes
-from rsa_caption.io.lists import parse_list
+from rsa_caption.io.lists import MAX_LIST_BYTES, parse_list
 from rsa_caption.io.outputs import check_output, choose_format, emit, is_stream, show
 from rsa_caption.io.records import SPREADSHEET_FORMATS, as_spreadsheet
-from rsa_caption.io.rows import MAX_LIST_BYTES
 from rsa_caption.io.text import printable
 
 PLAIN_COLUMNS = ("image", "caption")

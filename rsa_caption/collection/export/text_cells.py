@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from rsa_caption.errors import InputError
-from rsa_caption.io.delimited import LINE
+from rsa_caption.io.files import LINE
 from rsa_caption.io.lists import ListFile
 
 Changes = Mapping[int, Mapping[int, str]]  # a row's first line, from 1 -> column, from 0 -> text

@@ -16,7 +16,7 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter
 
 from rsa_caption.collection.export.text_cells import Changes
 from rsa_caption.errors import InputError
-from rsa_caption.io.rows import Sheet
+from rsa_caption.io.lists import Sheet
 from rsa_caption.io.text import escaped
 from rsa_caption.io.workbooks import EXCEL_COLUMNS, NOT_IN_XML
 
