@@ -2,7 +2,11 @@
 
 Each record is compared with its *base*: the revision of its row that the file was made from. What
 differs from the base is an edit. What equals it is not, however old the file is. Likewise, a row
-that the file lacks was deleted only if the file was made with that row as it is now.
+that the file lacks was deleted only if the file was made with that row as it is now. A deletion is
+an edit too, so an older copy that still has the row does not undo it.
+
+A file that a spreadsheet has held locked is no old copy. A person who types an earlier text there
+has gone back to it.
 """
 
 import logging
@@ -38,6 +42,11 @@ DELETED = (
     "note: %d row(s) with your work were deleted from the output, such as %s: caption brings "
     "back those whose photos are listed"
 )
+STILL_DELETED = (
+    "note: %d row(s) were deleted after this copy was made, such as %s: they stay deleted until "
+    "caption brings back those whose photos are listed"
+)
+WENT_BACK = "note: %d row(s) are again as before your edits, such as %s: the store keeps those"
 CONFLICTS = "note: %d row(s) were changed in two places, such as %s: choose a text in review"
 
 log = logging.getLogger(__name__)
@@ -51,13 +60,17 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
     before = store.rows()
     written = store.state.get("written", 0)
     ids = _match(records, before, store)
+    is_locked = store.state.get("locked", False)
     rows = dict(before)
+    still_deleted = []
+    went_back = []
     found = []  # the ids of the file's rows, in its order
     has_more = False
     rosters = store.state.get("rosters", {})  # the last change that was written with each
     named = {_part(record, "roster") for record in records}
     made_at = [rosters.get(roster) for roster in named if roster]  # None if it was made elsewhere
     is_old_copy = any(change != written for change in made_at)
+    made_until = max(filter(None, made_at), default=written)
     newest = 0  # the latest change that the file shows
     for number, record in enumerate(records):
         if number in ids:
@@ -68,7 +81,17 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
             newest = max(newest, base.saved_at)
             has_more |= _is_typed_over(record, base, row)
             later = [each for each in history if each.edits > base.edits]
-            row = _with_added(_with_caption(row, record, base, later, written), record, base, later)
+            is_deleted_since = later and not row.is_shown and made_until < row.saved_at <= written
+            if is_locked and all(each.saved_at > written for each in later):
+                row = _as_typed_last(row, record, base, later, written)
+                if _work_in(row) == _work_in(base) != _work_in(rows[row.id]):
+                    went_back.append(row)  # or a copy took the place of the file once it was closed
+            else:
+                row = _with_caption(row, record, base, later, written)
+                row = _with_added(row, record, base, later)
+            if is_deleted_since and row.edits == rows[row.id].edits:
+                still_deleted.append(row)
+                continue
         elif is_result(record):
             has_more |= _part(record, "id") in rows  # someone typed over the image's name
             row = adopted(record, rows, folder)
@@ -80,10 +103,12 @@ def merge(store: Store, records: Sequence[Record], folder: Path, is_whole: bool)
 
     if is_whole:  # an old copy lacks the newer rows, which nobody deleted
         known_until = min([newest, *filter(None, made_at)]) if is_old_copy else written
-        missing = (before[id_] for id_ in before.keys() - found)
+        missing = (before[id_] for id_ in before.keys() - found if before[id_].is_shown)
         deleted = [row for row in missing if not written or row.saved_at <= known_until]
-        rows |= {row.id: replace(row, is_shown=False) for row in deleted}
-        _note(DELETED, [row for row in deleted if row.is_shown and row.holds_work])
+        rows |= {row.id: replace(row, is_shown=False, edits=row.edits + 1) for row in deleted}
+        _note(DELETED, [row for row in deleted if row.holds_work])
+    _note(STILL_DELETED, still_deleted)
+    _note(WENT_BACK, went_back)
     _note(CONFLICTS, [row for row in rows.values() if row.fields.get(CONFLICTING)])
     rows = with_shared_decisions({id_: rows[id_] for id_ in found} | rows)
     if is_old_copy or rows != before:
@@ -127,6 +152,10 @@ def adopted(record: Record, taken: Container[str], folder: Path) -> Row:
 def _note(message: str, rows: Sequence[Row]) -> None:
     if rows:
         log.warning(message, len(rows), min(row.image for row in rows))
+
+
+def _work_in(row: Row) -> object:
+    return row.decision, row.filled_in
 
 
 def _match(records: Sequence[Record], rows: Rows, store: Store) -> dict[int, str]:
@@ -223,6 +252,17 @@ def _decision_in(record: Record, base: Row) -> tuple[str, str] | None:
     return (base.caption or "", status) if base.caption or status == REJECTED else None
 
 
+def _as_typed_last(row: Row, record: Record, base: Row, later: Sequence[Row], written: int) -> Row:
+    """The row with the record of a locked file, which overrides all that the file said before."""
+    if row.edited_from == base.revision:  # the row's decision came from this file
+        later = [row]
+        if _decision_in(record, base) is None and row.decision != base.decision:
+            row = row.corrected(base.caption or "", base.status, [], base.is_decorative)
+            row = replace(row, edited_from=base.revision, follows=base.follows)
+    row = _with_caption(row, record, base, later, written)
+    return _with_added(row, record, base=row, later=[])  # nothing but the file fills those cells
+
+
 def _with_caption(row: Row, record: Record, base: Row, later: Sequence[Row], written: int) -> Row:
     """The row with the record's decision. `later` are the row's revisions since the base."""
     decision = _decision_in(record, base)
@@ -245,8 +285,8 @@ def _with_caption(row: Row, record: Record, base: Row, later: Sequence[Row], wri
     elif base.picture_key and base.frame != row.frame:
         taken = taken.marked(ROW_CHANGED)
     has_same_base = row.edited_from == base.revision
-    is_same_file = has_same_base and row.saved_at > written  # a spreadsheet has held it locked
-    is_as_it_was = (row.caption, row.status) == (base.caption, base.status)
+    is_same_file = has_same_base and row.saved_at > written  # we have not replaced it since
+    is_as_it_was = row.decision == base.decision
     # A shared decision gives way to a text typed for this row, but not to a verdict on an old one.
     is_decided = row.has_own_decision or (row.is_final and text == base.caption)
     if not is_decided or is_same_file or is_as_it_was:

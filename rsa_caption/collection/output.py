@@ -208,9 +208,11 @@ class Output:
                     if not self._is_as_merged():
                         raise _SavedMeanwhile
             except PermissionError:
+                store.state["locked"] = True  # until we replace it, which the merge needs to know
                 self._note_lock()
                 return
             store.state.update(file=FileState(sha256(content), len(content)), written=changes)
+            del store.state["locked"]
             store.state["rosters"] = store.state.get("rosters", {}) | {roster: changes}
             self.written_stamp = stamp_of(self.path)
         self._is_locked = False

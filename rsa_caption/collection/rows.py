@@ -49,7 +49,7 @@ class Row:
         prompt: What the model was asked, if that depends on the row.
         earlier: The machine's caption from the last finished run, without the frame.
         is_adopted: The caption was found in an output with no store, so only --overwrite renews it.
-        edits: How many times people have changed the row.
+        edits: How many times people have changed or deleted the row.
         edited_from: The revision that the caption was corrected on, if that was done in the file.
         decided_in: The frame at the time of a person's last decision, if it was known.
         follows: The id of the row whose decision this one shares. See `sharing.py`.
@@ -110,6 +110,10 @@ class Row:
     @property
     def status(self) -> str:
         return str(self.fields.get("status", MACHINE))
+
+    @property
+    def decision(self) -> tuple[str, str]:
+        return self.caption or "", self.status
 
     @property
     def review(self) -> list[str]:

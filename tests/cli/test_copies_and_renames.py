@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import openpyxl
@@ -14,6 +14,7 @@ from openpyxl.styles import Font, PatternFill
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from rsa_caption.collection.output import Output
 from tests.reviewer import correct, shown_rows
 from tests.spreadsheet import change, load, row_of, save
 from tests.toys import drawing
@@ -66,6 +67,32 @@ def test_a_copy_from_before_a_row_was_added_is_told_from_its_deletion(run, is_de
     correct("out.csv", "z.png", "New", "edited")
     save("out.csv", load("out.csv")[:3] if is_deleted else mailed)
     assert len(shown_rows("out.csv")) == len(load("out.csv")) == (3 if is_deleted else 4)
+
+
+@pytest.mark.parametrize(
+    ("returning", "is_back"),
+    [
+        pytest.param(lambda old, now: old, False, id="an old copy"),
+        pytest.param(lambda old, now: [*old[:2], old[2] | {"notes": "x"}], True, id="edited there"),
+        pytest.param(lambda old, now: [*now, old[2]], True, id="pasted back"),
+    ],
+)
+def test_a_deleted_row_returns_only_if_someone_wants_it(run, returning, is_back):
+    correct("out.csv", "red", "Ours", "edited")
+    mailed = load("out.csv")
+    save("out.csv", mailed[:2])
+    shown_rows("out.csv")
+    for _ in range(2):
+        save("out.csv", returning(mailed, load("out.csv")[:2]))
+        assert len(shown_rows("out.csv")) == len(load("out.csv")) == 2 + is_back
+    run()
+    assert states()[2] == ("Ours", "edited")
+
+
+def test_the_backup_of_a_narrower_run_can_be_put_back(run):
+    run("--target", "photos/red ball.png")
+    Path("out.csv.old").replace("out.csv")
+    assert len(shown_rows("out.csv")) == 3
 
 
 @pytest.mark.parametrize(
@@ -262,17 +289,24 @@ def test_a_caption_that_is_typed_with_the_decorative_mark_is_in_some_file(run):
     assert any(b"Only a border" in each for each in backups())
 
 
-def test_a_locked_output_stops_no_run_and_catches_up_later(run, cli, monkeypatch):
+@contextmanager
+def locked():
+    """As a spreadsheet holds out.csv on Windows."""
     replace = Path.replace
 
-    def as_on_windows(self, target):
+    def unless_open(self, target):
         if Path(target).name == "out.csv":
             raise PermissionError(13, "Permission denied")
         return replace(self, target)
 
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Path, "replace", unless_open)
+        yield
+
+
+def test_a_locked_output_stops_no_run_and_catches_up_later(run, cli):
     drawing("red", "flag").save("photos/z.png")
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", as_on_windows)
+    with locked():
         for text in ("Typed", "Typed again"):  # in the spreadsheet that holds the lock
             change("out.csv", "blue flag", caption=text)
             result = run()
@@ -281,6 +315,61 @@ def test_a_locked_output_stops_no_run_and_catches_up_later(run, cli, monkeypatch
     cli("export", "out.csv", "--plain", "plain.csv")
     assert (len(load("out.csv")), states()[1]) == (4, ("Typed again", "edited"))
     assert "conflict" not in row_of("out.csv", "blue flag")["review"]
+
+
+@pytest.mark.parametrize(
+    ("column", "typed", "status"),
+    [
+        ("caption", ["A", "B", "A"], "edited"),
+        ("caption", ["B", "a flag"], "machine"),
+        ("caption", ["B", "a flag", "B"], "edited"),
+        ("status", ["approved", "machine"], "machine"),
+        ("status", ["approved", "rejected", "approved"], "approved"),
+        ("decorative", ["true", ""], "machine"),
+        ("notes", ["A", "B", "A"], "machine"),
+        ("notes", ["A", ""], "machine"),
+    ],
+)
+def test_what_was_typed_last_in_a_locked_output_counts(run, column, typed, status):
+    with locked():
+        for cell in typed:
+            change("out.csv", "flag", **{column: cell})
+            shown_rows("out.csv")
+    run()
+    flag = row_of("out.csv", "flag")
+    expected = {"caption": "a flag", "status": status, "conflicting_texts": "", column: typed[-1]}
+    assert {name: flag[name] for name in expected} == expected
+
+
+def test_a_persons_text_that_is_typed_back_into_a_locked_output_returns(run):
+    correct("out.csv", "flag", "A", "edited")
+    with locked():
+        change("out.csv", "flag", caption="B")
+        run()
+        change("out.csv", "flag", caption="A")
+    assert "1 row(s) are again as before your edits" in run().err
+    assert states()[1] == ("A", "edited")
+
+
+def test_saving_a_locked_output_undoes_no_review_and_can_undo_a_deletion(run):
+    with locked():
+        change("out.csv", "flag", caption="Typed")
+        correct("out.csv", "flag", "Reviewed", "edited")
+        change("out.csv", "flag", caption="a flag")
+        rows = load("out.csv")
+        for saved in (rows[1:], rows):
+            save("out.csv", saved)
+            assert len(shown_rows("out.csv")) == len(saved)
+    assert shown_rows("out.csv")[1].caption == "Reviewed"
+
+
+def test_an_old_copy_undoes_no_edit_that_only_a_stopped_run_has_seen(run):
+    mailed = load("out.csv")
+    change("out.csv", "flag", caption="Ours", notes="ask Ann")
+    Output(Path("out.csv")).close()  # which merges the file, and does not write it
+    save("out.csv", mailed)
+    flag = shown_rows("out.csv")[1]
+    assert (flag.caption, flag.added) == ("Ours", {"notes": "ask Ann"})
 
 
 def test_every_text_that_a_person_wrote_stays_in_the_store(run):
