@@ -29,8 +29,9 @@ from rsa_caption.features.packing import PackedLinear
 from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
-from rsa_caption.training.batches import Batch
+from rsa_caption.speakers.vocabulary import SPECIALS
 from rsa_caption.training.config import TrainingConfig
+from rsa_caption.training.corpus import Split
 from rsa_caption.training.trainer import Trainer
 
 USUAL_LENGTH = {"char": 55, "word": 12}  # of a caption, in symbols
@@ -165,22 +166,23 @@ def _weights(subject: Subject) -> list[Tensor]:
 
 def _training(subject: Subject) -> tuple[Work, Work]:
     """Training steps on random captions, and as many passes through the LSTM alone."""
-    config = TrainingConfig()
+    config = TrainingConfig(epochs=1_000_000)
     device = subject.watch.device
     vocabulary = subject.speaker.vocabulary
     size = config.batch_size
     length = USUAL_LENGTH[vocabulary.level]
-    symbols = torch.randint(vocabulary.end, len(vocabulary), (size, length + 1), device=device)
-    batch = Batch(subject.features(size), symbols, captions=[""] * size, images=[*range(size)])
+    symbols = torch.randint(len(SPECIALS), len(vocabulary), (size, length - 1))  # less the end
+    captions = [vocabulary.decode(ids) for ids in symbols.tolist()]
+    data = Split(captions, torch.arange(size), subject.features(size).cpu(), paths=[], digests=[])
     decoder = copy.deepcopy(subject.speaker.decoder)
     model = Checkpoint(decoder, vocabulary, subject.speaker.encoder.spec, Options())
-    trainer = Trainer(model, config, total_steps=1_000_000, device=device)
+    trainer = Trainer(model, config, data, device)
     bare_pass = bare_lstm(decoder.lstm, size, length, mixed_precision(device))
 
     @torch.enable_grad()
     def train() -> None:
         for _ in range(TRAINING_STEPS):
-            trainer.step(batch, symbols.numel())
+            trainer.step([*range(size)])
 
     def run_bare() -> None:
         for _ in range(TRAINING_STEPS):

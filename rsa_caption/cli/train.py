@@ -49,7 +49,8 @@ def train(
     settings.encoder.folder = encoder or settings.encoder.folder
     output = output or settings.output or Path("runs", config.stem)
     for each in settings.data:
-        each.check_exists()
+        if not each.path.exists():
+            raise InputError(f"the data {each.path} does not exist: give its place with --data")
         if each.path.is_file():
             if has_old_files(each.path):  # opening the output gives it a store, with its photos
                 Output(each.path).close()

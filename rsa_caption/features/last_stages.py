@@ -1,31 +1,14 @@
 """A CNN encoder cut in two: first stages that stay frozen, and last stages that can be trained."""
 
-from collections.abc import Sequence
+from pathlib import Path
 
 import torch
-from PIL.Image import Image
 from torch import Tensor, nn
 
 from rsa_caption.errors import InputError
 from rsa_caption.features import colours
 from rsa_caption.features.timm_encoder import TimmEncoder, backbone_named
-
-
-class FirstStages:
-    """An `Encoder` that stops before the `last` stages, and gives their input: a feature map."""
-
-    signature = None  # feature maps are too large for the cache
-
-    def __init__(self, encoder: TimmEncoder, last: int) -> None:
-        self._encoder = encoder
-        self._last = last
-        self.device = encoder.device
-        self.read_size = encoder.read_size
-        self.shrink = encoder.shrink
-
-    @torch.no_grad()
-    def __call__(self, pictures: Sequence[Image]) -> Tensor:
-        return _feature_maps(self._encoder.network, self._encoder.pixels(pictures), self._last)
+from rsa_caption.images.pictures import load_picture
 
 
 class LastStages:
@@ -37,7 +20,8 @@ class LastStages:
 
     def __init__(self, encoder: TimmEncoder, count: int) -> None:
         spec = encoder.spec
-        self.first_stages = FirstStages(encoder, count)
+        self._encoder = encoder
+        self._count = count
         self._pool = backbone_named(spec.name).pool
         self._pooled_stages = min(count, spec.stages)
         self._colours = colours.HUES * colours.LEVELS**2 if spec.colours else 0
@@ -61,9 +45,16 @@ class LastStages:
             ) from None
         network.to(encoder.device)
 
+    @torch.no_grad()
+    def input_for(self, image: Path) -> Tensor:
+        """The feature maps [channel, y, x] that the frozen stages make of an image."""
+        encoder = self._encoder
+        pixels = encoder.pixels([encoder.shrink(load_picture(image, encoder.read_size))])
+        return _feature_maps(encoder.network, pixels, self._count)[0].cpu()
+
     def features(self, maps: Tensor, before: Tensor) -> Tensor:
         """The features [image, feature] `before` tuning, with these stages' part computed anew."""
-        maps = maps.to(torch.float32, memory_format=torch.channels_last)
+        maps = maps.to(before.device, torch.float32, memory_format=torch.channels_last)
         tuned = torch.cat(self._pool(self.network, maps, self._pooled_stages), dim=1)
         end = before.size(1) - self._colours
         return torch.cat([before[:, : end - tuned.size(1)], tuned, before[:, end:]], dim=1)

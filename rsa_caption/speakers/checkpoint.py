@@ -56,17 +56,14 @@ class Checkpoint:
     def loss(self, features: Tensor, captions: Sequence[str]) -> Tensor:
         """The mean negative log-likelihood of a symbol, in nats, given each caption's features."""
         symbols = self.symbols(captions)
-        predicted = (symbols[:, 1:] != self.vocabulary.pad).sum()
-        return summed_nll(self.logits(features, symbols), symbols) / predicted
+        return summed_nll(self.logits(features, symbols), symbols) / symbols[:, 1:].count_nonzero()
 
     def symbols(self, captions: Sequence[str]) -> Tensor:
         """The normalised captions' ids [caption, position], from start to end, padded with 0."""
         if isinstance(captions, str) or not len(captions):
             raise InputError("captions must be a list of one or more texts")
-        words = self.vocabulary
-        ids = [[words.start, *words.encode(normalise(text)), words.end] for text in captions]
-        padded = pad_sequence([torch.tensor(each) for each in ids], True, padding_value=words.pad)
-        return padded.to(self.decoder.bias.device)
+        ids = [spelt(normalise(caption), self.vocabulary) for caption in captions]
+        return pad_sequence(ids, batch_first=True).to(self.decoder.bias.device)
 
     def logits(
         self,
@@ -89,6 +86,11 @@ class Checkpoint:
         summary = decoder.summarise(features.to(symbols.device), feature_dropout)
         logits: Tensor = decoder(summary, symbols[:, :-1], dropout)
         return logits.float()
+
+
+def spelt(caption: str, vocabulary: TrainableVocabulary) -> Tensor:
+    """A normalised caption's ids [position], from the start symbol to the end symbol."""
+    return torch.tensor([vocabulary.start, *vocabulary.encode(caption), vocabulary.end])
 
 
 def summed_nll(logits: Tensor, symbols: Tensor) -> Tensor:
@@ -131,9 +133,7 @@ def save_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
         description["least_cosine"] = checkpoint.familiarity.least_cosine
     if (lexicon := checkpoint.lexicon) and lexicon.reading:
         weights |= zip(LEXICON, (lexicon.bias, *lexicon.reading), strict=True)
-        description["lexicon"] = {
-            name: vars(lexicon)[name] for name in _LexiconWeights.model_fields
-        }
+        description["lexicon"] = dict(_LexiconWeights(**vars(lexicon)))
     halved = {name: tensor.half() for name, tensor in weights.items()}
     save_tensors(Path(path), KIND, VERSION, halved, description)
 
@@ -151,7 +151,14 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
         raise InputError(f"{path} names a method that is code to import, which is never run")
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError(f"{path} is damaged: some of its weights are not finite")
-    weights = {name: tensor.float() for name, tensor in weights.items()}
+    try:
+        return _assemble(about, {name: tensor.float() for name, tensor in weights.items()})
+    except (KeyError, RuntimeError, ValueError):
+        raise InputError(f"{path} is damaged: its weights do not fit its description") from None
+
+
+def _assemble(about: _Description, weights: dict[str, Tensor]) -> Checkpoint:
+    """Each part takes its own tensors out of `weights`, and the decoder gets the rest."""
     vocabulary: TrainableVocabulary
     if about.level == "char":
         vocabulary = CharVocabulary(about.symbols, about.words)
@@ -159,35 +166,22 @@ def load_checkpoint(model: str | Path) -> Checkpoint:
         vocabulary = WordVocabulary(about.words)
     of_encoder = [name for name in weights if name.startswith(ENCODER)]
     tuned = {name.removeprefix(ENCODER): weights.pop(name) for name in of_encoder}
-    lexicon = _lexicon_of(about, [weights.pop(name, torch.empty(0)) for name in LEXICON], path)
-    familiarity = _familiarity_of(about, weights.pop(COMPONENTS, torch.empty(0)), path)
-    try:
-        with without_weights():
-            decoder = LSTMDecoder(len(vocabulary), about.sizes)
-        decoder.load_state_dict(weights, assign=True)
-    except (RuntimeError, ValueError):
-        raise InputError(f"{path} is damaged: its weights do not fit its description") from None
-    decoder.eval()
+    features, entries = about.sizes.features, len(about.words) + 1
+    familiarity = lexicon = None
+    if about.least_cosine is not None:
+        components = weights.pop(COMPONENTS)
+        if not components.numel() or components.shape[1:] != (features,):
+            raise ValueError(COMPONENTS)
+        familiarity = Familiarity(components, about.least_cosine)
+    if about.lexicon:
+        bias, down, up = map(weights.pop, LEXICON)
+        rank, _ = up.shape
+        if [bias.shape, down.shape, up.shape] != [(entries,), (features, rank), (rank, entries)]:
+            raise ValueError(LEXICON)
+        lexicon = Lexicon(about.words, bias, reading=(down, up), **dict(about.lexicon))
+    with without_weights():
+        decoder = LSTMDecoder(len(vocabulary), about.sizes).eval()
+    decoder.load_state_dict(weights, assign=True)
     return Checkpoint(
         decoder, vocabulary, about.encoder, about.options, familiarity, lexicon, tuned
     )
-
-
-def _lexicon_of(about: _Description, tensors: list[Tensor], path: Path) -> Lexicon | None:
-    if about.lexicon is None:
-        return None
-    bias, down, up = tensors
-    entries = len(about.words) + 1
-    rank = down.numel() // max(1, about.sizes.features)
-    expected = [(entries,), (about.sizes.features, rank), (rank, entries)]
-    if [bias.shape, down.shape, up.shape] != expected:
-        raise InputError(f"{path} is damaged: its lexicon does not fit it")
-    return Lexicon(about.words, bias, reading=(down, up), **dict(about.lexicon))
-
-
-def _familiarity_of(about: _Description, components: Tensor, path: Path) -> Familiarity | None:
-    if about.least_cosine is None:
-        return None
-    if not components.numel() or components.shape[1:] != (about.sizes.features,):
-        raise InputError(f"{path} is damaged: its summary of the training photos does not fit it")
-    return Familiarity(components, about.least_cosine)

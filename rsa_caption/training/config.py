@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, ValidationError
 
 from rsa_caption.errors import InputError, check_version
 from rsa_caption.io.files import read_text
@@ -15,10 +15,8 @@ from rsa_caption.speakers.names import SHIPPED, Level
 
 VERSION = 1
 
-Positive = Annotated[int, Field(gt=0)]
 Width = Annotated[int, Field(gt=0, le=8192)]
 Share = Annotated[float, Field(ge=0, lt=1)]
-Weight = Annotated[float, Field(ge=0)]
 DevScore = Literal["loss", "cider", "retrieval", "reward"]
 
 ONLY_FOR = {  # the objectives that use each of these settings
@@ -27,6 +25,8 @@ ONLY_FOR = {  # the objectives that use each of these settings
     "samples": ("self-critical",),
     "likelihood": ("self-critical",),
 }
+# The settings that a checkpoint, `model.init`, does not decide.
+BESIDE_INIT = {"encoder": {"folder", "fine_tune"}, "model": {"init", "teacher", "min_count"}}
 
 
 class _Section(BaseModel):
@@ -40,14 +40,9 @@ class DataConfig(_Section):
     images: Path | None = None
     split: Literal["train", "dev"] | None = None
     half: Literal[1, 2] | None = None
-    train_photos: Positive | None = None  # use only the first so many
+    train_photos: PositiveInt | None = None  # use only the first so many
     repeat: Annotated[int, Field(gt=0, le=100)] = 1
     beside_config: bool = False  # `path` starts from the config's folder, not from the data's
-
-    def check_exists(self) -> None:
-        """Refuse data that is not there."""
-        if not self.path.exists():
-            raise InputError(f"the data {self.path} does not exist: give its place with --data")
 
 
 class EncoderConfig(_Section):
@@ -55,7 +50,7 @@ class EncoderConfig(_Section):
 
     name: str = "resnet50.a1_in1k"
     folder: Path | None = None
-    stages: Positive = 1
+    stages: PositiveInt = 1
     size: Annotated[int, Field(ge=32, le=2048)] | None = None
     colours: bool = False
     fine_tune: Annotated[int, Field(ge=0)] = 0  # how many of its last stages are trained
@@ -70,23 +65,23 @@ class ModelConfig(_Section):
     summary: Width = 128
     embedding: Width = 64
     hidden: Width = 512
-    min_count: Positive = 1
+    min_count: PositiveInt = 1
 
 
 class TrainingConfig(_Section):
     """The optimisation."""
 
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    epochs: Positive = 10
-    patience: Positive = 3
-    batch_size: Positive = 64
+    epochs: PositiveInt = 10
+    patience: PositiveInt = 3
+    batch_size: PositiveInt = 64
     learning_rate: Annotated[float, Field(gt=0)] = 2e-3
-    weight_decay: Annotated[float, Field(ge=0)] = 0.1
+    weight_decay: NonNegativeFloat = 0.1
     dropout: Share = 0.1
     feature_dropout: Share = 0.3
     dev_share: Share = 0.1
     mixed_precision: bool = True
-    save_every: Positive = 200
+    save_every: PositiveInt = 200
     best_by: DevScore | None = None
 
 
@@ -94,13 +89,13 @@ class ObjectiveConfig(_Section):
     """What is learnt: the references' likelihood, or a way to tell look-alikes apart."""
 
     name: Literal["likelihood", "distil", "self-critical"] = "likelihood"
-    photos: Positive | None = None
+    photos: PositiveInt | None = None
     look_alikes: Annotated[int, Field(gt=0, le=MAX_DISTRACTORS)] = DEFAULT_DISTRACTORS
     listener: str | None = None
     decoding: dict[str, Any] = {}
     samples: Annotated[int, Field(ge=2, le=100)] = 4
-    retrieval: Weight = 1.0
-    likelihood: Weight = 0.05
+    retrieval: NonNegativeFloat = 1.0
+    likelihood: NonNegativeFloat = 0.05
 
 
 class Config(_Section):
@@ -119,9 +114,8 @@ class Config(_Section):
     @property
     def best_by(self) -> DevScore:
         """The dev score that chooses the epoch."""
-        return self.training.best_by or (
-            "loss" if self.objective.name == "likelihood" else "reward"
-        )
+        usual: DevScore = "loss" if self.objective.name == "likelihood" else "reward"
+        return self.training.best_by or usual
 
 
 def find_config(name: Path) -> Path:
@@ -157,17 +151,21 @@ def load_config(path: Path, data_root: Path | None = None) -> Config:
 
 
 def _check_across_settings(config: Config) -> None:
+    objective = config.objective
     _check_options("decoding", config.decoding)
-    _check_objective(config)
+    _check_options("objective.decoding", objective.decoding)
+    for name in sorted(objective.model_fields_set & ONLY_FOR.keys()):
+        if objective.name not in ONLY_FOR[name]:
+            raise InputError(f"objective.{name} has no use in the objective {objective.name}")
     if config.model.init is not None:
-        own = {"init", "teacher", "min_count"}
-        own_of_encoder = {"folder", "fine_tune"}
-        inherited = [
-            *(f"model.{name}" for name in config.model.model_fields_set - own),
-            *(f"encoder.{name}" for name in config.encoder.model_fields_set - own_of_encoder),
-        ]
-        if inherited:
-            raise InputError(f"{min(inherited)} comes from the model.init checkpoint: remove it")
+        for section, allowed in BESIDE_INIT.items():
+            if given := getattr(config, section).model_fields_set - allowed:
+                setting = f"{section}.{min(given)}"
+                raise InputError(f"{setting} comes from the model.init checkpoint: remove it")
+    elif objective.name != "likelihood":
+        raise InputError(f"the objective {objective.name} improves a trained model: set model.init")
+    elif config.best_by in ("retrieval", "reward") and not objective.listener:
+        raise InputError(f"training.best_by = {config.best_by} needs an objective.listener")
 
 
 def _check_options(section: str, options: dict[str, Any]) -> None:
@@ -175,18 +173,6 @@ def _check_options(section: str, options: dict[str, Any]) -> None:
         raise InputError(f"{section}.{min(unknown)}: no such setting")
     if not Options(**options).built_in:
         raise InputError(f"{section}.method: a config can name only a built-in method")
-
-
-def _check_objective(config: Config) -> None:
-    objective = config.objective
-    _check_options("objective.decoding", objective.decoding)
-    for name in sorted(objective.model_fields_set & ONLY_FOR.keys()):
-        if objective.name not in ONLY_FOR[name]:
-            raise InputError(f"objective.{name} has no use in the objective {objective.name}")
-    if objective.name != "likelihood" and config.model.init is None:
-        raise InputError(f"the objective {objective.name} improves a trained model: set model.init")
-    if config.best_by in ("retrieval", "reward") and not (objective.listener or config.model.init):
-        raise InputError(f"training.best_by = {config.best_by} needs an objective.listener")
 
 
 def _anchor_paths(config: Config, folder: Path, data_root: Path | None) -> None:

@@ -5,7 +5,6 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -25,7 +24,6 @@ MAX_HELD_OUT = 1_000  # images
 
 MISSING = "whose image is missing"
 EMPTY = "that are empty"
-TOO_LONG = f"longer than {MAX_CAPTION:,} characters"
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +85,6 @@ def encode_split(
 
 
 def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
-    data.check_exists()
     usable = []
     skipped = Counter[str]()  # by the reason
     for example in read_examples(data.path, data.images, flat):
@@ -97,14 +94,12 @@ def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
         elif not caption:
             skipped[EMPTY] += 1
         elif len(caption) > MAX_CAPTION:
-            skipped[TOO_LONG] += 1
+            skipped[f"longer than {MAX_CAPTION:,} characters"] += 1
         elif example.split in (None, "train", "dev"):
             image = Path(identity(example.image))
             usable.append(Example(image, caption, data.split or example.split))
-    if data.train_photos:
-        usable = _first_photos(usable, data.train_photos)
-    if data.half:
-        usable = _one_half(usable, data.half)
+    photos = _training_photos(usable, data)
+    usable = [example for example in usable if example.split == "dev" or example.image in photos]
 
     summary = ", ".join(f"{count:,} caption(s) {why}" for why, count in skipped.items())
     if not usable:
@@ -115,19 +110,12 @@ def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
     return usable * data.repeat
 
 
-def _first_photos(examples: list[Example], count: int) -> list[Example]:
-    """The dev examples, and those of the first so many other images."""
-    images = dict.fromkeys(example.image for example in examples if example.split != "dev")
-    kept = set(islice(images, count))
-    return [example for example in examples if example.split == "dev" or example.image in kept]
-
-
-def _one_half(examples: list[Example], half: int) -> list[Example]:
-    """The dev examples, and those of the first or the second half of the other images."""
-    images = sorted({example.image for example in examples if example.split != "dev"})
-    random.Random(0).shuffle(images)
-    other_half = set(images[1::2] if half == 1 else images[::2])
-    return [example for example in examples if example.image not in other_half]
+def _training_photos(examples: list[Example], data: DataConfig) -> set[Path]:
+    """The photos outside the dev split that the settings `train_photos` and `half` leave."""
+    photos = list(dict.fromkeys(each.image for each in examples if each.split != "dev"))
+    photos = sorted(photos[: data.train_photos])
+    random.Random(0).shuffle(photos)
+    return set(photos[data.half - 1 :: 2] if data.half else photos)
 
 
 def _hint(data: DataConfig, skipped: Counter[str]) -> str:

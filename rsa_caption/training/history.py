@@ -45,9 +45,8 @@ class History:
         """Note an epoch that has ended, and show its scores."""
         record = {"version": LOG_VERSION, "epoch": len(self.records) + 1, **record}
         self.records.append(record)
-        log.info(
-            "epoch %(epoch)d: train %(train_loss).3f, dev %(dev_loss).3f nats a symbol", record
-        )
+        losses = record["train_loss"], record["dev_loss"]
+        log.info("epoch %d: train %.3f, dev %.3f nats a symbol", len(self.records), *losses)
         for score in self._caption_scores():
             log.info("  dev %s %.3f", score, record[f"dev_{score}"])
         for name, caption in record["samples"].items():

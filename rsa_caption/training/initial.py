@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rsa_caption.features.timm_encoder import EncoderSpec
 from rsa_caption.options import Options
-from rsa_caption.speakers.checkpoint import Checkpoint
+from rsa_caption.speakers.checkpoint import Checkpoint, spelt
 from rsa_caption.speakers.familiarity import Familiarity
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
 from rsa_caption.speakers.vocabulary import CharVocabulary, TrainableVocabulary, WordVocabulary
@@ -16,7 +16,6 @@ from rsa_caption.training.corpus import Split
 from rsa_caption.training.lexicon import fit_lexicon
 
 USUAL_MAX_LENGTH = {"char": 100, "word": 20}
-LEXICON_WEIGHT = 1.0
 
 
 def new_model(
@@ -36,11 +35,9 @@ def new_model(
         decoder.project.load_state_dict(teacher.decoder.project.state_dict())
     decoder.bias.data = _log_frequencies(vocabulary, train.captions)
     longest = max(len(vocabulary.split(caption)) for caption in train.captions)
-    max_length = max(USUAL_MAX_LENGTH[model.level], longest)
-    options = replace(
-        Options(max_length=max_length, lexicon_weight=LEXICON_WEIGHT), **config.decoding
-    )
-    return Checkpoint(decoder, vocabulary, encoder, options)
+    defaults = Options(max_length=max(USUAL_MAX_LENGTH[model.level], longest), lexicon_weight=1.0)
+    options = replace(defaults, **config.decoding)
+    return with_lexicon_and_familiarity(Checkpoint(decoder, vocabulary, encoder, options), train)
 
 
 def adapted_model(config: Config, train: Split, base: Checkpoint) -> Checkpoint:
@@ -55,7 +52,8 @@ def adapted_model(config: Config, train: Split, base: Checkpoint) -> Checkpoint:
     weights["bias"] = torch.cat([bias, bias.median().expand(len(noise))])
     decoder.load_state_dict(weights)
     options = replace(base.options, **config.decoding)
-    return replace(base, decoder=decoder, vocabulary=vocabulary, options=options)
+    model = replace(base, decoder=decoder, vocabulary=vocabulary, options=options)
+    return with_lexicon_and_familiarity(model, train)
 
 
 def with_lexicon_and_familiarity(model: Checkpoint, train: Split) -> Checkpoint:
@@ -67,6 +65,6 @@ def with_lexicon_and_familiarity(model: Checkpoint, train: Split) -> Checkpoint:
 
 def _log_frequencies(vocabulary: TrainableVocabulary, captions: list[str]) -> Tensor:
     """The log unigram distribution [symbol], with add-one smoothing."""
-    ids = [i for caption in captions for i in [*vocabulary.encode(caption), vocabulary.end]]
-    counts = torch.tensor(ids).bincount(minlength=len(vocabulary)) + 1
+    said = torch.cat([spelt(caption, vocabulary)[1:] for caption in captions])
+    counts = said.bincount(minlength=len(vocabulary)) + 1
     return (counts / counts.sum()).log()

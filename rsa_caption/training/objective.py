@@ -1,25 +1,33 @@
 """What a run learns from and is judged by, for the objective that its config names."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from rsa_caption.decoding.decode import decode
+from rsa_caption.decoding.decode import decode, decode_trials
+from rsa_caption.decoding.trials import Trial
 from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
+from rsa_caption.features.neighbours import nearest
+from rsa_caption.io.journal import Journal
 from rsa_caption.options import Options
+from rsa_caption.parallel import is_main_process
+from rsa_caption.pipeline.cache import Cache
+from rsa_caption.pipeline.runner import Job, Runner, Task
+from rsa_caption.pipeline.signature import changed_options
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split
-from rsa_caption.training.distil import pragmatic_captions
 from rsa_caption.training.rewards import Rewards
-from rsa_caption.training.self_critical import SelfCritical, one_reference_each
+from rsa_caption.training.self_critical import SelfCritical
 
 JOURNAL = "distilled.journal"
+CHUNK = 100  # photos whose distilled captions are kept at a time
 DEV_PHOTOS = 1_000  # most that are captioned after each epoch
 SAMPLES = 4  # dev captions in the log
 
@@ -43,7 +51,10 @@ class Objective:
         output: Path,
         device: torch.device,
     ) -> None:
-        settings = config.objective
+        self._settings = settings = config.objective
+        self._model = model
+        self._device = device
+        self._best_by = config.best_by
         frozen = load_checkpoint(settings.listener) if settings.listener else base
         if frozen and (frozen.encoder, frozen.tuning) != (model.encoder, model.tuning):
             raise InputError("objective.listener must have the encoder of the model being trained")
@@ -54,22 +65,15 @@ class Objective:
         self.self_critical = None
         if settings.name == "distil":
             assert base is not None  # the config is refused otherwise
-            options = replace(base.options, **settings.decoding)
-            teacher = LSTMSpeaker(base, device)
-            self.data = pragmatic_captions(
-                teacher, options, data, images, settings.look_alikes, output / JOURNAL
-            )
+            self.data = data.with_captions(images, self._distil(base, images, output / JOURNAL))
         elif settings.name == "self-critical":
-            self.data = one_reference_each(data, images)
+            self.data = data.with_captions(images, _one_reference_each(data, images))
             rewards = Rewards(data, images, settings, listener)
             self.self_critical = SelfCritical(model, rewards, settings)
 
-        self._model = model
-        self._device = device
-        self._best_by = config.best_by
-        self._retrieval_weight = settings.retrieval
         self._dev_images = _some_images(dev, DEV_PHOTOS)
-        self._dev_rewards = Rewards(dev, self._dev_images, settings, listener)
+        if self._best_by != "loss":
+            self._dev_rewards = Rewards(dev, self._dev_images, settings, listener)
         self.identity: dict[str, Any] | None = None
         if settings.name != "likelihood" or self._best_by != "loss":
             self.identity = settings.model_dump() | {
@@ -87,7 +91,7 @@ class Objective:
         if self._best_by == "cider":
             return {"dev_cider": cider}
         retrieval = self._dev_rewards.retrieval(self._dev_images, captions).mean().item()
-        reward = cider + self._retrieval_weight * retrieval
+        reward = cider + self._settings.retrieval * retrieval
         return {"dev_cider": cider, "dev_retrieval": retrieval, "dev_reward": reward}
 
     def samples(self, dev: Split) -> dict[str, str]:
@@ -103,9 +107,35 @@ class Objective:
         found = decode(speaker, split.features[images].to(self._device), options=greedy)
         return [best.text for (best,) in found]
 
+    def _distil(self, base: Checkpoint, images: list[int], journal: Path) -> list[str]:
+        """S1's caption of each image, against its look-alikes among the training photos.
+
+        A student of these says what usually sets such a photo apart, in a literal search.
+        """
+        teacher = LSTMSpeaker(base, self._device)
+        options = replace(base.options, **self._settings.decoding)
+        features = self.data.features.to(self._device)
+        distractors = nearest(teacher.embed(features), images, self._settings.look_alikes)
+        pairs = zip(images, distractors, strict=True)
+        jobs = [Job(Trial((image,), tuple(others))) for image, others in pairs]
+
+        def search(some: Sequence[Job]) -> list[str]:
+            found = decode_trials(teacher, features, [job.trial for job in some], options)
+            return [hypotheses[0].text for hypotheses in found]
+
+        kept = Cache(Journal(journal) if is_main_process() else None)
+        task = Task("distilling", [teacher.digest, changed_options(options)], search, str)
+        return Runner(kept, list(map(str, self.data.digests)), CHUNK, progress=True).run(task, jobs)
+
+
+def _one_reference_each(split: Split, images: list[int]) -> list[str]:
+    """One caption, drawn at random, for each of these images."""
+    pairs = list(zip(split.image.tolist(), split.captions, strict=True))
+    random.Random(0).shuffle(pairs)
+    drawn = dict(pairs)
+    return [drawn[image] for image in images]
+
 
 def _some_images(split: Split, most: int | None) -> list[int]:
     images = range(len(split.paths))
-    if most is None or most >= len(images):
-        return list(images)
-    return sorted(random.Random(0).sample(images, most))
+    return sorted(random.Random(0).sample(images, min(most or len(images), len(images))))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -29,20 +28,22 @@ class Rewards:
         settings: ObjectiveConfig,
         listener: LSTMSpeaker | None,
     ) -> None:
-        self._split = split
-        self._images = images
-        self._settings = settings
+        self._retrieval_weight = settings.retrieval
         self._listener = listener
         self._references = defaultdict[int, list[str]](list)
         for image, caption in zip(split.image.tolist(), split.captions, strict=True):
             self._references[image].append(caption)
+        self._cider = CiderD(self._references.values())
+        if listener:
+            self._features = split.features.to(listener.encoder.device)
+            found = nearest(listener.embed(self._features), images, settings.look_alikes)
+            self._look_alikes = dict(zip(images, found, strict=True))
 
     def total(self, images: Sequence[int], captions: Sequence[str]) -> Tensor:
         """CIDEr-D, plus the retrieval score at its weight."""
-        total = self.cider(images, captions)
-        if self._settings.retrieval:
-            total += self._settings.retrieval * self.retrieval(images, captions)
-        return total
+        weight = self._retrieval_weight
+        retrieval = self.retrieval(images, captions) if weight else 0
+        return self.cider(images, captions) + weight * retrieval
 
     def cider(self, images: Sequence[int], captions: Sequence[str]) -> Tensor:
         """CIDEr-D against each image's references. A good caption gets about 1."""
@@ -55,19 +56,3 @@ class Rewards:
         trials = [[image, *self._look_alikes[image]] for image in images]
         logits = torch.stack(log_likelihoods(self._listener, self._features, trials, captions))
         return (LIKELIHOODS.sharpness * logits).softmax(dim=1)[:, 0]
-
-    @cached_property
-    def _cider(self) -> CiderD:
-        return CiderD(self._references.values())
-
-    @cached_property
-    def _features(self) -> Tensor:
-        assert self._listener is not None
-        return self._split.features.to(self._listener.encoder.device)
-
-    @cached_property
-    def _look_alikes(self) -> dict[int, list[int]]:
-        assert self._listener is not None
-        embeddings = self._listener.embed(self._features)
-        found = nearest(embeddings, self._images, self._settings.look_alikes)
-        return dict(zip(self._images, found, strict=True))

@@ -1,30 +1,29 @@
 """A training run from start to finish: its setting up, its epochs, and resuming it."""
 
-import hashlib
 import json
 import logging
+import shutil
 from contextlib import nullcontext
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from tqdm import tqdm
 
 from rsa_caption.errors import InputError
-from rsa_caption.features.last_stages import LastStages
 from rsa_caption.features.timm_encoder import EncoderSpec, TimmEncoder
 from rsa_caption.io.outputs import locked
+from rsa_caption.io.ownership import sha256
 from rsa_caption.io.storage import load_description
 from rsa_caption.parallel import from_main_process, is_main_process
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from rsa_caption.speakers.names import RETIRED, how_to_give
-from rsa_caption.training.batches import Batches
 from rsa_caption.training.config import Config
 from rsa_caption.training.corpus import Split, encode_split, gather_examples
-from rsa_caption.training.fine_tuning import TunedSplit, tuned_checkpoint
+from rsa_caption.training.fine_tuning import FineTuning
 from rsa_caption.training.history import History
-from rsa_caption.training.initial import adapted_model, new_model, with_lexicon_and_familiarity
+from rsa_caption.training.initial import adapted_model, new_model
 from rsa_caption.training.objective import Objective
 from rsa_caption.training.teacher import Teacher
 from rsa_caption.training.trainer import KIND, VERSION, Trainer
@@ -33,27 +32,13 @@ MODEL = "model.safetensors"
 STATE = "state.safetensors"
 LOG = "log.jsonl"
 CURVES = "curves.png"
+FEATURE_MAPS = "frozen-stages.cache"  # a folder that lasts until a fine-tuning ends
 FLAT = "data.flat"  # in a run's identity: whether its folders are read as the first release did
 RENAMED = ("char-cnn", "word-cnn", *RETIRED)  # `char` and `word` once stood for these
 
 Identity = dict[str, Any]  # what must stay the same for a run to be resumed
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Run:
-    """A model, and all that it is trained with."""
-
-    config: Config
-    model: Checkpoint
-    teacher: Teacher | None
-    objective: Objective
-    data: Split
-    dev: Split
-    last_stages: LastStages | None  # of the encoder, if they are fine-tuned
-    output: Path
-    device: torch.device
 
 
 def train(config: Config, output: Path, device: torch.device, cache_dir: Path | None) -> Path:
@@ -68,33 +53,50 @@ def train(config: Config, output: Path, device: torch.device, cache_dir: Path | 
     if base and begun and begun.get("model.init") in ("char", "word"):
         _check_shipped_model("init", begun["model.init"], base, begun["encoder"][0])
     encoder = _starting_encoder(config, base, device)
-    word_model = _load_teacher(config, base, encoder.spec)
-    last_stages = LastStages(encoder, count) if (count := config.encoder.fine_tune) else None
+    word_model = _word_model(config, base, encoder.spec)
+    stages = config.encoder.fine_tune
+    tuning = FineTuning(encoder, stages, output / FEATURE_MAPS) if stages else None
 
     output.mkdir(parents=True, exist_ok=True)
     with locked(output / STATE) if is_main_process() else nullcontext():
-        data = encode_split(examples, "train", encoder, cache_dir)
-        dev = encode_split(examples, "dev", encoder, cache_dir)
+        data, dev = (encode_split(examples, name, encoder, cache_dir) for name in ("train", "dev"))
         torch.manual_seed(config.training.seed)
         if base:
             model = adapted_model(config, data, base)
         else:
             model = new_model(config, data, encoder.spec, word_model)
-        model = with_lexicon_and_familiarity(model, data)
         counts = len(data.captions), len(data.paths), len(dev.captions), len(model.vocabulary)
         log.info("%d captions of %d images, %d dev captions, %d symbols", *counts)
         teacher = Teacher(word_model, model.vocabulary, device) if word_model else None
         objective = Objective(config, model, base, data, dev, output, device)
-        run = _Run(config, model, teacher, objective, data, dev, last_stages, output, device)
-        identity = _identity(run) | {FLAT: flat}
+        trainer = Trainer(
+            model, config.training, objective.data, device, teacher, objective.self_critical, tuning
+        )
+        identity = _identity(config, trainer, objective, data, dev) | {FLAT: flat}
         if begun is not None:
-            if Path(config.model.init or "").stem in RENAMED:
-                # The run may have begun on this model when it had another name.
-                identity["model.init"] = begun.get("model.init")
             _check_same_run(begun, identity, output)
-        history = _fit(run, identity, resume=begun is not None)
+            trainer.resume(output / STATE)
+        save_state = partial(trainer.save, output / STATE, identity)
+        save_state()
+
+        history = History(trainer.records, config)
+        while not history.reasons_to_stop():
+            train_loss = trainer.finish_epoch(save_state)
+            dev_now = tuning.current(dev) if tuning else dev
+            history.add(
+                train_loss=train_loss,
+                dev_loss=trainer.evaluate(dev_now),
+                **from_main_process(objective.dev_scores(dev_now)),
+                samples=objective.samples(dev_now),
+            )
+            if is_main_process():
+                if history.best_epoch == len(history.records):
+                    best = tuning.checkpoint(model, data) if tuning else model
+                    save_checkpoint(best, output / MODEL)
+                history.write_log(output / LOG)
+            save_state()  # the state goes last: a kill in between only repeats this epoch's end
         if is_main_process():
-            _finish(run, history)
+            _finish(model, history, output)
     return output / MODEL
 
 
@@ -107,7 +109,7 @@ def _starting_encoder(config: Config, base: Checkpoint | None, device: torch.dev
     return TimmEncoder(spec, device, settings.folder, exact)
 
 
-def _load_teacher(config: Config, base: Checkpoint | None, spec: EncoderSpec) -> Checkpoint | None:
+def _word_model(config: Config, base: Checkpoint | None, spec: EncoderSpec) -> Checkpoint | None:
     if not config.model.teacher:
         return None
     teacher = load_checkpoint(config.model.teacher)
@@ -130,82 +132,30 @@ def _check_shipped_model(setting: str, level: str, model: Checkpoint, encoder: s
         raise InputError(f"model.{setting} is not for the encoder {encoder}: {advice[encoder]}")
 
 
-def _fit(run: _Run, identity: Identity, resume: bool) -> History:
-    """Train until the history gives a reason to stop."""
-    settings, model, objective = run.config.training, run.model, run.objective
-    tuned = tuned_dev = None
-    if run.last_stages:
-        tuned = TunedSplit(run.data, run.last_stages, run.output)
-        tuned_dev = TunedSplit(run.dev, run.last_stages, run.output)
-    batches = Batches(objective.data, model.vocabulary)
-    steps_per_epoch = len(batches.plan(settings.batch_size, seed=0))
-    symbols = int(batches.lengths.sum())
-    total_steps = steps_per_epoch * settings.epochs
-    trainer = Trainer(
-        model, settings, total_steps, run.device, run.teacher, objective.self_critical, tuned
-    )
-    state = run.output / STATE
-    if resume:
-        trainer.resume(state)
-        log.info("resuming at step %d of %d", trainer.steps, total_steps)
-    trainer.save(state, identity)
-    history = History(trainer.records, run.config)
-
-    while not history.reasons_to_stop():
-        epoch = len(history.records) + 1
-        steps_done = trainer.steps - (epoch - 1) * steps_per_epoch
-        plan = batches.plan(settings.batch_size, seed=settings.seed * 1_009 + epoch)
-        for captions in tqdm(
-            plan[steps_done:],
-            desc=f"epoch {epoch}",
-            total=steps_per_epoch,
-            initial=steps_done,
-            leave=False,
-            disable=None if is_main_process() else True,
-        ):
-            trainer.step(batches.take(captions, run.device), symbols / steps_per_epoch)
-            if trainer.steps % settings.save_every == 0:
-                trainer.save(state, identity)
-        dev = tuned_dev.current() if tuned_dev else run.dev
-        history.add(
-            train_loss=trainer.epoch_nll / symbols,
-            dev_loss=trainer.evaluate(dev),
-            **from_main_process(objective.dev_scores(dev)),
-            samples=objective.samples(dev),
-        )
-        trainer.epoch_nll = 0.0
-        # The state goes last: a kill in between only repeats this epoch's end.
-        if is_main_process():
-            if history.best_epoch == epoch:
-                best = tuned_checkpoint(model, tuned) if tuned else model
-                save_checkpoint(best, run.output / MODEL)
-            history.write_log(run.output / LOG)
-        trainer.save(state, identity)
-    return history
-
-
-def _finish(run: _Run, history: History) -> None:
-    best = load_checkpoint(run.output)
+def _finish(model: Checkpoint, history: History, output: Path) -> None:
+    best = load_checkpoint(output)
     finished = replace(
         best,
-        options=run.model.options,  # they play no part in training, so they may have changed
-        familiarity=best.familiarity or run.model.familiarity,  # earlier releases saved neither
-        lexicon=best.lexicon or run.model.lexicon,
+        options=model.options,  # they play no part in training, so they may have changed
+        familiarity=best.familiarity or model.familiarity,  # earlier releases saved neither
+        lexicon=best.lexicon or model.lexicon,
     )
-    save_checkpoint(finished, run.output / MODEL)
-    history.draw_curves(run.output / CURVES)
+    save_checkpoint(finished, output / MODEL)
+    shutil.rmtree(output / FEATURE_MAPS, ignore_errors=True)
+    history.draw_curves(output / CURVES)
     history.show_outcome()
 
 
-def _identity(run: _Run) -> Identity:
+def _identity(config: Config, trainer: Trainer, objective: Objective, *splits: Split) -> Identity:
     """Files go by their content, so they may move."""
-    config, model, splits = run.config, run.model, (run.data, run.dev)
+    model = trainer.model
     free = {"patience", "save_every", "mixed_precision", "best_by"}
     training = config.training.model_dump(exclude=free)
+    captions = [(split.captions, split.image.tolist()) for split in splits]
     *encoder, colours = astuple(model.encoder)
     return {
-        "data": _sha256([(split.captions, split.image.tolist()) for split in splits]),
-        "photos": _sha256([split.digests for split in splits]),
+        "data": sha256(json.dumps(captions).encode()),
+        "photos": sha256(json.dumps([split.digests for split in splits]).encode()),
         "encoder": list(map(str, encoder)),
         "encoder.colours": colours,
         "encoder.fine_tune": config.encoder.fine_tune or None,
@@ -213,8 +163,8 @@ def _identity(run: _Run) -> Identity:
         "model": [model.vocabulary.level, len(model.vocabulary), *astuple(model.decoder.sizes)],
         "model.init": config.model.init and Path(config.model.init).name,
         "model.min_count": config.model.min_count,
-        "model.teacher": run.teacher.digest if run.teacher else None,
-        "objective": run.objective.identity,
+        "model.teacher": trainer.teacher.digest if trainer.teacher else None,
+        "objective": objective.identity,
         **{f"training.{name}": value for name, value in training.items()},
     }
 
@@ -232,12 +182,10 @@ def _check_same_run(begun: Identity, now: Identity, output: Path) -> None:
     begun = {"objective": None, "encoder.fine_tune": None} | begun  # older runs lack these
     if begun.get("training.epochs") in range(now["training.epochs"]):  # they may be raised
         del begun["training.epochs"]
+    if Path(now["model.init"] or "").stem in RENAMED:
+        begun.pop("model.init", None)
     if changed := [name for name, value in begun.items() if now.get(name) != value]:
         raise InputError(
             f"{output} holds a run with different {', '.join(changed)}: "
             "choose another output folder, or delete that one"
         )
-
-
-def _sha256(content: object) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()

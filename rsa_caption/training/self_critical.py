@@ -5,24 +5,17 @@ false details, so the references' likelihood stays in the loss too.
 """
 
 import math
-import random
 
 import torch
 from torch import Tensor
 
 from rsa_caption.speakers.checkpoint import Checkpoint
-from rsa_caption.speakers.lstm import Product
+from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
+from rsa_caption.speakers.vocabulary import SPECIALS
 from rsa_caption.training.config import ObjectiveConfig
-from rsa_caption.training.corpus import Split
 from rsa_caption.training.rewards import Rewards
 
-
-def one_reference_each(split: Split, images: list[int]) -> Split:
-    """The split with one caption, drawn at random, for each of these images."""
-    pairs = list(zip(split.image.tolist(), split.captions, strict=True))
-    random.Random(0).shuffle(pairs)
-    drawn = dict(pairs)
-    return split.with_captions(images, [drawn[image] for image in images])
+NEVER_SAID = torch.tensor([SPECIALS.index(name) for name in ("<pad>", "<start>", "<unk>")])
 
 
 class SelfCritical:
@@ -40,7 +33,8 @@ class SelfCritical:
         features = features.repeat_interleave(self._samples, dim=0)
         images = [image for image in images for _ in range(self._samples)]
         symbols = self._sample(features)
-        rewards = self._rewards.total(images, [self._text(each) for each in symbols.tolist()])
+        spoken = ([symbol for symbol in row if symbol >= len(SPECIALS)] for row in symbols.tolist())
+        rewards = self._rewards.total(images, [self._vocabulary.decode(ids) for ids in spoken])
 
         # Each sample's baseline is the mean reward of its image's other samples.
         rewards = rewards.view(-1, self._samples).to(features.device)
@@ -49,36 +43,29 @@ class SelfCritical:
 
         logits = self._model.logits(features, symbols)
         said = symbols[:, 1:]
-        log_s0 = self._sayable(logits).log_softmax(dim=-1).gather(-1, said.unsqueeze(-1))
+        log_s0 = _sayable(logits).log_softmax(dim=-1).gather(-1, said.unsqueeze(-1))
         log_likelihood = log_s0.squeeze(-1).where(said != self._vocabulary.pad, 0).sum(dim=1)
         return -(advantage * log_likelihood).sum() / self._samples
 
     @torch.no_grad()
     def _sample(self, features: Tensor) -> Tensor:
         """A padded caption [caption, position] for each image, from the start symbol on."""
-        decoder = self._model.decoder
+        speaker = LSTMSpeaker(self._model, features.device)
         vocabulary = self._vocabulary
-        recurrent = Product(decoder.get_parameter("lstm.weight_hh_l0"))
-        state = decoder.start(features, decoder.symbol_gates())
+        state = speaker.start(features)
         symbols = [torch.full_like(state.image, vocabulary.start)]
         ended = torch.zeros_like(state.image, dtype=torch.bool)
         while len(symbols) <= self._model.options.max_length + 1 and not ended.all():
-            logits, state = decoder.step(state, symbols[-1], recurrent)
-            drawn = _draw(self._sayable(logits).softmax(dim=-1))
+            log_s0, state = speaker.step(state, symbols[-1])
+            drawn = _draw(_sayable(log_s0).softmax(dim=-1))
             symbols.append(drawn.masked_fill(ended, vocabulary.pad))
             ended |= drawn == vocabulary.end
         return torch.stack(symbols, dim=1)
 
-    def _sayable(self, logits: Tensor) -> Tensor:
-        """The logits, with -inf for the symbols that the search never offers."""
-        vocabulary = self._vocabulary
-        never = torch.tensor([vocabulary.pad, vocabulary.start, vocabulary.unknown])
-        return logits.float().index_fill(-1, never.to(logits.device), -math.inf)
 
-    def _text(self, symbols: list[int]) -> str:
-        vocabulary = self._vocabulary
-        unspoken = (vocabulary.pad, vocabulary.start, vocabulary.end)
-        return vocabulary.decode([symbol for symbol in symbols if symbol not in unspoken])
+def _sayable(logits: Tensor) -> Tensor:
+    """The logits, with -inf for the symbols that the search never offers."""
+    return logits.float().index_fill(-1, NEVER_SAID.to(logits.device), -math.inf)
 
 
 def _draw(probabilities: Tensor) -> Tensor:

@@ -59,7 +59,8 @@ class Teacher:
     @torch.no_grad()
     def targets(self, features: Tensor, captions: Sequence[str], said: Tensor) -> Tensor:
         """Probabilities [caption, position, character] to learn in place of `said`."""
-        aligned = self._align_all(captions, said.device)
+        fields = zip(*map(self._align, captions), strict=True)  # each gains an axis [caption]
+        aligned = _Alignment(*(pad_sequence(list(each), True).to(said.device) for each in fields))
         logits = self._decoder(self._decoder.summarise(features), aligned.words)
         next_word = logits.float().softmax(dim=-1)  # [caption, word number, word]
         mass = self._character_mass(next_word, aligned)
@@ -103,11 +104,6 @@ class Teacher:
         ranges = self._ranges[aligned.stem.to(device)]
         before, through = cumulative[caption, word_number, ranges].unbind(dim=-1)
         return (through - before).float().to(next_word.device)
-
-    def _align_all(self, captions: Sequence[str], device: torch.device) -> _Alignment:
-        """The captions' alignments, padded, with a leading axis [caption]."""
-        fields = zip(*map(self._align, captions), strict=True)
-        return _Alignment(*(pad_sequence(list(f), batch_first=True).to(device) for f in fields))
 
     def _align(self, caption: str) -> _Alignment:
         ids = self._words.encode(caption)

@@ -37,7 +37,10 @@ def test_changed_stages_give_the_features_of_the_whole_changed_network(
 ):
     encoder = encoder_named(name, tmp_path, stages, colours=colours)
     last = LastStages(encoder, count)
-    before, maps = encoder(PICTURES), last.first_stages([encoder.shrink(p) for p in PICTURES])
+    paths = [tmp_path / "0.png", tmp_path / "1.png"]
+    for picture, path in zip(PICTURES, paths, strict=True):
+        picture.save(path)
+    before, maps = encoder(PICTURES), torch.stack([last.input_for(path) for path in paths])
     assert_close(last.features(maps, before), before)
 
     last.features(maps, before).sum().backward()

@@ -23,6 +23,7 @@ import rsa_caption
 from rsa_caption.io.storage import load_tensors
 from rsa_caption.speakers.lstm import LSTMDecoder, LSTMSizes
 from rsa_caption.training.config import load_config
+from rsa_caption.training.corpus import Split
 from rsa_caption.training.trainer import KIND, VERSION, Trainer
 from tests.toys import TINY_ENCODER, drawing, random_checkpoint
 
@@ -105,9 +106,9 @@ def test_the_earliest_config_state_and_log_still_open():
     _, description = load_tensors(path, KIND, VERSION)
     _, symbols, *sizes = description["identity"]["model"]
     decoder = LSTMDecoder(symbols, LSTMSizes(*sizes))
-    trainer = Trainer(
-        replace(random_checkpoint(), decoder=decoder), config.training, 4, torch.device("cpu")
-    )
+    model = replace(random_checkpoint(), decoder=decoder)
+    data = Split(["a"], torch.tensor([0]), torch.zeros(1, sizes[0]), paths=[], digests=[])
+    trainer = Trainer(model, config.training, data, torch.device("cpu"))
     trainer.resume(path)
     assert trainer.steps == 4
     assert trainer.records == epochs(FROZEN / "log-v1.jsonl")

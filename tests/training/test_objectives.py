@@ -125,7 +125,7 @@ def test_a_stopped_run_resumes_exactly(name, improve, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(objective.Objective, "dev_scores", lambda *_: signal_stop())
         assert improve(settings, training=training).status == 130
-    monkeypatch.setattr("rsa_caption.training.distil.decode_trials", None)  # the journal has them
+    monkeypatch.setattr(objective, "decode_trials", None)  # the journal has them
     assert "resuming at step 2 of 6" in improve(settings, training=training).err
     for file in ("model.safetensors", "log.jsonl"):
         assert Path("run", file).read_bytes() == Path("whole", file).read_bytes()
