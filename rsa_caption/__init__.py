@@ -8,44 +8,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rsa_caption.decoding.decode import decode
-    from rsa_caption.decoding.hypotheses import Hypothesis
-    from rsa_caption.decoding.logits_processor import PragmaticLogitsProcessor
-    from rsa_caption.decoding.methods import Step
-    from rsa_caption.errors import InputError
-    from rsa_caption.evaluation.evaluate import evaluate
-    from rsa_caption.evaluation.report import Report
-    from rsa_caption.listeners.protocol import Listener
-    from rsa_caption.method import Method
-    from rsa_caption.options import Options
-    from rsa_caption.pipeline.caption import Caption
-    from rsa_caption.pipeline.captioner import Captioner, load
-    from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-    from rsa_caption.speakers.protocol import Speaker
-    from rsa_caption.speakers.vocabulary import CharVocabulary, WordVocabulary
+    from rsa_caption.decoding.decode import decode as decode
+    from rsa_caption.decoding.hypotheses import Hypothesis as Hypothesis
+    from rsa_caption.decoding.logits_processor import (
+        PragmaticLogitsProcessor as PragmaticLogitsProcessor,
+    )
+    from rsa_caption.decoding.methods import Step as Step
+    from rsa_caption.errors import InputError as InputError
+    from rsa_caption.evaluation.evaluate import evaluate as evaluate
+    from rsa_caption.evaluation.report import Report as Report
+    from rsa_caption.listeners.protocol import Listener as Listener
+    from rsa_caption.method import Method as Method
+    from rsa_caption.options import Options as Options
+    from rsa_caption.pipeline.caption import Caption as Caption
+    from rsa_caption.pipeline.captioner import Captioner as Captioner
+    from rsa_caption.pipeline.captioner import load as load
+    from rsa_caption.speakers.checkpoint import Checkpoint as Checkpoint
+    from rsa_caption.speakers.checkpoint import load_checkpoint as load_checkpoint
+    from rsa_caption.speakers.checkpoint import save_checkpoint as save_checkpoint
+    from rsa_caption.speakers.protocol import Speaker as Speaker
+    from rsa_caption.speakers.vocabulary import CharVocabulary as CharVocabulary
+    from rsa_caption.speakers.vocabulary import WordVocabulary as WordVocabulary
 
 __version__ = "0.1.0"
-__all__ = [
-    "Caption",
-    "Captioner",
-    "CharVocabulary",
-    "Checkpoint",
-    "Hypothesis",
-    "InputError",
-    "Listener",
-    "Method",
-    "Options",
-    "PragmaticLogitsProcessor",
-    "Report",
-    "Speaker",
-    "Step",
-    "WordVocabulary",
-    "decode",
-    "evaluate",
-    "load",
-    "load_checkpoint",
-    "save_checkpoint",
-]
 
 _MODULES = {
     "Caption": "pipeline.caption",
@@ -68,6 +53,7 @@ _MODULES = {
     "load_checkpoint": "speakers.checkpoint",
     "save_checkpoint": "speakers.checkpoint",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -37,7 +37,6 @@ class Preset:
     model: str
     options: Mapping[str, Any]
     prompt: str
-    stages: Stages = CHECKED_STAGES
 
 
 class _Default(str):

@@ -16,7 +16,7 @@ from rsa_caption import decode, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.features.neighbours import nearest
-from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.speakers.abilities import by_tokens, embeddings_of
 
 LISTENER_ALONE = {  # the settings that suit `char` without a lexicon

@@ -14,7 +14,7 @@ from rsa_caption.collection import writers
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.io.journal import Journal
 from rsa_caption.pipeline import sequence
-from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.context import GroupIndices
 from tests.helpers import Wrapped, image_set
 from tests.toys import Zoo
 

@@ -10,14 +10,13 @@ from rsa_caption.collection.listings import Photo
 from rsa_caption.collection.plan import Request
 from rsa_caption.datasets.groups import Group, Member
 from rsa_caption.io.records import Record
-from rsa_caption.pipeline.cache import Stored
 from rsa_caption.pipeline.caption import Caption
 from rsa_caption.pipeline.captioner import Captioner
+from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.image_set import read_images
-from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.run import Run
-from rsa_caption.pipeline.runner import CAPTIONING
+from rsa_caption.pipeline.runner import CAPTIONING, Stored
 from rsa_caption.pipeline.sequence import caption_drafts
 from rsa_caption.pipeline.stages.judge import COPY, REASONS, SAME_CAPTION
 from rsa_caption.speakers.abilities import AnySpeaker
@@ -103,7 +102,7 @@ def caption_photos(
 
     def results_of(draft: Draft) -> Iterator[tuple[Photo, Record]]:
         members = read.members[draft.group]
-        for image, caption in draft.captions().items():
+        for image, caption in draft.captions.items():
             fields = caption_fields(caption, members, captioner.options.n_best)
             stored = request_for(draft.group, members[image]).result
             if stored and draft.is_kept and not draft.context.is_final:
@@ -127,7 +126,7 @@ def caption_photos(
     if alone:
         more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
         log.warning("note: nothing to contrast with, so a plain caption: %s%s", alone[0], more)
-    return Captioned(results, read.encoded, run.runner.computed[CAPTIONING], run.cache.stale())
+    return Captioned(results, read.encoded, run.runner.computed[CAPTIONING], run.runner.stale())
 
 
 def caption_fields(caption: Caption, members: Mapping[int, Member], n_best: int = 1) -> Record:
@@ -152,7 +151,7 @@ def caption_fields(caption: Caption, members: Mapping[int, Member], n_best: int 
 
 
 def _has_a_new_distractor(draft: Draft, run: Run) -> bool:
-    return any(run.context(draft.group, n).earlier is None for n in draft.trial.distractors)
+    return any(run.groups[draft.group].context(n).earlier is None for n in draft.trial.distractors)
 
 
 def _renewed(stored: Record, judged: Record, has_a_new_distractor: bool) -> Record:

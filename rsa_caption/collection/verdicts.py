@@ -23,8 +23,9 @@ from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.io.records import Record
 from rsa_caption.listeners.protocol import Listener
 from rsa_caption.pipeline.captioner import Captioner
+from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.pipeline.fit import UNKNOWN, fits
-from rsa_caption.pipeline.plan import GroupIndices, Planner
+from rsa_caption.pipeline.plan import plan
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.stages.doubt import DOES_NOT_FIT
 from rsa_caption.pipeline.stages.judge import FITS_A_RIVAL, SAME_CAPTION, judge
@@ -92,13 +93,11 @@ def _judged(captioner: Captioner, texts: Sequence[Text], read: GroupImages) -> d
     """Copies of one photo may share a text, so they are neither rivals nor duplicates."""
     groups = [GroupIndices(list(members), list(members)) for members in read.members]
     run = Run(captioner, read.images, groups)
-    planned = {}
-    for number, group in enumerate(groups):
-        if group.images:
-            planner = Planner(number, group, run.images, run.embeddings)
-            for draft in planner.one_for_each(captioner.distractors):
-                for image in draft.recipients:
-                    planned[number, image] = replace(draft, recipients=(image,), copies=())
+    planned = {
+        (draft.group, image): replace(draft, recipients=(image,), copies=())
+        for draft in plan(run)
+        for image in draft.recipients
+    }
 
     fields = {}
     worded = {}  # the texts that the listener reads
@@ -114,7 +113,7 @@ def _judged(captioner: Captioner, texts: Sequence[Text], read: GroupImages) -> d
     if found and found[0] is UNKNOWN:
         log.warning("note: this checker cannot tell whether a text fits its photo at all")
     for text, draft, fit in zip(worded, judged, found, strict=True):
-        (caption,) = draft.captions().values()
+        (caption,) = draft.captions.values()
         verdict = caption_fields(caption, read.members[text.group])
         findings = {
             SAME_CAPTION: caption.reason == SAME_CAPTION,

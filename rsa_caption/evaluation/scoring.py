@@ -19,11 +19,11 @@ from rsa_caption.evaluation.testset import TestSet
 from rsa_caption.evaluation.truth import truth_measures
 from rsa_caption.listeners.protocol import Listener, listener_signature
 from rsa_caption.parallel import spread
-from rsa_caption.pipeline.cache import Stored
 from rsa_caption.pipeline.caption import Caption
 from rsa_caption.pipeline.captioner import Captioner
+from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.pipeline.image_set import ImageSet
-from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.runner import Stored
 from rsa_caption.speakers.whole import WholeSpeaker
 
 CHUNK = 200  # captions that one of several processes scores at a time

@@ -10,8 +10,8 @@ from rsa_caption.errors import InputError
 from rsa_caption.options import ONE_PROMPT, Options
 from rsa_caption.pipeline.caption import Caption
 from rsa_caption.pipeline.captioner import Captioner
+from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.pipeline.image_set import ImageSet
-from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.sequence import caption_drafts
 from rsa_caption.speakers.abilities import by_tokens
@@ -51,7 +51,7 @@ def explain(captioner: Captioner, members: Sequence[Member], images: ImageSet) -
     options = captioner.options
     if captioner.stages.tidy or captioner.stages.cautious:  # they may take it past the cutoff
         options = replace(options, cutoff=0)
-    found = trace(speaker, images.features, trial, draft.spoken or draft.text, options)
+    found = trace(speaker, images.features, trial, draft.text, options)
 
     pieces = found.symbols[:-1]
     if speaker.vocabulary.level == "word":
@@ -59,7 +59,7 @@ def explain(captioner: Captioner, members: Sequence[Member], images: ImageSet) -
     words = [*_words_of(pieces), END]
     return Explanation(
         images=[members[image] for image in (0, *distractors)],
-        caption=draft.captions()[0],
+        caption=draft.captions[0],
         trace=found,
         ruled_out_by=[None if at is None else words[at] for at in found.ruled_out],
     )

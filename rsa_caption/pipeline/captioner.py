@@ -22,12 +22,12 @@ from rsa_caption.listeners.loading import load_listener
 from rsa_caption.listeners.protocol import HasPrecision, Listener
 from rsa_caption.listeners.speaker import SpeakerListener
 from rsa_caption.options import DEFAULT_DISTRACTORS, MAX_DISTRACTORS, MAX_LENGTH, Options
-from rsa_caption.pipeline.cache import Stored
 from rsa_caption.pipeline.caption import Caption, with_photos
+from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.pipeline.image_set import ImageSet, read_images
 from rsa_caption.pipeline.languages import ENGLISH, Language, language_named
-from rsa_caption.pipeline.plan import GroupIndices
 from rsa_caption.pipeline.run import Run
+from rsa_caption.pipeline.runner import Stored
 from rsa_caption.pipeline.sequence import caption_drafts
 from rsa_caption.pipeline.signature import Signature, option_settings
 from rsa_caption.presets import (
@@ -38,7 +38,6 @@ from rsa_caption.presets import (
     DEFAULT_MODEL,
     DEFAULT_TIMEOUT,
     PRESETS,
-    Preset,
     Stages,
     preset_name,
 )
@@ -51,7 +50,7 @@ from rsa_caption.speakers.abilities import (
     settings_of,
     writes_only_english,
 )
-from rsa_caption.speakers.loading import load_model, load_served
+from rsa_caption.speakers.loading import load_model
 from rsa_caption.speakers.whole import WholeSpeaker
 
 ListenerLike = str | os.PathLike[str] | Listener
@@ -159,10 +158,16 @@ class Captioner:
         """
         check_range("distractors", distractors, 0, MAX_DISTRACTORS, whole=True)
         wanted = language_named(language)
+        speaker = self.speaker
         if not wanted.is_english:
+            if writes_only_english(speaker):
+                raise InputError(
+                    f"this model writes only English, or what it was trained on: for {wanted.name},"
+                    " use a chat model that knows it, such as Qwen3-VL or Gemma 3"
+                )
+            speaker = asked(speaker, wanted.asking(str(prompt_of(speaker))))
             longer = min(LONGER_THAN_ENGLISH * self.options.max_length, MAX_LENGTH)
             changes.setdefault("max_length", longer)
-        speaker = _in_language(self.speaker, wanted)
         stage_changes = {name: changes.pop(name) for name in vars(self.stages) if name in changes}
         options = self.options_with(**changes)
         check_guide(options, guide is not None)  # before the guide is loaded
@@ -201,7 +206,7 @@ class Captioner:
         """For each group, its targets' captions by image. The arguments are those of `Run`."""
         captions: list[dict[int, Caption]] = [{} for _ in groups]
         for draft in caption_drafts(Run(self, images, groups, stored, progress)):
-            captions[draft.group] |= draft.captions()
+            captions[draft.group] |= draft.captions
         return captions
 
     @property
@@ -310,9 +315,13 @@ def load(
             raise InputError("a server needs a model: give the name that it serves it under")
         if encoder or compile or float16:
             raise InputError("encoder, compile and float16 are for a local model, not a server")
-        speaker, options = load_served(
-            server, str(model), choose_device(device), prompt, concurrency, timeout, api_key_env
-        )
+        with needing_extra("a server"):
+            from rsa_caption.speakers.served.endpoint import Endpoint
+            from rsa_caption.speakers.served.speaker import ServedSpeaker
+
+        endpoint = Endpoint(server, api_key_env)
+        served = ServedSpeaker(str(model), choose_device(device), endpoint, concurrency, timeout)
+        speaker, options = served.under(prompt)
     else:
         if (concurrency, timeout, api_key_env) != (DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, None):
             raise InputError("concurrency, timeout and api_key_env are for a server")
@@ -325,44 +334,22 @@ def load(
         speaker, options = load_model(
             name, choose_device(device), encoder_folder, exact, prompt, compile, float16
         )
-    stages = _default_stages(speaker)
-    if prompt is not None:  # which may ask for the very text that `tidy` would cut
-        stages = replace(stages, tidy=False)
-    elif chosen and prompt_of(speaker) is not None:
-        speaker = asked(speaker, chosen.prompt)
-        options = replace(options, one_sentence=chosen.prompt == ONE_SENTENCE)
+    is_whole, is_chat = isinstance(speaker, WholeSpeaker), prompt_of(speaker) is not None
+    stages = CHAT_STAGES if is_chat else Stages()
+    if is_whole or chosen:
+        stages = CHECKED_STAGES
     if chosen:
-        options = replace(options, **_options_of(chosen, speaker))
-        stages = chosen.stages
+        if is_chat and prompt is None:
+            speaker = asked(speaker, chosen.prompt)
+            options = replace(options, one_sentence=chosen.prompt == ONE_SENTENCE)
+        names = ("max_length", "max_characters") if is_whole else vars(options)  # it has no search
+        options = replace(options, **{n: v for n, v in chosen.options.items() if n in names})
+    elif prompt is not None:  # which may ask for the very text that `tidy` would cut
+        stages = replace(stages, tidy=False)
     if exact:
         options = replace(options, drop_below=0)
     cache = Path(cache_dir) if cache_dir else None
     return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact, stages=stages)
-
-
-def _default_stages(speaker: AnySpeaker) -> Stages:
-    if isinstance(speaker, WholeSpeaker):
-        return CHECKED_STAGES
-    return Stages() if prompt_of(speaker) is None else CHAT_STAGES
-
-
-def _options_of(preset: Preset, speaker: AnySpeaker) -> dict[str, Any]:
-    """The preset's options, less those that steer a search if the speaker has none."""
-    if not isinstance(speaker, WholeSpeaker):
-        return dict(preset.options)
-    limits = ("max_length", "max_characters")
-    return {name: value for name, value in preset.options.items() if name in limits}
-
-
-def _in_language(speaker: AnySpeaker, language: Language) -> AnySpeaker:
-    if language.is_english:
-        return speaker
-    if writes_only_english(speaker):
-        raise InputError(
-            f"this model writes only English, or what it was trained on: for {language.name}, "
-            "use a chat model that knows it, such as Qwen3-VL or Gemma 3"
-        )
-    return asked(speaker, language.asking(str(prompt_of(speaker))))
 
 
 def _name_of(model: object) -> str:

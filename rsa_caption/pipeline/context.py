@@ -1,6 +1,8 @@
-"""What the user's table, or an earlier run, says of one image."""
+"""What the user's table, or an earlier run, says of the images of a group."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -51,3 +53,14 @@ class Context:
 
 
 NO_CONTEXT = Context()
+
+
+class GroupIndices(NamedTuple):
+    """A group, as indices into an `ImageSet`."""
+
+    images: list[int]
+    targets: list[int]  # those to caption
+    contexts: Mapping[int, Context] = MappingProxyType({})  # by image, for those that have one
+
+    def context(self, image: int) -> Context:
+        return self.contexts.get(image, NO_CONTEXT)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial
@@ -12,16 +12,7 @@ from rsa_caption.pipeline.runner import Job
 from rsa_caption.pipeline.wording import words_of
 
 
-class Verdict(NamedTuple):
-    """Whether a caption singles out one image. `Caption` has the first three fields too."""
-
-    reason: str | None
-    probability: float
-    rival: int | None
-    review: tuple[str, ...] = ()  # the reason, if it is worth a look
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Draft:
     """One photo's caption. Images are indices into the run's `ImageSet`.
 
@@ -32,7 +23,7 @@ class Draft:
         trial: The photo and its distractors, most similar first.
         recipients: The images that get this caption: the photo, its copies, or both. There are
             none if a kept text is there only for other photos to be told from.
-        copies: Images of the group that show the same photo, if there are several.
+        copies: Images of the group that show the same photo.
         context: What the user's table says of the photo.
         set_apart: Distractors that are no rivals, because their templates give other text.
         hypotheses: The candidate captions, best first.
@@ -40,12 +31,8 @@ class Draft:
         literal: What the search finds with no listener.
         plain: The greedy reply, for a speaker of whole captions.
         scores: How well `text` fits each image of `compared`. Empty until it is scored.
-        verdicts: One for each recipient.
-        chance_true: The probability that the caption is true, if the lexicon has weighed it.
-        doubtful_words: Those of its words that may well be false.
-        doubts: Reasons to look at the caption, beside its not being distinct.
+        captions: The result for each recipient, once the draft is judged.
         is_kept: Whether the caption is a person's or an earlier run's, and so is not written anew.
-        spoken: The caption before `punctuate`, if that stage has run.
         error: Why the speaker gave the photo no caption. No later stage gets such a draft.
     """
 
@@ -60,12 +47,8 @@ class Draft:
     literal: str = ""
     plain: str | None = None
     scores: Mapping[int, float] = field(default_factory=dict)
-    verdicts: Mapping[int, Verdict] = field(default_factory=dict)
-    chance_true: float | None = None
-    doubtful_words: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
+    captions: Mapping[int, Caption] = field(default_factory=dict)
     is_kept: bool = False
-    spoken: str | None = None
     error: str | None = None
 
     @property
@@ -111,21 +94,10 @@ class Draft:
         """The draft with these photos among its rivals, ready to be scored again."""
         return self.with_hypotheses(self.hypotheses, Trial(self.trial.targets, tuple(twins)))
 
-    def captions(self) -> dict[int, Caption]:
-        """The result for each recipient, once the draft is judged."""
-        return {
-            image: Caption(
-                text=self.text,
-                literal=self.literal,
-                distractors=self.trial.distractors,
-                distinct=verdict.reason is None,
-                hypotheses=self.hypotheses,
-                reason=verdict.reason,
-                probability=verdict.probability,
-                rival=verdict.rival,
-                review=verdict.review + self.doubts,
-                chance_true=self.chance_true,
-                doubtful_words=self.doubtful_words,
-            )
-            for image, verdict in self.verdicts.items()
+    def with_results(self, doubts: tuple[str, ...] = (), **fields: Any) -> Self:
+        """The judged draft, with more reasons for review and other fields in its `captions`."""
+        captions = {
+            image: replace(caption, review=caption.review + doubts, **fields)
+            for image, caption in self.captions.items()
         }
+        return replace(self, captions=captions)

@@ -12,7 +12,7 @@ import torch
 from rsa_caption.decoding.trials import Trial
 from rsa_caption.listeners.protocol import Calibrated, listener_signature
 from rsa_caption.pipeline.run import Run
-from rsa_caption.pipeline.runner import Job, Task
+from rsa_caption.pipeline.runner import Job
 
 # Logits of SigLIP 2. On dev photos, 2% of true captions are under `DOES_NOT_FIT`, and 2% of
 # refusals and greetings are over it. scripts/measure_fit.py tests them. Other SigLIP models use
@@ -70,9 +70,9 @@ def fits(run: Run, pairs: Sequence[tuple[int, str]]) -> list[Fit]:
         found = (each + bias for each in checker.score(both, images, [job.text for job in jobs]))
         return [[round(each[0].item(), 4), round(each[1:].max().item(), 4)] for each in found]
 
-    task = Task("fitting", ["fit", listener_signature(checker)], work, list[float])
     jobs = [Job(Trial((image,)), text) for image, text in pairs]
-    return [Fit(*logits) for logits in run.runner.run(task, jobs)]
+    settings = ["fit", listener_signature(checker)]
+    return [Fit(*logits) for logits in run.runner.run("fitting", settings, jobs, work, list[float])]
 
 
 def are_graphics(run: Run, images: Sequence[int]) -> list[bool]:

@@ -1,7 +1,8 @@
 """The language of the captions, and the edits that are safe in it.
 
 The rules of `wording` know English words and capitals. In another language a caption is only
-ever cut between sentences.
+ever cut between sentences: what follows an opening may be in a case that cannot stand alone, a
+capital may not mark a name, and we cannot find the clause that a number belongs to.
 """
 
 import re
@@ -59,7 +60,7 @@ class Language:
 
     def asking(self, prompt: str) -> str:
         """The prompt, with the request for this language."""
-        return f"{prompt} {IN_LANGUAGE.format(language=self.name)}"
+        return prompt if self.is_english else f"{prompt} {IN_LANGUAGE.format(language=self.name)}"
 
     def first_sentence(self, text: str, keep: int = 0) -> str:
         """The text up to the first end of a sentence that leaves more than `keep` characters."""
@@ -92,10 +93,6 @@ class Language:
             return text[:comma] if comma > room // 2 else text[:room]
         return text[: room + 1].rpartition(" ")[0] or text[:room]
 
-    def without_opening(self, text: str) -> str:
-        """Keep the opening, since what follows may be in a case that cannot stand alone."""
-        return text
-
     def without_loop(self, text: str) -> str:
         """Cut before the first sentence that repeats an earlier one."""
         seen = set()
@@ -108,22 +105,10 @@ class Language:
             start = end
         return text
 
-    def without_readings(self, text: str, supplied: Collection[str]) -> str:
-        """Keep numbers and quotations, since we cannot find the clause to cut with them."""
-        return text
-
-    def without_names(self, text: str, supplied: Collection[str]) -> str:
-        """Keep names, since a capital does not mark one in every language."""
-        return text
-
     def has_readings(self, text: str, supplied: Collection[str]) -> bool:
         """Whether the text has a number or a quotation that the user did not supply."""
         claims = (wording.words_of(claim) for claim in READING.findall(text))
         return any(word not in supplied for claim in claims for word in claim)
-
-    def capitalised(self, text: str) -> str:
-        """Keep the model's own case: no opening was cut, and the rules for capitals differ."""
-        return text
 
     def with_full_stop(self, text: str) -> str:
         """Add this language's full stop, unless the sentence is closed already."""
@@ -146,25 +131,13 @@ class English(Language):
 
     shortenings = staticmethod(wording.shortenings)
     without_broken_end = staticmethod(wording.without_broken_end)
-    without_opening = staticmethod(wording.without_opening)
     without_loop = staticmethod(wording.without_loop)
-    without_readings = staticmethod(wording.without_readings)
-    without_names = staticmethod(wording.without_names)
     with_full_stop = staticmethod(wording.with_full_stop)
     without_full_stop = staticmethod(wording.without_full_stop)
-
-    def asking(self, prompt: str) -> str:
-        return prompt
 
     def first_sentence(self, text: str, keep: int = 0) -> str:
         ends = (match.start() for match in wording.SENTENCE_BREAK.finditer(text))
         return next((text[:end] for end in ends if end > keep), text)
-
-    def has_readings(self, text: str, supplied: Collection[str]) -> bool:
-        return wording.without_readings(text, supplied) != text
-
-    def capitalised(self, text: str) -> str:
-        return text[:1].upper() + text[1:]
 
 
 ENGLISH = English("en", "English")

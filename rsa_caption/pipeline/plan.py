@@ -4,131 +4,101 @@ A photo and its copies count as one image. A draft starts empty, or with a kept 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from types import MappingProxyType
-from typing import NamedTuple
-
-from torch import Tensor
 
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.decoding.trials import Trial, check_size
 from rsa_caption.errors import InputError
 from rsa_caption.features.neighbours import nearest, nearest_to_any
 from rsa_caption.images.copies import find_originals
-from rsa_caption.pipeline.context import NO_CONTEXT, Context
+from rsa_caption.pipeline.context import Context, GroupIndices
 from rsa_caption.pipeline.draft import Draft
-from rsa_caption.pipeline.image_set import ImageSet
+from rsa_caption.pipeline.run import Run
+
+ByPhoto = dict[int, list[int]]  # images, by the largest of their copies
 
 
-class GroupIndices(NamedTuple):
-    """A group, as indices into an `ImageSet`."""
+def plan(run: Run) -> list[Draft]:
+    """The drafts of all the run's groups."""
+    drafts: list[Draft] = []
+    for number, group in enumerate(run.groups):
+        if group.targets:
+            originals = dict(zip(group.images, _originals(group.images, run), strict=True))
+            copies = _by_photo(group.images, originals)
+            for draft in _empty_drafts(number, _by_photo(group.targets, originals), copies, run):
+                drafts += _by_kept_text(draft, group, copies) if group.contexts else [draft]
+            drafts += _bystanders(number, group, copies)
+    return drafts
 
-    images: list[int]
-    targets: list[int]  # those to caption
-    contexts: Mapping[int, Context] = MappingProxyType({})  # by image, for those that have one
+
+def _originals(members: list[int], run: Run) -> list[int]:
+    """For each image of a group, the largest of its copies, or itself."""
+    if not run.stages.merge_copies:
+        return members
+    keys = [run.images.keys[image] for image in members]
+    sources = [run.images.sources[image] for image in members]
+    return [members[n] for n in find_originals(run.images.fingerprints[members], keys, sources)]
 
 
-class Planner:
-    """Plans the drafts of the group numbered `number`."""
+def _by_photo(images: Sequence[int], originals: dict[int, int]) -> ByPhoto:
+    found = defaultdict(list)
+    for image in images:
+        found[originals[image]].append(image)
+    return found
 
-    def __init__(
-        self,
-        number: int,
-        group: GroupIndices,
-        images: ImageSet,
-        embeddings: Tensor,
-        merge_copies: bool = True,
-    ) -> None:
-        self._number = number
-        self._group = group
-        originals = _originals(group, images) if merge_copies else {n: n for n in group.images}
-        self._copies: dict[int, list[int]] = defaultdict(list)  # of each photo, itself included
-        for image in group.images:
-            self._copies[originals[image]].append(image)
-        self._recipients: dict[int, list[int]] = defaultdict(list)  # of each target photo
-        for image in group.targets:
-            self._recipients[originals[image]].append(image)
 
-        # Sorted by content, so that ties fall alike whatever order the images came in.
-        self._photos = sorted(self._copies, key=images.keys.__getitem__)
-        self._embeddings = embeddings[self._photos]
-        place = {photo: place for place, photo in enumerate(self._photos)}
-        self._target_places = [place[photo] for photo in self._recipients]
-
-    def one_for_each(self, distractors: int) -> list[Draft]:
-        """A draft for each target photo, against its nearest other photos."""
-        neighbours = nearest(self._embeddings, self._target_places, distractors)
-        drafts = []
-        for (photo, recipients), places in zip(self._recipients.items(), neighbours, strict=True):
-            copies = self._copies[photo]
-            draft = Draft(
-                group=self._number,
-                trial=Trial((photo,), tuple(self._photos[place] for place in places)),
-                recipients=tuple(recipients),
-                copies=tuple(copies) if len(copies) > 1 else (),
-            )
-            drafts += self._by_kept_text(draft)
-        return drafts + self._bystanders()
-
-    def one_for_all(self, distractors: int) -> list[Draft]:
-        """One draft that all of the targets share, against the photos nearest to any of them."""
-        targets = self._group.targets
-        if len(targets) == len(self._group.images) > 1:
+def _empty_drafts(number: int, targets: ByPhoto, copies: ByPhoto, run: Run) -> Iterator[Draft]:
+    """A draft for each target photo, against its nearest others. A set of targets shares one."""
+    # Sorted by content, so that ties fall alike whatever order the images came in.
+    photos = sorted(copies, key=run.images.keys.__getitem__)
+    place = {photo: place for place, photo in enumerate(photos)}
+    search = run.embeddings[photos], [place[photo] for photo in targets], run.captioner.distractors
+    if run.captioner.describes_sets:
+        group = run.groups[number]
+        if len(group.targets) == len(group.images) > 1:
             raise InputError(
                 "a caption for a set needs some images as targets, and others to contrast"
             )
-        check_size(1, len(self._target_places))
-        places = nearest_to_any(self._embeddings, self._target_places, distractors)
-        showing_a_target = {copy for photo in self._recipients for copy in self._copies[photo]}
-        draft = Draft(
-            group=self._number,
-            trial=Trial(tuple(self._recipients), tuple(self._photos[place] for place in places)),
-            recipients=tuple(targets),
-            copies=tuple(sorted(showing_a_target.difference(targets))),
-        )
-        return self._by_kept_text(draft) + self._bystanders()
+        check_size(1, len(targets))
+        trial = Trial(tuple(targets), tuple(photos[n] for n in nearest_to_any(*search)))
+        others = {copy for photo in targets for copy in copies[photo]}.difference(group.targets)
+        yield Draft(number, trial, tuple(group.targets), tuple(sorted(others)))
+        return
+    for (photo, recipients), places in zip(targets.items(), nearest(*search), strict=True):
+        trial = Trial((photo,), tuple(photos[n] for n in places))
+        yield Draft(number, trial, tuple(recipients), tuple(copies[photo]))
 
-    def _by_kept_text(self, draft: Draft) -> list[Draft]:
-        """A draft for each kept text among the recipients, and one for those that have none."""
-        if not self._group.contexts:
-            return [draft]
-        sharing = defaultdict(list)
-        for image in draft.recipients:
-            context = self._context_of(image)
-            sharing[context.earlier, context.is_final].append(image)
-        return [
-            self._with_context(replace(draft, recipients=tuple(images)))
-            for images in sharing.values()
-        ]
 
-    def _bystanders(self) -> list[Draft]:
-        """Drafts for the kept texts of the other images, so that no target repeats one."""
-        targets = set(self._group.targets)
-        drafts = []
-        for photo, copies in self._copies.items():
-            for image in copies:
-                context = self._context_of(image)
-                if context.earlier and image not in targets:
-                    draft = Draft(group=self._number, trial=Trial((photo,)), recipients=())
-                    drafts.append(_filled(draft, replace(context, is_final=True)))
-        return drafts
+def _by_kept_text(draft: Draft, group: GroupIndices, copies: ByPhoto) -> Iterator[Draft]:
+    """A draft for each kept text among the recipients, and one for those that have none.
 
-    def _with_context(self, draft: Draft) -> Draft:
-        """Give the draft the frames and table text of all its recipients, who share its caption."""
-        contexts = [self._context_of(image) for image in draft.recipients]
+    Each has the frames and table text of all its recipients, who share its caption.
+    """
+    sharing = defaultdict(list)
+    for image in draft.recipients:
+        sharing[group.context(image).earlier, group.context(image).is_final].append(image)
+    for images in sharing.values():
+        contexts = [group.context(image) for image in images]
         frames = frozenset(frame for context in contexts for frame in context.frames)
         supplied = " ".join(context.supplied for context in contexts)
-        set_apart = [
+        set_apart = frozenset(
             photo
             for photo in draft.trial.distractors
-            if all(frames.isdisjoint(self._context_of(n).frames) for n in self._copies[photo])
-        ]
-        context = replace(contexts[0], frames=frames, supplied=supplied)
-        return _filled(replace(draft, set_apart=frozenset(set_apart)), context)
+            if all(frames.isdisjoint(group.context(copy).frames) for copy in copies[photo])
+        )
+        own = replace(draft, recipients=tuple(images), set_apart=set_apart)
+        yield _filled(own, replace(contexts[0], frames=frames, supplied=supplied))
 
-    def _context_of(self, image: int) -> Context:
-        return self._group.contexts.get(image, NO_CONTEXT)
+
+def _bystanders(number: int, group: GroupIndices, copies: ByPhoto) -> Iterator[Draft]:
+    """Drafts for the kept texts of the other images, so that no target repeats one."""
+    targets = set(group.targets)
+    for photo, images in copies.items():
+        for image in images:
+            if group.context(image).earlier and image not in targets:
+                context = replace(group.context(image), is_final=True)
+                yield _filled(Draft(number, Trial((photo,)), recipients=()), context)
 
 
 def _filled(draft: Draft, context: Context) -> Draft:
@@ -137,11 +107,3 @@ def _filled(draft: Draft, context: Context) -> Draft:
         return replace(draft, context=context)
     kept = Hypothesis(context.earlier, score=0.0, truncated=False)
     return replace(draft, context=context, hypotheses=(kept,), is_kept=True)
-
-
-def _originals(group: GroupIndices, images: ImageSet) -> dict[int, int]:
-    """For each image of the group, the largest of its copies, or itself."""
-    keys = [images.keys[image] for image in group.images]
-    sources = [images.sources[image] for image in group.images]
-    places = find_originals(images.fingerprints[group.images], keys, sources)
-    return {image: group.images[place] for image, place in zip(group.images, places, strict=True)}

@@ -1,8 +1,8 @@
-"""One run of the pipeline: its images, its cache, and the ways in which stages use the models."""
+"""One run of the pipeline: its images, its stored work, and how stages use the models."""
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,17 +10,16 @@ from torch import Tensor
 
 from rsa_caption.decoding.decode import Guide
 from rsa_caption.decoding.likelihood import log_likelihoods
-from rsa_caption.decoding.trials import rows_at_once
+from rsa_caption.decoding.trials import Trial, rows_at_once
+from rsa_caption.decoding.words import Word, weigh_words
 from rsa_caption.digests import digest_of
 from rsa_caption.features.neighbours import nearest
 from rsa_caption.listeners.protocol import Listener, listener_signature
 from rsa_caption.listeners.speaker import SpeakerListener
-from rsa_caption.pipeline.cache import Cache, Stored, key_of
-from rsa_caption.pipeline.context import NO_CONTEXT, Context
+from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.image_set import ImageSet
-from rsa_caption.pipeline.plan import GroupIndices
-from rsa_caption.pipeline.runner import Job, Result, Runner, Task
+from rsa_caption.pipeline.runner import Job, Runner, Stored
 from rsa_caption.pipeline.scales import LIKELIHOODS, SIMILARITIES
 from rsa_caption.pipeline.wording import words_of
 from rsa_caption.speakers.abilities import (
@@ -68,20 +67,18 @@ class Run:
         self.language = captioner.language
         self.images = images
         self.groups = groups
+        self.ask_again = ask_again
         checker = self.stages.checker
         is_a_speaker = checker is None or isinstance(checker, SpeakerListener)
         self.scale = LIKELIHOODS if is_a_speaker else SIMILARITIES  # of what `listen` gives
         self.prompt = settings_of(speaker).get("prompt", "")
 
-        folder = None
         if isinstance(speaker, WholeSpeaker):
             chunk = 10 * speaker.concurrency
-            if captioner.cache_dir:
-                folder = captioner.cache_dir / "answers-v1" / key_of(speaker.address)
         else:
             chunk = 10 * max(1, rows_at_once(speaker, images.features) // ROWS_FOR_TEN_TRIALS)
-        self.cache = Cache(stored if captioner.signature.is_complete else None, folder, ask_again)
-        self.runner = Runner(self.cache, images.keys, chunk, progress)
+        stored = stored if captioner.signature.is_complete else None
+        self.runner = Runner(stored, images.keys, chunk, progress)
 
     @cached_property
     def embeddings(self) -> Tensor:
@@ -91,10 +88,6 @@ class Run:
         checker = self.stages.checker
         owner = checker.speaker if isinstance(checker, SpeakerListener) else self.speaker
         return embeddings_of(owner, self.images.features_of(checker))
-
-    def context(self, group: int, image: int) -> Context:
-        """What the user's table, or an earlier run, says of an image."""
-        return self.groups[group].contexts.get(image, NO_CONTEXT)
 
     def supplied(self, draft: Draft) -> frozenset[str]:
         """The words of the user's prefix, prompt and table, which the caption may repeat."""
@@ -109,20 +102,36 @@ class Run:
 
         The checker listens. Without one, the logits are the speaker's own log-likelihoods.
         """
-
-        def likelihoods(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[float]]:
-            return _logits(partial(log_likelihoods, speaker, self.images.features), jobs)
-
-        if (checker := self.stages.checker) is None:
-            key, work = self.speaker_key, self.by_prompt(likelihoods)
-        else:
+        checker = self.stages.checker
+        if checker:
             jobs = [job._replace(prompt=None) for job in jobs]  # a checker reads no prompt
-            key, work = listener_signature(checker), partial(_logits, self.scorer(checker))
-        results = self.runner.run(Task("scoring", ["listen", key], work, list[float]), jobs)
+
+        def work(jobs: Sequence[Job]) -> list[list[float]]:
+            images, texts = [job.trial.images for job in jobs], [job.text for job in jobs]
+            if checker:
+                found = self.scorer(checker)(images, texts)
+            else:
+                found = log_likelihoods(self.speaker_for(jobs), self.images.features, images, texts)
+            return [[round(logit, 4) for logit in logits.tolist()] for logits in found]
+
+        key = listener_signature(checker) if checker else self.speaker_key
+        results = self.runner.run("scoring", ["listen", key], jobs, work, list[float])
         return [
             dict(zip(self.runner.in_order(job.trial).images, logits, strict=True))
             for job, logits in zip(jobs, results, strict=True)
         ]
+
+    def weigh(self, drafts: Iterable[Draft]) -> list[list[Word]]:
+        """Ask the lexicon how likely each word of each caption is to be true, the prefix aside."""
+
+        def work(jobs: Sequence[Job]) -> list[list[Word]]:
+            images, texts = [job.trial.targets[0] for job in jobs], [job.text for job in jobs]
+            return weigh_words(self.speaker_for(jobs), self.images.features, images, texts)
+
+        # Whether the speaker would stop at the full stop says nothing of the words before it.
+        jobs = [d.job(Trial((d.photo,)), self.language.without_full_stop(d.text)) for d in drafts]
+        found = self.runner.run("weighing", ["weigh", self.speaker_key], jobs, work, list[Word])
+        return [words[len(self.options.prefix.split()) :] for words in found]
 
     def twins(self, drafts: Sequence[Draft]) -> dict[int, list[int]]:
         """By a draft's position, the nearest other photos of its group that have its caption."""
@@ -140,20 +149,9 @@ class Run:
                     twins[position] = [photos[place] for place in places[drafts[position].photo]]
         return twins
 
-    def by_prompt(
-        self, work: Callable[[Speaker[Any], Sequence[Job]], list[Result]]
-    ) -> Callable[[Sequence[Job]], list[Result]]:
-        """Make a task's work of a function that needs the speaker under its jobs' one prompt."""
-
-        def for_all_prompts(jobs: Sequence[Job]) -> list[Result]:
-            results: dict[Job, Result] = {}
-            for prompt in dict.fromkeys(job.prompt for job in jobs):
-                some = [job for job in jobs if job.prompt == prompt]
-                speaker = by_tokens(self.speaker_asked(prompt), "searching")
-                results |= dict(zip(some, work(speaker, some), strict=True))
-            return [results[job] for job in jobs]
-
-        return for_all_prompts
+    def speaker_for(self, jobs: Sequence[Job]) -> Speaker[Any]:
+        """The speaker that runs these jobs a token at a time, under the prompt that they share."""
+        return by_tokens(self.speaker_asked(jobs[0].prompt), "searching")
 
     def speaker_asked(self, prompt: str | None) -> AnySpeaker:
         """The speaker under a photo's own prompt, if it has one."""
@@ -171,8 +169,3 @@ class Run:
             key += [self.speaker.precision, self.speaker.encoder.signature]
             key.append(dict(self.speaker.settings))
         return key
-
-
-def _logits(score: Guide, jobs: Sequence[Job]) -> list[list[float]]:
-    found = score([job.trial.images for job in jobs], [job.text for job in jobs])
-    return [[round(logit, 4) for logit in logits.tolist()] for logits in found]

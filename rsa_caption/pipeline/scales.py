@@ -1,4 +1,4 @@
-"""How to read a listener's logits. The values were chosen on dev data."""
+"""How to read the scores of a listener and a lexicon. The values were chosen on dev data."""
 
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ class Scale(NamedTuple):
 # DINOv2 features, and other speakers use it unchecked: scripts/check_distinct.py measures one.
 LIKELIHOODS = Scale(margin=2.0, review_margin=2.0, sharpness=0.4, compares_captions=False)
 SIMILARITIES = Scale(margin=1.5, review_margin=0.0, sharpness=1.0, compares_captions=True)
+
+DOUBTFUL = 0.8  # a word is doubtful if its probability of being true is lower
 
 # On the scale of similarities:
 DETAIL_GAIN = 3.0  # by which a new caption must fit better than the plain one, with no lexicon

@@ -6,17 +6,16 @@ from dataclasses import replace
 
 from rsa_caption.errors import InputError
 from rsa_caption.pipeline.draft import Draft
-from rsa_caption.pipeline.plan import Planner
+from rsa_caption.pipeline.plan import plan
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import CAPTIONING
-from rsa_caption.pipeline.stages.doubt import doubt
+from rsa_caption.pipeline.stages.doubt import doubt, weigh
 from rsa_caption.pipeline.stages.edit import edit, punctuate
 from rsa_caption.pipeline.stages.judge import judge
 from rsa_caption.pipeline.stages.score import score
-from rsa_caption.pipeline.stages.weigh import weigh
 from rsa_caption.pipeline.writers.cautious import CautiousWriter
-from rsa_caption.pipeline.writers.protocol import Writer
 from rsa_caption.pipeline.writers.search import SearchWriter
+from rsa_caption.pipeline.writers.writer import Writer
 from rsa_caption.speakers.whole import WholeSpeaker
 
 OnDraft = Callable[[Draft], None]
@@ -36,7 +35,7 @@ def caption_drafts(run: Run, on_draft: OnDraft = refuse_a_failure) -> list[Draft
     """
     writer = _writer_of(run)
     try:
-        drafts = write(_plan(run), run, writer, on_draft)
+        drafts = write(plan(run), run, writer, on_draft)
         reopened = _with_ambiguous_texts_cleared(drafts, run)
         if reopened != drafts:
             drafts = write(reopened, run, writer, on_draft)
@@ -95,27 +94,13 @@ def _writer_of(run: Run) -> Writer:
     return CautiousWriter(run) if run.stages.cautious and can_contrast else SearchWriter(run)
 
 
-def _plan(run: Run) -> list[Draft]:
-    captioner = run.captioner
-    drafts = []
-    for number, group in enumerate(run.groups):
-        if group.targets:
-            planner = Planner(number, group, run.images, run.embeddings, run.stages.merge_copies)
-            plan = planner.one_for_all if captioner.describes_sets else planner.one_for_each
-            drafts += plan(captioner.distractors)
-    return drafts
-
-
 def _with_ambiguous_texts_cleared(drafts: list[Draft], run: Run) -> list[Draft]:
     """Clear each earlier machine caption that a new photo shares, or that fits one as well."""
-
-    def has_a_new_one(draft: Draft, images: list[int]) -> bool:
-        return any(run.context(draft.group, image).earlier is None for image in images)
-
     drafts = list(drafts)
     at_risk = [n for n, draft in enumerate(drafts) if draft.is_kept and not draft.context.is_final]
     twins = run.twins(drafts) if at_risk else {}
     for position, draft in zip(at_risk, score([drafts[n] for n in at_risk], run), strict=True):
-        if has_a_new_one(draft, draft.close_rivals(run.scale.margin) + twins.get(position, [])):
+        rivals = draft.close_rivals(run.scale.margin) + twins.get(position, [])
+        if any(run.groups[draft.group].context(image).earlier is None for image in rivals):
             drafts[position] = replace(draft.with_hypotheses([]), is_kept=False)
     return drafts

@@ -58,9 +58,9 @@ def evidence_of(speaker: Speaker[Any], features: Tensor) -> Tensor:
     return lexicon.evidence(embeddings_of(speaker, features) if lexicon.reading else features)
 
 
-def encoder_of(speaker: Speaker[Any]) -> Encoder:
+def encoder_of(speaker: AnySpeaker) -> Encoder:
     """The speaker's encoder. By default its `encode` method, with no cache."""
-    return speaker.encoder if isinstance(speaker, Loaded) else _EncodeMethod(speaker)
+    return speaker.encoder if isinstance(speaker, WholeSpeaker | Loaded) else _EncodeMethod(speaker)
 
 
 def settings_of(speaker: AnySpeaker) -> dict[str, str]:

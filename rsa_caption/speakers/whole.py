@@ -5,6 +5,7 @@ has a listener choose among them.
 """
 
 import copy
+import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
@@ -85,6 +86,26 @@ class Rejected(NoAnswer):
     """The model will not take this question as it is, as when it takes only one picture."""
 
 
+class PixelHashes:
+    """The encoder of a speaker that needs no features. Its pictures are only read and hashed."""
+
+    device = torch.device("cpu")
+    read_size: int | None = LONGEST_SIDE
+    signature = "pixel-hashes"
+
+    def shrink(self, picture: Image.Image) -> Image.Image:
+        """A new picture with the pixels alone, no larger than a question may hold."""
+        scale = min(1, LONGEST_SIDE / max(picture.size))
+        width, height = (max(1, round(side * scale)) for side in picture.size)
+        smaller = picture.resize((width, height), Image.Resampling.BICUBIC)
+        smaller.info = {}
+        return smaller
+
+    def __call__(self, pictures: Sequence[Image.Image]) -> torch.Tensor:
+        hashes = [hashlib.sha256(repr(each.size).encode() + each.tobytes()) for each in pictures]
+        return torch.tensor([list(each.digest()) for each in hashes], dtype=torch.uint8)
+
+
 class WholeSpeaker(ABC):
     """A captioner that is given pictures and a prompt, and gives back text.
 
@@ -105,6 +126,7 @@ class WholeSpeaker(ABC):
     precision: str
     english_only: bool
     may_reason = False
+    encoder = PixelHashes()
     concurrency = 1
     address = ""
 
@@ -137,6 +159,11 @@ class WholeSpeaker(ABC):
         speaker.settings = {"prompt": prompt}
         return speaker
 
+    def under(self, prompt: str | None) -> tuple[Self, Options]:
+        """The model under the user's prompt, if there is one, and the options that suit that."""
+        speaker = self if prompt is None else self.asked(prompt)
+        return speaker, FOR_ONE_SENTENCE if prompt in (None, ONE_SENTENCE) else FOR_ANY_PROMPT
+
     def check_options(self, options: Options) -> None:
         """Refuse the options that need tokens."""
         if options.method not in METHODS:
@@ -151,12 +178,3 @@ class WholeSpeaker(ABC):
             f"{what} needs a model that runs a token at a time, and {self.name} writes only "
             "whole captions"
         )
-
-
-def reduced(picture: Image.Image) -> Image.Image:
-    """A new picture with the pixels alone, no larger than a question may hold."""
-    scale = min(1, LONGEST_SIDE / max(picture.size))
-    width, height = (max(1, round(side * scale)) for side in picture.size)
-    smaller = picture.resize((width, height), Image.Resampling.BICUBIC)
-    smaller.info = {}
-    return smaller

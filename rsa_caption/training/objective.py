@@ -16,8 +16,7 @@ from rsa_caption.features.neighbours import nearest
 from rsa_caption.io.journal import Journal
 from rsa_caption.options import Options
 from rsa_caption.parallel import is_main_process
-from rsa_caption.pipeline.cache import Cache
-from rsa_caption.pipeline.runner import Job, Runner, Task
+from rsa_caption.pipeline.runner import Job, Runner
 from rsa_caption.pipeline.signature import changed_options
 from rsa_caption.speakers.checkpoint import Checkpoint, load_checkpoint
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
@@ -123,9 +122,10 @@ class Objective:
             found = decode_trials(teacher, features, [job.trial for job in some], options)
             return [hypotheses[0].text for hypotheses in found]
 
-        kept = Cache(Journal(journal) if is_main_process() else None)
-        task = Task("distilling", [teacher.digest, changed_options(options)], search, str)
-        return Runner(kept, list(map(str, self.data.digests)), CHUNK, progress=True).run(task, jobs)
+        kept = Journal(journal) if is_main_process() else None
+        runner = Runner(kept, list(map(str, self.data.digests)), CHUNK, progress=True)
+        settings = [teacher.digest, changed_options(options)]
+        return runner.run("distilling", settings, jobs, search, str)
 
 
 def _one_reference_each(split: Split, images: list[int]) -> list[str]:

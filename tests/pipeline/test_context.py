@@ -4,8 +4,7 @@ import pytest
 
 import rsa_caption
 from rsa_caption import Captioner, Options
-from rsa_caption.pipeline.context import Context, Frame
-from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption.pipeline.context import Context, Frame, GroupIndices
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.sequence import caption_drafts
 from tests.tiny_models import save_tiny_model

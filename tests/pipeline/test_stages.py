@@ -3,8 +3,10 @@ from dataclasses import replace
 
 import torch
 
-from rsa_caption import Captioner, Options
-from rsa_caption.pipeline.plan import GroupIndices
+from rsa_caption import Captioner, Hypothesis, Options
+from rsa_caption.decoding.trials import Trial
+from rsa_caption.pipeline.context import GroupIndices
+from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.scales import LIKELIHOODS, SIMILARITIES
 from rsa_caption.pipeline.stages import judge
 from tests.helpers import image_set
@@ -81,15 +83,21 @@ def test_every_option_is_in_the_signature():
 
 
 def test_verdicts():
-    def verdict(*arguments):
-        return judge.verdict(*arguments, LIKELIHOODS)[:3]
+    def judged(others, copies=(), twin=None, scale=LIKELIHOODS):
+        hypotheses = (Hypothesis("a dog", 0, truncated=False),)
+        draft = Draft(0, Trial((0,)), (0,), hypotheses=hypotheses, scores={0: 0, **others})
+        return judge.verdict(draft, copies, twin, scale)
 
-    near_ties = [judge.verdict([0], {7: fit}, [], None, SIMILARITIES) for fit in (-1, 0)]
+    def verdict(*arguments):
+        caption = judged(*arguments)
+        return caption.reason, caption.probability, caption.rival
+
+    near_ties = [judged({7: fit}, scale=SIMILARITIES) for fit in (-1, 0)]
     assert [each.reason for each in near_ties] == ["fits a rival"] * 2
     assert [each.review for each in near_ties] == [(), ("fits a rival",)]
-    assert verdict([0], {5: -99, 7: -math.log(7.4)}, [], None)[::2] == (None, 7)  # e² is 7.39
-    assert verdict([0], {7: -math.log(7.3)}, [], None)[0] == "fits a rival"
+    assert verdict({5: -99, 7: -math.log(7.4)}, [], None)[::2] == (None, 7)  # e² is 7.39
+    assert verdict({7: -math.log(7.3)}, [], None)[0] == "fits a rival"
     third = -2.7465  # 0.4 of this is log(1/3)
-    assert verdict([0], {7: third}, [], 9) == ("same caption", 0.75, 9)
-    assert verdict([0], {7: third}, [3], 9) == ("copy", 0.429, 3)
-    assert verdict([0], {}, [], None) == (None, 1, None)
+    assert verdict({7: third}, [], 9) == ("same caption", 0.75, 9)
+    assert verdict({7: third}, [3], 9) == ("copy", 0.429, 3)
+    assert verdict({}, [], None) == (None, 1, None)

@@ -81,7 +81,7 @@ def test_every_question_asks_for_the_language_and_the_output_remembers_it(serve,
     assert {each.prompt.count("Answer only in German.") for each in server.requests} == {1}
     assert {each.body["max_tokens"] for each in server.requests} == {120}
     before = Path("out.jsonl").read_text()
-    assert "language ('de', now None)" in caption(server.url, "--output", "out.jsonl").err
+    assert "language ('de', now none)" in caption(server.url, "--output", "out.jsonl").err
     assert Path("out.jsonl").read_text() == before
 
 

@@ -3,6 +3,7 @@
 import base64
 import io
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms
 
 import rsa_caption
-from rsa_caption.speakers.served.endpoint import Endpoint, endpoint_at
+from rsa_caption.speakers.served.endpoint import Endpoint
 from tests.served.stand_ins import error
 
 KEY = "sk-Zq7Xw9Kj2Vb5Nm8Lp3Rt6Yh"
@@ -135,7 +136,7 @@ def test_a_faulty_url_is_refused_and_not_repeated(serve, caption, url):
 )
 def test_only_openais_own_host_gets_its_key_unasked(monkeypatch, url, gets_it):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    assert endpoint_at(url).authorization == (f"Bearer {KEY}" if gets_it else None)  # no request
+    assert Endpoint(url).authorization == (f"Bearer {KEY}" if gets_it else None)  # no request
 
 
 def test_a_key_in_place_of_its_variable_is_refused_and_not_repeated(serve, caption):
@@ -151,12 +152,12 @@ def test_a_key_that_no_header_could_hold_is_refused_and_not_repeated(serve, capt
 
 @pytest.mark.parametrize("ending", ["", "/", "/v1", "/v1/", "/v1/chat/completions", "/v1\n"])
 def test_the_url_may_be_typed_in_several_ways(ending):
-    assert endpoint_at(f" HTTP://127.0.0.1:8000{ending}").address == "http://127.0.0.1:8000/v1"
+    assert Endpoint(f" HTTP://127.0.0.1:8000{ending}").address == "http://127.0.0.1:8000/v1"
 
 
 @given(st.text("XYZ019-", min_size=1, max_size=30), st.text("abc XYZ", max_size=9), st.data())
 def test_no_long_piece_of_a_secret_is_left_in_a_message(secret, around, data):
     start = data.draw(st.integers(0, max(0, len(secret) - 8)))
     piece = secret[start : start + 8]
-    endpoint = Endpoint("", {}, None, (secret,))
+    endpoint = Endpoint(f"http://127.0.0.1/v1?{urlencode({'key': secret})}")
     assert piece not in endpoint.without_secrets(around + secret[start:] + around + piece)

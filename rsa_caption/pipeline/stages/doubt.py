@@ -1,13 +1,14 @@
 """Doubt: note the reasons to look at a caption, other than its not being distinct."""
 
-from dataclasses import replace
-
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.fit import are_graphics, fits
 from rsa_caption.pipeline.run import Run
+from rsa_caption.pipeline.scales import DOUBTFUL
 from rsa_caption.pipeline.stages.edit import confirmed
+from rsa_caption.pipeline.wording import without_readings
 from rsa_caption.prompts import OUR_PROMPTS
-from rsa_caption.speakers.abilities import writes_only_english
+from rsa_caption.speakers.abilities import lexicon_of, writes_only_english
+from rsa_caption.speakers.whole import WholeSpeaker
 
 TRUNCATED = "truncated"
 PROBABLY_FALSE = "probably false"
@@ -17,8 +18,24 @@ WRONG_LANGUAGE = "wrong language"
 NOT_A_PHOTO = "not a photo"
 
 
+def weigh(drafts: list[Draft], run: Run) -> list[Draft]:
+    """Add `chance_true` and `doubtful_words`. Only a caption that the search wrote has them."""
+    if isinstance(run.speaker, WholeSpeaker):
+        return drafts
+    lexicon = lexicon_of(run.speaker)
+    written = {position: draft for position, draft in enumerate(drafts) if not draft.is_kept}
+    drafts = list(drafts)
+    for position, words in zip(written, run.weigh(written.values()), strict=True):
+        chance = round(lexicon.chance(sum(word.log_truth for word in words)), 2)
+        doubtful = (word.text.strip(",;:.!?") for word in words if word.truth < DOUBTFUL)
+        drafts[position] = drafts[position].with_results(
+            chance_true=chance, doubtful_words=tuple(dict.fromkeys(filter(None, doubtful)))
+        )
+    return drafts
+
+
 def doubt(drafts: list[Draft], run: Run) -> list[Draft]:
-    """Fill in `doubts`."""
+    """Add to each weighed caption's `review`."""
     graphics = are_graphics(run, [draft.photo for draft in drafts])
     flags = {
         TRUNCATED: [draft.hypotheses[0].truncated for draft in drafts],
@@ -29,7 +46,7 @@ def doubt(drafts: list[Draft], run: Run) -> list[Draft]:
         NOT_A_PHOTO: [each and not d.is_kept for d, each in zip(drafts, graphics, strict=True)],
     }
     return [
-        replace(draft, doubts=tuple(reason for reason in flags if flags[reason][position]))
+        draft.with_results(tuple(reason for reason in flags if flags[reason][position]))
         for position, draft in enumerate(drafts)
     ]
 
@@ -47,15 +64,17 @@ def _has_unconfirmed_text(drafts: list[Draft], run: Run) -> list[bool]:
     """Whether each caption still has a number or quotation that `edit` found no way to cut."""
     if not run.stages.tidy:
         return [False] * len(drafts)
-    language = run.language
-    cuts = [language.without_readings(draft.text, run.supplied(draft)) for draft in drafts]
+    if not run.language.is_english:
+        return [run.language.has_readings(draft.text, run.supplied(draft)) for draft in drafts]
+    cuts = [without_readings(draft.text, run.supplied(draft)) for draft in drafts]
     claims = [(d.photo, d.text, cut or d.text) for d, cut in zip(drafts, cuts, strict=True)]
     return [
-        language.has_readings(draft.text, run.supplied(draft)) and not is_confirmed
-        for draft, is_confirmed in zip(drafts, confirmed(claims, run), strict=True)
+        cut != draft.text and not is_confirmed
+        for draft, cut, is_confirmed in zip(drafts, cuts, confirmed(claims, run), strict=True)
     ]
 
 
 def _is_probably_false(draft: Draft, run: Run) -> bool:
     """The lexicon knows only English, and would say so of nearly any other language's caption."""
-    return run.language.is_english and draft.chance_true is not None and draft.chance_true < 0.5
+    chances = [each.chance_true for each in draft.captions.values() if each.chance_true is not None]
+    return run.language.is_english and any(chance < 0.5 for chance in chances)

@@ -34,7 +34,8 @@ def tidied(
     hypotheses = [_cut(hypothesis, run) for beam in beams for hypothesis in beam]
     # Writing that the checker confirms stays whole, with any name in it.
     settled: set[int] = set()
-    for without in (run.language.without_readings, run.language.without_names):
+    writing = (wording.without_readings, wording.without_names) if run.language.is_english else ()
+    for without in writing:
         cuts = {
             n: _edited(each, without(each.text, run.supplied(owners[n])), run)
             for n, each in enumerate(hypotheses)
@@ -68,7 +69,7 @@ def different(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
 
 
 def punctuate(drafts: list[Draft], run: Run) -> list[Draft]:
-    """Give captions a capital and a full stop. Their words are the same, so their scores stay."""
+    """Give the results a capital and a full stop. A draft's own text stays as it was spoken."""
     speaker = run.speaker
     # Our own models were trained on captions that have neither.
     writes_sentences = isinstance(speaker, WholeSpeaker) or speaker.vocabulary.level == "token"
@@ -82,14 +83,15 @@ def _punctuated(draft: Draft, run: Run) -> Draft:
     language = run.language
 
     def written(text: str) -> str:
-        if context.starts_a_sentence and not run.options.prefix:  # which stays as it was typed
-            text = language.capitalised(text)
+        if language.is_english and context.starts_a_sentence and not run.options.prefix:
+            text = text[:1].upper() + text[1:]  # a prefix stays as it was typed
         if not context.ends_a_sentence:
             return language.without_full_stop(text)
         return text if len(text) == run.room(draft) else language.with_full_stop(text)
 
     hypotheses = tuple(replace(each, text=written(each.text)) for each in draft.hypotheses)
-    return replace(draft, hypotheses=hypotheses, literal=written(draft.literal), spoken=draft.text)
+    literal = written(draft.literal)
+    return draft.with_results(text=hypotheses[0].text, literal=literal, hypotheses=hypotheses)
 
 
 def _within(room: int, hypothesis: Hypothesis, language: Language) -> Hypothesis:
@@ -105,8 +107,9 @@ def _within(room: int, hypothesis: Hypothesis, language: Language) -> Hypothesis
 def _cut(hypothesis: Hypothesis, run: Run) -> Hypothesis:
     """Cut off the caption's markup, its opening, a broken end and a loop."""
     language = run.language
-    for edit in (wording.without_markdown, language.without_opening):
-        hypothesis = _edited(hypothesis, edit(hypothesis.text), run)
+    hypothesis = _edited(hypothesis, wording.without_markdown(hypothesis.text), run)
+    if language.is_english:
+        hypothesis = _edited(hypothesis, wording.without_opening(hypothesis.text), run)
     if hypothesis.truncated:
         whole = language.without_broken_end(hypothesis.text, keep=len(run.options.prefix) - 1)
         if whole:

@@ -1,38 +1,28 @@
-"""Asking a speaker of whole captions about photos, several at a time, and storing its answers."""
+"""Asking a speaker of whole captions about photos, several at a time."""
 
 import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.pool import ThreadPool
 from threading import Event
-from typing import Any
 
 from PIL.Image import Image
-from pydantic import TypeAdapter, ValidationError
 
 from rsa_caption.errors import InputError
 from rsa_caption.images.pictures import quiet_pillow, reading
 from rsa_caption.options import MAX_BEAM
 from rsa_caption.parallel import spread, world
-from rsa_caption.pipeline.cache import key_of
 from rsa_caption.pipeline.run import Run
-from rsa_caption.pipeline.runner import Job
+from rsa_caption.pipeline.runner import Job, key_of
 from rsa_caption.pipeline.writers.replies import said
-from rsa_caption.speakers.whole import (
-    LONGEST_SIDE,
-    NoAnswer,
-    Question,
-    Reply,
-    WholeSpeaker,
-    reduced,
-)
+from rsa_caption.pipeline.writers.stored_replies import StoredReplies
+from rsa_caption.speakers.whole import LONGEST_SIDE, NoAnswer, Question, Reply, WholeSpeaker
 
 THINKING_TOKENS = 3_000  # more for a model that reasons first
 SEEDS = 2**31  # that every server takes
 SECONDS_TO_NOTICE_CTRL_C = 0.1  # on Windows it cannot interrupt a wait for a lock or a socket
-REPLIES = TypeAdapter(list[Reply])
 
 log = logging.getLogger(__name__)
 
@@ -44,14 +34,14 @@ class Answer:
     Attributes:
         replies: The greedy one, and then the samples.
         failure: Why there are no more of them.
-        keys: The cache keys of the replies.
-        new: What this run had to ask for, by key and as it is stored.
+        keys: Those under which the replies are stored.
+        new: The replies that this run had to ask for, by key.
     """
 
     replies: list[Reply] = field(default_factory=list)
     failure: NoAnswer | None = None
     keys: list[str] = field(default_factory=list)
-    new: dict[str, Any] = field(default_factory=dict)
+    new: dict[str, list[Reply]] = field(default_factory=dict)
 
 
 def is_unfinished(reply: Reply) -> bool:
@@ -64,12 +54,13 @@ class Asker:
     """Puts one run's questions. A job's trial holds its photo, and perhaps one rival to show."""
 
     def __init__(self, run: Run, speaker: WholeSpeaker) -> None:
+        self.stored = StoredReplies(run, speaker.address)
         self._run = run
         self._speaker = speaker
         self._stopped = Event()
         self._spent_before = speaker.spent.copy()
         self._has_asked = False
-        self._was_stored: dict[str, bool] = {}  # by the key of each answer that the run has used
+        self._used: set[str] = set()  # the keys of answers
 
     def ask(self, jobs: Sequence[Job], samples: Sequence[int]) -> list[Answer]:
         """Each job's greedy reply, and so many samples. Under torchrun, the processes share."""
@@ -81,11 +72,10 @@ class Asker:
             answers += some
             if process != rank:
                 self._speaker.spend(**spent)
-                self._run.cache.update({key: new for a in some for key, new in a.new.items()})
+                for key, replies in (item for answer in some for item in answer.new.items()):
+                    self.stored.put(key, replies)
         self._has_asked |= bool(answers)
-        for answer in answers:
-            for key in answer.keys:
-                self._was_stored.setdefault(key, key not in answer.new)
+        self._used.update(key for answer in answers for key in answer.keys)
         return answers
 
     def report_cost(self) -> None:
@@ -95,7 +85,7 @@ class Asker:
             log.info(
                 f"{spent['requests']:,} request(s), with {spent['prompt_tokens']:,} prompt and "
                 f"{spent['reply_tokens']:,} reply tokens; "
-                f"{sum(self._was_stored.values()):,} answer(s) were stored already"
+                f"{len(self._used - self.stored.new):,} answer(s) were stored already"
             )
 
     def _ask_side_by_side(
@@ -128,19 +118,19 @@ class Asker:
         pictures: list[Image] = []  # read for the first question that has no stored answer
         question = Question(pictures=pictures, prompt=job.prompt, max_tokens=options.max_length)
         attempt = 0  # an earlier release numbered its attempts at a photo, and the last one counts
-        while self._stored(self._key(job, question, attempt + 1)):
+        while self.stored.get(self._key(job, question, attempt + 1)):
             attempt += 1
 
         def replies_to(question: Question) -> list[Reply]:
             key = self._key(job, question, attempt)
-            replies = self._stored(key)
+            replies = self.stored.get(key)
             if not replies:
                 if self._stopped.is_set():
                     raise NoAnswer("the run has stopped")
                 pictures[:] = pictures or map(self._picture, job.trial.images)
                 replies = self._speaker.answer(question) or [Reply("")]
-                answer.new[key] = {"replies": [asdict(reply) for reply in replies]}
-                self._run.cache.put_answer(key, answer.new[key])
+                answer.new[key] = replies
+                self.stored.put(key, replies)
             answer.keys.append(key)
             return replies[: question.count]
 
@@ -175,21 +165,14 @@ class Asker:
         return reply.truncated and not reply.refused and (may_hide_it or not text)
 
     def _key(self, job: Job, question: Question, attempt: int) -> str:
-        """The cache key of an answer. Paid answers are found by it, so it must never change."""
+        """The key of an answer. Paid answers are found by it, so it must never change."""
         images = [self._run.images.keys[image] for image in job.trial.images]
         asked = [images, job.prompt, question.max_tokens, question.count, question.seed, attempt]
         return key_of(["answer", 1, [self._speaker.digest, self._speaker.precision], asked])
 
-    def _stored(self, key: str) -> list[Reply]:
-        """The stored replies. There are none if the answer is missing or damaged."""
-        try:
-            return REPLIES.validate_python((self._run.cache.get_answer(key) or {}).get("replies"))
-        except ValidationError:
-            return []
-
     def _picture(self, image: int) -> Image:
         try:
             with reading(self._run.images.sources[image], LONGEST_SIDE) as shown:
-                return reduced(shown.picture)
+                return self._speaker.encoder.shrink(shown.picture)
         except InputError as error:  # the file has changed since the run began
             raise NoAnswer(str(error)) from None

@@ -88,7 +88,7 @@ class Candidates:
                 filled.append(replace(draft, error=str(answer.failure)))
             else:
                 for key in answer.keys:  # so that the next run asks again
-                    self._run.cache.forget_answer(key)
+                    self._asker.stored.forget(key)
                 filled.append(replace(draft, error=_why_none_is_a_caption(answer)))
         return filled
 

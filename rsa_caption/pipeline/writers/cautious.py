@@ -17,12 +17,11 @@ from rsa_caption.decoding.trials import Trial
 from rsa_caption.pipeline import wording
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.run import Run
-from rsa_caption.pipeline.scales import DETAIL_GAIN
+from rsa_caption.pipeline.scales import DETAIL_GAIN, DOUBTFUL
 from rsa_caption.pipeline.stages.edit import different, tidied
 from rsa_caption.pipeline.stages.score import score
-from rsa_caption.pipeline.stages.weigh import DOUBTFUL, weighed_words
-from rsa_caption.pipeline.writers.protocol import Rivals
-from rsa_caption.pipeline.writers.search import SearchWriter, search
+from rsa_caption.pipeline.writers.search import search, searched
+from rsa_caption.pipeline.writers.writer import Rivals, Writer
 from rsa_caption.rsa import literal_listener, truthful_speaker
 
 MOST_RIVALS = 2  # in one search: the images that the caption fits best
@@ -39,12 +38,12 @@ ALPHA = 0.3
 FIT_WEIGHT = 0.05  # of the checker's score of the photo, which is a further sign of truth
 
 
-class CautiousWriter(SearchWriter):
+class CautiousWriter(Writer):
     """Its first search is the literal one."""
 
-    def __init__(self, run: Run) -> None:
-        super().__init__(run)
-        self._first_options = replace(run.options.baseline(), n_best=run.options.n_best)
+    def propose(self, drafts: list[Draft]) -> list[Draft]:
+        options = self._run.options
+        return searched(drafts, replace(options.baseline(), n_best=options.n_best), self._run)
 
     def contrast(self, drafts: list[Draft]) -> list[Draft]:
         """Choose each scored draft's caption, against its distractors."""
@@ -126,14 +125,14 @@ def _close_rivals(draft: Draft, run: Run) -> list[int]:
 def _log_truths(drafts: Sequence[Draft], run: Run) -> list[float]:
     if not run.options.has_lexicon:
         return [0.0] * len(drafts)
-    return [sum(word.log_truth for word in words) for words in weighed_words(drafts, run)]
+    return [sum(word.log_truth for word in words) for words in run.weigh(drafts)]
 
 
 def _without_doubtful_ends(drafts: Sequence[Draft], run: Run) -> list[list[Draft]]:
     """For each draft, the ways to end its caption before clauses that may well be false."""
     prefix = run.options.prefix
     shortened = []
-    for draft, words in zip(drafts, weighed_words(drafts, run), strict=True):
+    for draft, words in zip(drafts, run.weigh(drafts), strict=True):
         texts = []
         for text in run.language.shortenings(draft.text, keep=len(prefix) - 1):
             length = len(text.split())

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from rsa_caption.decoding.decode import decode_trials
 from rsa_caption.decoding.hypotheses import Hypothesis, best_first
@@ -11,35 +10,19 @@ from rsa_caption.listeners.protocol import listener_signature
 from rsa_caption.options import Options
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.run import Run
-from rsa_caption.pipeline.runner import CAPTIONING, Job, Task
+from rsa_caption.pipeline.runner import CAPTIONING, Job
 from rsa_caption.pipeline.signature import changed_options
 from rsa_caption.pipeline.stages.edit import edit
-from rsa_caption.pipeline.writers.protocol import Rivals
-from rsa_caption.speakers.protocol import Speaker
+from rsa_caption.pipeline.writers.writer import Rivals, Writer
 
 KEPT_DISTRACTORS = 2  # of the first search, in the one against a photo's twins
 
 
-class SearchWriter:
-    """Searches with the listener from the first word on."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._first_options = run.options
+class SearchWriter(Writer):
+    """Searches with the listener from the first word on, so it has nothing to contrast later."""
 
     def propose(self, drafts: list[Draft]) -> list[Draft]:
-        run, options = self._run, self._first_options
-        jobs = [draft.job(draft.trial) for draft in drafts]
-        found = search(CAPTIONING, jobs, options, run)
-        literal = found if options.is_literal else search("literal", jobs, options.baseline(), run)
-        return [
-            replace(draft.with_hypotheses(hypotheses, draft.trial), literal=plain[0].text)
-            for draft, hypotheses, plain in zip(drafts, found, literal, strict=True)
-        ]
-
-    def contrast(self, drafts: list[Draft]) -> list[Draft]:
-        """The first search has had the distractors in view already."""
-        return drafts
+        return searched(drafts, self._run.options, self._run)
 
     def separate(self, drafts: list[Draft], twins: Rivals) -> list[Draft]:
         """Search again, against the twins. Take the best free caption that fits none of them as
@@ -69,8 +52,16 @@ class SearchWriter:
         edited = dict(zip(changed, edit(list(changed.values()), run), strict=True))
         return [edited.get(position, draft) for position, draft in enumerate(drafts)]
 
-    def report_cost(self) -> None:
-        """A search costs only time."""
+
+def searched(drafts: list[Draft], options: Options, run: Run) -> list[Draft]:
+    """Fill empty drafts with what these options find, and a literal caption."""
+    jobs = [draft.job(draft.trial) for draft in drafts]
+    found = search(CAPTIONING, jobs, options, run)
+    literal = found if options.is_literal else search("literal", jobs, options.baseline(), run)
+    return [
+        replace(draft.with_hypotheses(hypotheses, draft.trial), literal=plain[0].text)
+        for draft, hypotheses, plain in zip(drafts, found, literal, strict=True)
+    ]
 
 
 def search(name: str, jobs: Sequence[Job], options: Options, run: Run) -> list[list[Hypothesis]]:
@@ -90,14 +81,16 @@ def search(name: str, jobs: Sequence[Job], options: Options, run: Run) -> list[l
     guide = run.captioner.guide if options.reranks else None
     score = run.scorer(guide) if guide else None
 
-    def work(speaker: Speaker[Any], jobs: Sequence[Job]) -> list[list[Hypothesis]]:
+    def work(jobs: Sequence[Job]) -> list[list[Hypothesis]]:
         trials = [job.trial for job in jobs]
         stems = [job.text for job in jobs] if any(job.text for job in jobs) else []
-        return decode_trials(speaker, run.images.features, trials, options, score, stems)
+        return decode_trials(
+            run.speaker_for(jobs), run.images.features, trials, options, score, stems
+        )
 
     guide_key = guide and listener_signature(guide)
     settings = ["search", run.speaker_key, changed_options(options), guide_key]
-    return run.runner.run(Task(name, settings, run.by_prompt(work), list[Hypothesis]), jobs)
+    return run.runner.run(name, settings, jobs, work, list[Hypothesis])
 
 
 def _first_sentence(hypothesis: Hypothesis, given: str, run: Run) -> Hypothesis:

@@ -25,21 +25,21 @@ from rsa_caption.pipeline.stages.edit import different, edit
 from rsa_caption.pipeline.stages.score import score
 from rsa_caption.pipeline.writers.asking import Asker
 from rsa_caption.pipeline.writers.candidates import Candidates
-from rsa_caption.pipeline.writers.protocol import Rivals
+from rsa_caption.pipeline.writers.writer import Rivals, Writer
 from rsa_caption.rsa import literal_listener, pragmatic_speaker
 from rsa_caption.speakers.whole import WholeSpeaker
 
 Ranking = list[Draft]  # a photo's candidates, each as a scored draft of its own, best first
 
 
-class WholeWriter:
+class WholeWriter(Writer):
     """The speaker is shown a rival only where none of its candidates singles the photo out."""
 
     def __init__(self, run: Run, speaker: WholeSpeaker) -> None:
         prior = run.options.prior
         if isinstance(prior, Sequence) and len(prior) != len(run.images.keys):
             raise InputError(f"prior has {len(prior)} weights for {len(run.images.keys)} images")
-        self._run = run
+        super().__init__(run)
         self._takes_prompts = "prompt" in speaker.settings
         self._asker = Asker(run, speaker)
         self._candidates = Candidates(run, self._asker, speaker.concurrency)

@@ -1,6 +1,6 @@
 """The parts of a chat completion that we read. The client's own types check nothing."""
 
-from pydantic import BaseModel, field_validator
+from pydantic import AliasPath, BaseModel, Field, field_validator
 
 from rsa_caption.speakers.whole import Reply
 
@@ -44,11 +44,7 @@ class Choice(BaseModel):
         )
 
 
-class Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
 class Completion(BaseModel):
     choices: list[Choice]
-    usage: Usage | None = None
+    prompt_tokens: int | None = Field(0, validation_alias=AliasPath("usage", "prompt_tokens"))
+    reply_tokens: int | None = Field(0, validation_alias=AliasPath("usage", "completion_tokens"))

@@ -3,7 +3,6 @@
 import base64
 import os
 import re
-from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import httpx2
@@ -16,27 +15,43 @@ HIDDEN = "[hidden]"
 PIECE = 8  # characters of a secret that are hidden even without the rest
 
 
-@dataclass(frozen=True)
 class Endpoint:
-    """A server's URL, taken apart. Only `address` may be shown or stored.
+    """A server's URL, taken apart. Only `address` may be shown or stored, and no error has more.
 
     Attributes:
         address: The base URL, as in http://localhost:8000/v1.
         query: What followed a "?" in the URL, for every request.
         authorization: The value of that header, if there is one to send.
-        secrets: Each form in which a server might repeat one.
     """
 
-    address: str
-    query: dict[str, str] = field(repr=False)
-    authorization: str | None = field(repr=False)
-    secrets: tuple[str, ...] = field(repr=False)
+    def __init__(self, url: str, key_variable: str | None = None) -> None:
+        url = str(url).strip()
+        if not _is_well_formed(url):
+            raise InputError(
+                "server must be a URL such as http://localhost:8000/v1, with any password "
+                "percent-encoded"
+            )
+        parts = urlsplit(url)
+        origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
+        self.address = origin + (parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1")
+        self.query = dict(parse_qsl(parts.query))
+
+        key = _key(key_variable, origin)
+        self.authorization = f"Bearer {key}" if key else None
+        secrets = [key, *self.query.values()]
+        if parts.username or parts.password:
+            login = unquote(f"{parts.username}:{parts.password or ''}")
+            encoded = base64.b64encode(login.encode()).decode()
+            self.authorization = f"Basic {encoded}"
+            secrets += [encoded, unquote(parts.password or parts.username or "")]
+        # A server might repeat a secret in either form.
+        self._secrets = {form for each in secrets if each for form in (each, quote(each, safe=""))}
 
     def without_secrets(self, message: str) -> str:
         """A server's or a library's message, less every secret and every long piece of one."""
         pieces = {
             secret[start : start + PIECE]
-            for secret in self.secrets
+            for secret in self._secrets
             for start in range(max(1, len(secret) - PIECE + 1))
         }
         marked = list(message)
@@ -47,35 +62,10 @@ class Endpoint:
 
     def without_long_secrets(self, reply: str) -> str:
         """Hide secrets in a reply. A short one, such as "none", may well be a caption's word."""
-        for secret in self.secrets:
+        for secret in self._secrets:
             if len(secret) >= PIECE:
                 reply = reply.replace(secret, HIDDEN)
         return reply
-
-
-def endpoint_at(url: str, key_variable: str | None = None) -> Endpoint:
-    """Read the user's URL, and the key in that variable. No error message repeats either."""
-    url = str(url).strip()
-    if not _is_well_formed(url):
-        raise InputError(
-            "server must be a URL such as http://localhost:8000/v1, with any password "
-            "percent-encoded"
-        )
-    parts = urlsplit(url)
-    host = parts.netloc.rpartition("@")[2].lower()
-    path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-    query = dict(parse_qsl(parts.query))
-
-    key = _key(key_variable, origin=f"{parts.scheme}://{host}")
-    authorization = f"Bearer {key}" if key else None
-    secrets = [key, *query.values()]
-    if parts.username or parts.password:
-        login = unquote(f"{parts.username}:{parts.password or ''}")
-        encoded = base64.b64encode(login.encode()).decode()
-        authorization = f"Basic {encoded}"
-        secrets += [encoded, unquote(parts.password or parts.username or "")]
-    spellings = {form for secret in secrets if secret for form in (secret, quote(secret, safe=""))}
-    return Endpoint(f"{parts.scheme}://{host}{path}", query, authorization, tuple(spellings))
 
 
 def _key(variable: str | None, origin: str) -> str:

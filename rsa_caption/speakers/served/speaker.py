@@ -11,11 +11,14 @@ from typing import Any
 import torch
 from PIL.Image import Image
 
-from rsa_caption.speakers.served.completion import Completion, Usage
+from rsa_caption.errors import check_range
+from rsa_caption.speakers.served.completion import Completion
 from rsa_caption.speakers.served.connection import Connection
 from rsa_caption.speakers.served.endpoint import Endpoint
 from rsa_caption.speakers.whole import TEMPERATURE, TOP_P, Question, Rejected, Reply, WholeSpeaker
 
+MAX_CONCURRENCY = 1_000
+MAX_TIMEOUT = 86_400  # seconds
 JPEG_QUALITY = 90
 # In the name of a small model that neither reasons nor follows a schema or a request for another
 # language. Held to a schema, SmolVLM rambles, or copies out the writing in the photo.
@@ -61,6 +64,8 @@ class ServedSpeaker(WholeSpeaker):
     def __init__(
         self, name: str, device: torch.device, endpoint: Endpoint, concurrency: int, timeout: float
     ) -> None:
+        check_range("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True)
+        check_range("timeout", timeout, 0.01, MAX_TIMEOUT)
         super().__init__(name, device)
         self.address = endpoint.address
         self.digest = name
@@ -78,10 +83,8 @@ class ServedSpeaker(WholeSpeaker):
             if LIMIT_REACHED in str(error):
                 return [Reply("", truncated=True)]
             raise
-        usage = completion.usage or Usage()
-        self.spend(
-            prompt_tokens=usage.prompt_tokens or 0, reply_tokens=usage.completion_tokens or 0
-        )
+        prompt_tokens, reply_tokens = completion.prompt_tokens, completion.reply_tokens
+        self.spend(prompt_tokens=prompt_tokens or 0, reply_tokens=reply_tokens or 0)
         replies = [choice.reply for choice in completion.choices]
         hide = self._endpoint.without_long_secrets
         return [replace(reply, text=hide(reply.text)) for reply in replies]
@@ -93,8 +96,8 @@ class ServedSpeaker(WholeSpeaker):
             try:
                 completion = self._connection.complete(_without(left_out, body))
             except Rejected as error:
-                sent = body.keys() - left_out
-                blamed = [name for name in _blamed(str(error)) if name in sent][:1]
+                sent = [name for name in OPTIONAL_FIELDS if name in body and name not in left_out]
+                blamed = [name for name in sent if OPTIONAL_FIELDS[name].search(str(error))][:1]
                 if not blamed and self._rejected_fields is None:  # it may not say which it lacks
                     blamed = [name for name in FOR_A_BARE_CAPTION if name in sent]
                 if not blamed or LIMIT_REACHED in str(error):
@@ -119,10 +122,6 @@ class ServedSpeaker(WholeSpeaker):
         if question.count > 1:
             body["n"] = question.count
         return body | FOR_A_BARE_CAPTION if self.may_reason else body
-
-
-def _blamed(message: str) -> list[str]:
-    return [name for name, pattern in OPTIONAL_FIELDS.items() if pattern.search(message)]
 
 
 def _without(names: set[str], body: dict[str, Any]) -> dict[str, Any]:
