@@ -10,14 +10,14 @@ from pathlib import Path
 from rsa_caption.collection import writers
 from rsa_caption.collection.export.xmp import read_texts
 from rsa_caption.collection.fields import FAULTS
-from rsa_caption.collection.listings import listings_of
+from rsa_caption.collection.listings import Listing, listings_of, texts_in_sidecars
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.plan import Plan
 from rsa_caption.collection.rows import Row
 from rsa_caption.collection.settings import stored_table
 from rsa_caption.collection.templates import Templates
 from rsa_caption.collection.verdicts import Text, judge_texts
-from rsa_caption.datasets.captions import SIDECAR_SUFFIXES, read_sidecars
+from rsa_caption.datasets.captions import SIDECAR_SUFFIXES
 from rsa_caption.datasets.groups import Group, download_photos
 from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.io.outputs import is_stream, locked
@@ -41,42 +41,37 @@ def check_texts(
     In the output at `path`, a row that a person has decided on keeps their text.
     """
 
-    def judged() -> list[Record]:
+    def judged(listings: Sequence[Listing]) -> list[Record]:
         errors = download_photos(groups)
-        return judge_texts(groups, _texts_of(groups), checker, distractors, cache_dir, errors)
+        return judge_texts(groups, _texts_of(listings), checker, distractors, cache_dir, errors)
 
     if path is None or is_stream(path):
-        records = judged()
+        records = judged(listings_of(groups, Templates(), Path.cwd()))
         if path:
             writers.write(records, writers.choose_format(None, path), path)
         return records
     with locked(path), Output(path, "choose another output") as output:
         output.check_readable()
-        records = judged()
-        _store(output, groups, table, records)
+        templates = output.last_run.templates(groups[0].members[0].cells)
+        listings = listings_of(groups, templates, output.folder)
+        records = judged(listings)
+        _store(output, Plan(listings, output), table, records)
         return records
 
 
-def _texts_of(groups: Sequence[Group]) -> list[Text]:
+def _texts_of(listings: Sequence[Listing]) -> list[Text]:
     """Each listing's text: its table's, or else its text file's, or else its metadata's."""
-    listed = [
-        (number, member, listing)
-        for number, group in enumerate(groups)
-        for member in group.members
-        for listing in member.listings
-    ]
-    paths = dict.fromkeys(member.path for _, member, listing in listed if listing.text is None)
-    beside = _texts_beside([path for path in paths if path.is_file()])
+    beside = _texts_beside([each for each in listings if each.text is None])
     texts = []
-    for number, member, listing in listed:
-        text = beside.get(member.path) if listing.text is None else listing.text or None
-        texts.append(Text(number, member.identity, listing.name, text))
+    for (group, identity), blank, _, path, in_table in listings:
+        text = beside.get(path) if in_table is None else in_table or None
+        texts.append(Text(group, identity, blank.image, text))
     return texts
 
 
-def _texts_beside(photos: list[Path]) -> dict[Path, str]:
-    sidecars = read_sidecars(photos, SIDECAR_SUFFIXES)
-    texts = {each.image: each.caption.strip() for each in sidecars if each.caption.strip()}
+def _texts_beside(listings: Sequence[Listing]) -> dict[Path, str]:
+    texts = texts_in_sidecars(listings, SIDECAR_SUFFIXES)
+    photos = [each.path for each in listings if each.path.is_file()]
     others = {photo: Path(os.path.realpath(photo)) for photo in photos if photo not in texts}
     if texts and others and not shutil.which("exiftool"):
         log.warning("note: ExifTool is not installed, so only text files are read")
@@ -87,16 +82,12 @@ def _texts_beside(photos: list[Path]) -> dict[Path, str]:
     return texts | {photo: embedded[file] for photo, file in others.items() if file in embedded}
 
 
-def _store(
-    output: Output, groups: Sequence[Group], table: TableSource | None, records: Sequence[Record]
-) -> None:
+def _store(output: Output, plan: Plan, table: TableSource | None, records: list[Record]) -> None:
     """Save a row for each record, and clear the faults that a reviewer has accepted from both.
 
     An earlier run's settings stay, since its corrections do.
     """
     last = output.last_run
-    templates = Templates(groups[0].members[0].cells, last.settings.get("template"), last.prompt)
-    plan = Plan(listings_of(groups, templates, output.folder), output)
     with output.updating() as before:
         rows = plan.checked_rows(records, before)  # the listed ones come first
         for record, row in zip(records, list(rows.values()), strict=False):

@@ -1,10 +1,10 @@
 """Result records as a COCO results list."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import PureWindowsPath
 
-from rsa_caption.io.records import Record, as_json
+from rsa_caption.io.records import Record
 from rsa_caption.io.tables import heading_of
 
 ImageId = str | int
@@ -14,7 +14,7 @@ PADDED_AS_IN_COCO = re.compile(r"[0-9]{12}")
 NUMBERED_NAME = re.compile(r"(?:COCO_\w+_)?([0-9]{1,18})")
 
 
-def as_coco(records: Sequence[Record]) -> str:
+def as_coco(records: Iterable[Record]) -> list[Record]:
     """One result for each image, or for each id that a table gives it."""
     firsts: dict[tuple[str, str], Record] = {}  # by image, and the id in its row
     for record in records:
@@ -28,7 +28,7 @@ def as_coco(records: Sequence[Record]) -> str:
         if isinstance(image_id, int) and not cell:
             taken.add(image_id)
         results.append({"image_id": image_id, "caption": record["caption"], "image": image})
-    return "[\n" + ",\n".join(map(as_json, results)) + "\n]\n"
+    return results
 
 
 def _id_cell(record: Record) -> str:

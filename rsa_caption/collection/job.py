@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from rsa_caption.collection import writers
 from rsa_caption.collection.fields import NOT_LISTED
-from rsa_caption.collection.listings import Photo, listings_of
+from rsa_caption.collection.listings import Listing, Photo, listings_of, texts_in_sidecars
 from rsa_caption.collection.matching import is_same_cell
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import folder_of, path_at, stamp_of
@@ -21,7 +21,6 @@ from rsa_caption.collection.rows import Rows, columns_of
 from rsa_caption.collection.settings import Run, as_stored, check_rerun, stored_table
 from rsa_caption.collection.sidecars import DEFAULT_EXTENSION, SidecarWriter
 from rsa_caption.collection.templates import Templates, check_room
-from rsa_caption.datasets.captions import read_sidecars
 from rsa_caption.datasets.groups import Group, download_photos
 from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError
@@ -80,7 +79,7 @@ class Job:
         self._path = to.output if to.output and not is_stream(to.output) else None
         self._folder = folder_of(self._path or Path("output"))
         self._listings = listings_of(groups, self._templates, self._folder)
-        self._left_alone = _with_text(groups, to.sidecar_extension) if to.only_missing else set()
+        self._left_alone = _with_text(self._listings, to) if to.only_missing else set()
 
     def repeat_if_unchanged(self) -> list[Record] | None:
         """Do the job with no model, if it was finished before and nothing has changed since."""
@@ -138,7 +137,7 @@ class Job:
         if self._command_digest is None or self._to.overwrite or self._path is None:
             return None
         digest = sha256(self._command_digest.encode())
-        for photo, blank, is_target in self._listings:
+        for photo, blank, is_target, _, _ in self._listings:
             file = (blank.place, stamp_of(Path(photo[1])), is_target, photo in self._left_alone)
             row = (blank.fields, blank.cells_json, blank.frame, blank.prompt)
             digest.update(ascii((file, row)).encode())
@@ -158,7 +157,7 @@ class Job:
         options = captioner.options
         largest_group = max(len(group.members) for group in self._groups)
         check_size(options.beam, min(1 + captioner.distractors, largest_group))
-        for _, blank, _ in self._listings:
+        for blank in (listing.blank for listing in self._listings):
             check_room(blank.frame, blank.image, options.max_characters, options.prefix)
 
     @contextmanager
@@ -223,9 +222,7 @@ class Job:
         """Write the sidecars and the report."""
         shown = [row for row in rows.values() if row.is_shown]
         paths = {(row.group, row.image): path_at(row.place or "", self._folder) for row in shown}
-        for group in self._groups:
-            for member in group.members:
-                paths |= {(str(group.id), each.name): member.path for each in member.listings}
+        paths |= {(each.blank.group, each.blank.image): each.path for each in self._listings}
         errors = self._sidecar_writer(output).write(shown, paths) if self._to.sidecars else {}
         if self._to.report:
             from rsa_caption.collection.page import save_page  # slow to import
@@ -299,16 +296,14 @@ def _forget_machine_captions(output: Output) -> None:
         output.store.save(replace(row, earlier=None, is_adopted=False) for row in renewed)
 
 
-def _with_text(groups: Sequence[Group], extension: str) -> set[Photo]:
+def _with_text(listings: Sequence[Listing], to: Destinations) -> set[Photo]:
     """The photos that have more than a placeholder in their table or in a sidecar."""
-    files = [member.path for group in groups for member in group.members if member.path.is_file()]
-    beside = {each.image: each.caption.strip() for each in read_sidecars(files, [extension])}
+    beside = texts_in_sidecars(listings, [to.sidecar_extension])
     photos = {
-        (number, member.identity)
-        for number, group in enumerate(groups)
-        for member in group.members
-        for text in (beside.get(member.path), *(each.text for each in member.listings))
-        if text and not is_placeholder(text, member.name)
+        each.photo
+        for each in listings
+        for text in (each.text, beside.get(each.path))
+        if text and not is_placeholder(text, each.blank.image)
     }
     if photos:
         log.info("%d photo(s) have text in their table or beside them", len(photos))

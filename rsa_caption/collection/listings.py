@@ -10,6 +10,7 @@ from rsa_caption.collection.matching import pair_up
 from rsa_caption.collection.photos import place_of
 from rsa_caption.collection.rows import Row, Rows
 from rsa_caption.collection.templates import Templates
+from rsa_caption.datasets.captions import read_sidecars
 from rsa_caption.datasets.groups import Group, Member
 
 Photo = tuple[int, str]  # a group's number, and a member's identity
@@ -29,6 +30,8 @@ class Listing(NamedTuple):
     photo: Photo
     blank: Row  # all that the input says of it, with no caption
     is_target: bool
+    path: Path
+    text: str | None  # what the table says of it already, if it has a column for that
 
 
 def listings_of(groups: Sequence[Group], templates: Templates, folder: Path) -> list[Listing]:
@@ -38,6 +41,8 @@ def listings_of(groups: Sequence[Group], templates: Templates, folder: Path) -> 
             (number, member.identity),
             blank_row(each, group.id, place_of(member.identity, folder), templates),
             member.is_target,
+            member.path,
+            each.text,
         )
         for number, group in enumerate(groups)
         for member in group.members
@@ -57,21 +62,16 @@ def blank_row(member: Member, group: str | int, place: str, templates: Templates
     )
 
 
+def texts_in_sidecars(listings: Sequence[Listing], extensions: Sequence[str]) -> dict[Path, str]:
+    """The text in the file beside each photo that has one."""
+    photos = [path for path in dict.fromkeys(each.path for each in listings) if path.is_file()]
+    sidecars = read_sidecars(photos, extensions)
+    return {each.image: each.caption.strip() for each in sidecars if each.caption.strip()}
+
+
 def find_rows(blanks: Sequence[Row], rows: Rows) -> dict[int, str]:
     """The id of each blank's stored row, by the blank's position, where it has one."""
     return pair_up(dict(enumerate(blanks)), rows, SIGNS, _cells)
-
-
-def is_photo_replaced(old: Row, blank: Row) -> bool:
-    """Whether the file now shows another picture than the one that the row was written for."""
-    return bool(old.picture_key and blank.picture_key and old.picture_key != blank.picture_key)
-
-
-def is_row_changed(old: Row, blank: Row) -> bool:
-    """Whether the table has changed in a cell that the template or the prompt uses."""
-    is_filled_otherwise = (old.frame, old.prompt) != (blank.frame, blank.prompt)
-    has_other_cells = (old.group, old.cells_json) != (blank.group, blank.cells_json)
-    return bool(old.picture_key) and is_filled_otherwise and has_other_cells
 
 
 def _cells(row: Row) -> dict[str, object]:

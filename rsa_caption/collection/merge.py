@@ -28,7 +28,6 @@ from rsa_caption.collection.fields import (
     ROW_CHANGED,
     STATUSES,
 )
-from rsa_caption.collection.listings import is_photo_replaced
 from rsa_caption.collection.matching import as_saved, is_same_cell, is_same_text, pair_up
 from rsa_caption.collection.photos import guess_place
 from rsa_caption.collection.rows import REVISION_PARTS, Row, Rows, checksum, new_id
@@ -280,7 +279,7 @@ def _with_caption(row: Row, record: Record, base: Row, later: Sequence[Row], wri
     taken = replace(taken, edited_from=base.revision)
     if (text, status) == ("", MACHINE):
         taken = replace(taken, earlier=None, is_adopted=False)
-    elif is_photo_replaced(base, row):
+    elif base.has_other_photo(row):
         taken = taken.marked(PHOTO_REPLACED)
     elif base.picture_key and base.frame != row.frame:
         taken = taken.marked(ROW_CHANGED)

@@ -20,7 +20,6 @@ from xml.sax.saxutils import escape
 from pydantic import BaseModel
 
 from rsa_caption.collection.fields import EDITED, MACHINE, PHOTO_REPLACED
-from rsa_caption.collection.listings import is_photo_replaced
 from rsa_caption.collection.merge import adopted
 from rsa_caption.collection.photos import (
     PhotoFile,
@@ -228,7 +227,7 @@ def _note_pictures(rows: Rows, store: Store, folder: Path) -> None:
     """Note each photo's picture now, before anything tags it. An old row's digest is its key."""
     for now in with_picture_keys(list(rows.values()), store, folder):
         row = rows[now.id]
-        if row.place and is_photo_replaced(row, now):
+        if row.place and row.has_other_photo(now):
             # The old `export --xmp` changed the file's digest, and left our text in it.
             content = content_of(path_at(row.place, folder))
             texts = (escape(text, {"'": "&#39;", '"': "&quot;"}) for text in store.captions(row.id))

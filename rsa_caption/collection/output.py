@@ -20,7 +20,7 @@ from rsa_caption.collection.photos import folder_of, stamp_of
 from rsa_caption.collection.readers import parse_output
 from rsa_caption.collection.rows import Rows, columns_of, roster_of
 from rsa_caption.collection.settings import Run
-from rsa_caption.collection.store import Store
+from rsa_caption.collection.store import TABLES, Store
 from rsa_caption.errors import InputError
 from rsa_caption.io.database import Database, database_of
 from rsa_caption.io.files import naming, read_bytes, replacing
@@ -167,8 +167,7 @@ class Output:
         with self.store.transaction():  # so a kill leaves no half of an import
             is_new = self._database.is_empty()
             if is_new:
-                self._database.mark_as_ours()
-                self.store.create_tables()
+                self._database.create(TABLES)
                 self.last_run = import_old_files(self.path, self.store)
             self.merge()
             if is_new and advice and not self._holds_results():

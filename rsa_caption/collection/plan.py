@@ -10,17 +10,10 @@ from rsa_caption.collection.fields import (
     NOT_LISTED,
     PHOTO_REPLACED,
     REJECTED,
-    ROW_CHANGED,
     UNTIL_REVIEWED,
     VERSION,
 )
-from rsa_caption.collection.listings import (
-    Listing,
-    Photo,
-    find_rows,
-    is_photo_replaced,
-    is_row_changed,
-)
+from rsa_caption.collection.listings import Listing, Photo, find_rows
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import with_picture_keys
 from rsa_caption.collection.rows import Row, Rows, new_id
@@ -114,7 +107,8 @@ class Plan:
         """As `final_rows`, with a record from `check` for each listing."""
         checked = {}
         listed = {listing.blank.id for listing in self._listings}
-        for (_, blank, _), record in zip(self._listings, records, strict=True):
+        for listing, record in zip(self._listings, records, strict=True):
+            blank = listing.blank
             old = rows.get(blank.id, blank)
             if old.is_final and old.follows not in listed:  # no other row will pass it on
                 checked[old.id] = self._kept(old, blank, record.get("error"))
@@ -168,7 +162,7 @@ class Plan:
             return self._kept(old, listing.blank, fields.get("error"))
         if held:  # a new row of a photo whose caption stays
             row = _captioned(old, listing.blank, held.fields | {"caption": held.bare_text})
-            is_outdated = PHOTO_REPLACED in held.review or is_photo_replaced(held, row)
+            is_outdated = PHOTO_REPLACED in held.review or held.has_other_photo(row)
             return replace(row.marked(PHOTO_REPLACED), earlier=None) if is_outdated else row
         if fields:
             return _captioned(old, listing.blank, fields)
@@ -190,8 +184,7 @@ class Plan:
         if "review" in fields:
             fields["review"] = [reason for reason in old.review if reason != NOT_LISTED]
         row = _relisted(old, blank, fields)
-        reasons = [PHOTO_REPLACED] if is_photo_replaced(old, blank) else []
-        reasons += [ROW_CHANGED] if is_row_changed(old, blank) else []
+        reasons = old.outdated_by(blank)
         is_in_doubt = reasons and (old.caption or old.is_decorative)
         return replace(row.marked(*reasons), earlier=None) if is_in_doubt else row
 
@@ -208,7 +201,7 @@ def _with_unlisted(listed: Rows, rows: Rows) -> Rows:
 
 def _is_asked_alike(old: Row, blank: Row) -> bool:
     """Whether the picture and the prompt are still those that `old.earlier` was written for."""
-    return old.prompt == blank.prompt and not is_photo_replaced(old, blank)
+    return old.prompt == blank.prompt and not old.has_other_photo(blank)
 
 
 def _relisted(old: Row, blank: Row, fields: Record) -> Row:
@@ -235,7 +228,7 @@ def _captioned(old: Row | None, blank: Row, result: Record) -> Row:
     if row.caption is None:
         return row
     review = [reason for reason in row.review if reason not in (*UNTIL_REVIEWED, NOT_LISTED)]
-    if PHOTO_REPLACED in old.review or (old.is_shown and is_photo_replaced(old, blank)):
+    if PHOTO_REPLACED in old.review or (old.is_shown and old.has_other_photo(blank)):
         review.append(PHOTO_REPLACED)
     caption = blank.framed(row.caption)
     captioned = row.with_fields(caption=caption, review=review, status=MACHINE)

@@ -17,8 +17,10 @@ from rsa_caption.collection.fields import (
     FOUND_TEXT,
     MACHINE,
     MISSING,
+    PHOTO_REPLACED,
     REJECTED,
     REVISION,
+    ROW_CHANGED,
     UNTIL_REVIEWED,
 )
 from rsa_caption.collection.matching import as_saved
@@ -169,6 +171,19 @@ class Row:
     def holds_work(self) -> bool:
         """Whether a person put anything in the row."""
         return self.has_own_decision or bool(self.filled_in)
+
+    def has_other_photo(self, now: "Row") -> bool:
+        """Whether the file now shows another picture than the one that the row was written for."""
+        return bool(self.picture_key and now.picture_key and self.picture_key != now.picture_key)
+
+    def outdated_by(self, now: "Row") -> list[str]:
+        """The reasons for review if the photo, or a cell of the template or prompt, has changed."""
+        reasons = [PHOTO_REPLACED] if self.has_other_photo(now) else []
+        is_filled_otherwise = (self.frame, self.prompt) != (now.frame, now.prompt)
+        has_other_cells = (self.group, self.cells_json) != (now.group, now.cells_json)
+        if self.picture_key and is_filled_otherwise and has_other_cells:
+            reasons.append(ROW_CHANGED)
+        return reasons
 
     def framed(self, words: str) -> str:
         """The words within the row's template text."""

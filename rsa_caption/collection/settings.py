@@ -11,8 +11,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from rsa_caption.collection.photos import path_at, place_of
+from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError
+from rsa_caption.io.tables import Columns
 from rsa_caption.options import Options
 from rsa_caption.presets import Stages
 
@@ -59,6 +61,10 @@ class Run:
     def named_settings(self) -> dict[str, Any]:
         """The settings, with the models under the names that the user knows."""
         return self.settings | self.model_names
+
+    def templates(self, cells: Columns) -> Templates:
+        """The template and the prompt, for a table whose rows have the headings of `cells`."""
+        return Templates(cells, self.settings.get("template"), self.prompt)
 
     def table_source(self, folder: Path) -> TableSource | None:
         """The groups file, with paths that hold from any working folder."""

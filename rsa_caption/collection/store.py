@@ -73,10 +73,6 @@ class Store:
         self.files = Table(database, "files")
         self.work = Table(database, "work")
 
-    def create_tables(self) -> None:
-        for table in TABLES:
-            self._database.run(f"CREATE TABLE {table}")
-
     @property
     def changes(self) -> int:
         """How many times rows have been saved."""

@@ -57,7 +57,7 @@ def render(
     if format_ in SPREADSHEET_FORMATS:
         return as_spreadsheet(records, [*FIELDS, *columns], format_)
     if format_ == "coco":
-        return as_utf8(as_coco(list(records)))
+        return as_json_records(as_coco(records), "json")
     return as_json_records(records, format_)
 
 

@@ -1,7 +1,7 @@
 """The SQLite file beside an output of `caption`. `collection/store.py` says what it holds."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import RLock
@@ -42,7 +42,10 @@ class Database:
         check_version(str(self._path), self.run("PRAGMA user_version")[0][0], VERSION)
         return False
 
-    def mark_as_ours(self) -> None:
+    def create(self, tables: Iterable[str]) -> None:
+        """Give an empty database its tables, and mark it as ours."""
+        for table in tables:
+            self.run(f"CREATE TABLE {table}")
         self.run(f"PRAGMA application_id = {APPLICATION_ID}")
         self.run(f"PRAGMA user_version = {VERSION}")
 

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import chardetng_py  # type: ignore[import-untyped]
 
@@ -25,13 +25,6 @@ PYTHON_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
 LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
 log = logging.getLogger(__name__)
-
-
-class Encoding(NamedTuple):
-    """How a file stores its text: `(mark + text).encode(codec)` gives its bytes."""
-
-    codec: str = "utf-8"
-    mark: str = ""  # the byte order mark, if the file has one
 
 
 def read_text(path: Path) -> str:
@@ -50,8 +43,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
     raise InputError(f"{path} is larger than the limit of {limit // MEGABYTE:,} MB")
 
 
-def decode(content: bytes, path: Path) -> tuple[str, Encoding]:
-    """Turn a user's bytes into text. If they are not Unicode, chardetng names their encoding."""
+def decode(content: bytes, path: Path) -> tuple[str, str]:
+    """A user's text, and its codec. If the bytes are not Unicode, chardetng names the encoding."""
     codec = json.detect_encoding(content).removesuffix("-sig")  # chardetng knows no UTF-16 or 32
     if codec in ("utf-16", "utf-32"):
         codec += "-le" if content.startswith(codecs.BOM_UTF16_LE) else "-be"
@@ -67,8 +60,7 @@ def decode(content: bytes, path: Path) -> tuple[str, Encoding]:
         )
         codec = PYTHON_CODECS.get(name, name)
         text = content.removeprefix(codecs.BOM_UTF8).decode(codec, errors="replace")
-    mark = "\ufeff" if text.startswith("\ufeff") else ""
-    return text.removeprefix(mark), Encoding(codec, mark)
+    return text.removeprefix("\ufeff"), codec
 
 
 def parse_json(text: str, where: str) -> Any:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rsa_caption.errors import InputError
-from rsa_caption.io.files import MEGABYTE, Encoding, decode, read_bytes
+from rsa_caption.io.files import MEGABYTE, decode, read_bytes
 
 # These limits lie well above real use.
 MAX_LIST_BYTES = 250 * MEGABYTE
@@ -27,20 +27,17 @@ class RawRow(NamedTuple):
     doubt: str | None = None  # why they may not be what was meant
 
 
-class Sheet(NamedTuple):
-    """One sheet of a workbook, without its blank rows."""
-
-    name: str
-    rows: list[RawRow]
+Sheets = dict[str, list[RawRow]]  # a workbook's rows that are not blank, by their sheet's name
 
 
 class ListFile(NamedTuple):
-    """The content of a list file: its text and encoding or, for a workbook, its sheets."""
+    """A list file's text and encoding or, for a workbook, its sheets."""
 
     path: Path
     text: str = ""
-    encoding: Encoding = Encoding()
-    sheets: list[Sheet] | None = None
+    codec: str = "utf-8"
+    sheets: Sheets | None = None
+    content: bytes = b""  # as the file holds it
 
     @property
     def holds_json(self) -> bool:
@@ -62,8 +59,8 @@ def parse_list(content: bytes, path: Path) -> ListFile:
     if content.startswith(ZIP_START):
         from rsa_caption.io.workbooks import read_sheets  # openpyxl is slow to import
 
-        return ListFile(path, sheets=read_sheets(content, path))
-    file = ListFile(path, *decode(content, path))
+        return ListFile(path, sheets=read_sheets(content, path), content=content)
+    file = ListFile(path, *decode(content, path), content=content)
     is_one_document = path.suffix.lower() == ".json"  # which may be indented over many lines
     if not is_one_document:
         check_lines(max(file.text.count("\n"), file.text.count("\r")), path)

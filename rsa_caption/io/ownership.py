@@ -37,7 +37,6 @@ def save(
     content: bytes,
     kind: str,
     recognise: Callable[[bytes], bool] | None = None,
-    start_ledger: bool = True,
 ) -> None:
     """Write a result in one step, and note that it is ours.
 
@@ -46,7 +45,7 @@ def save(
         content: All that it is to hold.
         kind: What it is. A result of another kind is kept, as a stranger's file is.
         recognise: Tells from its content whether a file that the ledger does not list is ours.
-        start_ledger: If false, the file is noted only in a folder that has a ledger already.
+            Such a file can stand alone, so it is noted only in a folder that has a ledger already.
     """
     target = Path(os.path.realpath(path))
     ledger_file = target.with_name(LEDGER)
@@ -64,7 +63,7 @@ def save(
 
         versions = [content, old] if is_ours else [content]
         ledger.files[target.name] = _Entry(kind=kind, sha256=[sha256(each) for each in versions])
-        if start_ledger or ledger_file.exists():
+        if recognise is None or ledger_file.exists():
             text = json.dumps(ledger.model_dump(), indent=1)
             write_atomically(ledger_file, text.encode())
 

@@ -22,8 +22,7 @@ def save_tensors(
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps({"kind": kind, "version": version, **description}, ensure_ascii=False)
     content = safetensors.torch.save(tensors, metadata={"rsa_caption": text})
-    # The file says what it is, so it can stand alone in its folder.
-    save(path, content, kind, lambda old: _is_of_kind(path, kind, version), start_ledger=False)
+    save(path, content, kind, lambda old: _is_of_kind(path, kind, version))
 
 
 def load_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Tensor], dict[str, Any]]:

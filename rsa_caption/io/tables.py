@@ -61,7 +61,7 @@ def possible_headers(file: ListFile) -> Iterator[Header]:
     if file.sheets is None:
         readings = {each: delimited_rows(file.text, each, file.path) for each in SEPARATORS}
     else:
-        readings = {sheet.name: iter(sheet.rows) for sheet in file.sheets}
+        readings = {name: iter(rows) for name, rows in file.sheets.items()}
     first_faults: dict[str, str] = {}  # by reading
     for reading, rows in readings.items():
         for row in itertools.islice(rows, HEADER_WITHIN):

@@ -20,7 +20,7 @@ from rsa_caption.io.lists import (
     HEADER_WITHIN,
     MAX_LIST_BYTES,
     RawRow,
-    Sheet,
+    Sheets,
     check_cells,
     check_lines,
 )
@@ -40,7 +40,7 @@ MARKED_PARTS = ("xl/styles.xml", "xl/sharedStrings.xml")
 log = logging.getLogger(__name__)
 
 
-def read_sheets(content: bytes, path: Path) -> list[Sheet]:
+def read_sheets(content: bytes, path: Path) -> Sheets:
     """Read the visible sheets that are not blank. A formula gives the value that it last showed."""
     try:
         _check_unpacked_size(content, path)
@@ -54,7 +54,7 @@ def read_sheets(content: bytes, path: Path) -> list[Sheet]:
         raise InputError(
             f"{path} is damaged, or is not an .xlsx workbook: save it as .xlsx or as CSV"
         ) from None
-    return [sheet for sheet in sheets if sheet.rows]
+    return {name: rows for name, rows in sheets.items() if rows}
 
 
 def has_more_than_values(content: bytes) -> bool:
@@ -101,8 +101,8 @@ def _check_unpacked_size(content: bytes, path: Path) -> None:
         )
 
 
-def _read(worksheets: Sequence[Any], path: Path) -> list[Sheet]:
-    sheets = []
+def _read(worksheets: Sequence[Any], path: Path) -> Sheets:
+    sheets = {}
     line_count = 0
     cell_count = 0
     for worksheet in worksheets:
@@ -116,7 +116,7 @@ def _read(worksheets: Sequence[Any], path: Path) -> list[Sheet]:
             texts = [_shown(cell) for cell in cells]
             if any(texts):
                 rows.append(RawRow(line, texts))
-        sheets.append(Sheet(worksheet.title, _with_room_for_all(rows)))
+        sheets[worksheet.title] = _with_room_for_all(rows)
     return sheets
 
 

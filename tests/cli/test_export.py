@@ -18,10 +18,11 @@ from openpyxl.xml.constants import SHEET_MAIN_NS
 from PIL import Image
 
 from rsa_caption.collection.export import workbook_cells
-from rsa_caption.collection.export.text_cells import with_cells
+from rsa_caption.collection.export.text_cells import encoded_like, with_cells
 from rsa_caption.collection.export.xmp import embed
 from rsa_caption.errors import InputError
-from rsa_caption.io.workbooks import as_workbook, read_sheets
+from rsa_caption.io.lists import parse_list
+from rsa_caption.io.workbooks import as_workbook
 from tests import reviewer
 from tests.toys import drawing
 
@@ -282,14 +283,36 @@ def test_a_sheet_may_have_prefixes_and_cells_that_do_not_say_where_they_are():
     with zipfile.ZipFile(plain) as old, zipfile.ZipFile(content, "w") as new:
         for name in old.namelist():
             new.writestr(name, xml if name.endswith("sheet1.xml") else old.read(name))
-    (sheet,) = read_sheets(content.getvalue(), Path("shop.xlsx"))
+    file = parse_list(content.getvalue(), Path("shop.xlsx"))
+    (sheet,) = file.sheets
 
     changes = {1: {1: "<b>", 4: "e"}, 3: {0: " a "}}
-    copy = workbook_cells.with_cells(content.getvalue(), sheet, changes)
+    copy = workbook_cells.with_cells(file, sheet, changes)
     assert list(openpyxl.load_workbook(io.BytesIO(copy), data_only=True).active.values) == [
         (1, "<b>", 3, None, "e"),
         (None,) * 5,
         (" a ", None, 2, None, None),
     ]
     with pytest.raises(InputError, match="cell C3 holds a formula"):
-        workbook_cells.with_cells(content.getvalue(), sheet, {3: {2: "c"}})
+        workbook_cells.with_cells(file, sheet, {3: {2: "c"}})
+
+
+@pytest.mark.parametrize(
+    ("codec", "mark"),
+    [
+        ("utf-8", ""),
+        ("utf-8", "\ufeff"),
+        ("utf-16-be", "\ufeff"),
+        ("utf-32-le", ""),
+        ("cp1252", ""),
+    ],
+)
+def test_a_copy_keeps_the_encoding_and_its_mark(codec, mark):
+    file = parse_list(f"{mark}image,café".encode(codec), Path("t.csv"))
+    assert encoded_like(file, "image,crème") == f"{mark}image,crème".encode(codec)
+
+
+def test_a_table_in_two_encodings_is_not_copied():
+    file = parse_list("\ufeffimage,".encode() + "café".encode("cp1252"), Path("t.csv"))
+    with pytest.raises(InputError, match="mixes encodings"):
+        encoded_like(file, "image,crème")

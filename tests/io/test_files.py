@@ -49,9 +49,9 @@ def test_a_code_page_is_read_with_a_note(form, words, codec, name, tmp_path, cap
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
-def test_the_encoding_is_told_with_its_byte_order_and_mark(mark, codec):
+def test_the_encoding_is_told_with_its_byte_order_and_the_mark_is_dropped(mark, codec):
     content = f"{mark}image,café".encode(codec)
-    assert decode(content, Path("t.csv")) == ("image,café", (codec, mark))
+    assert decode(content, Path("t.csv")) == ("image,café", codec)
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,7 @@ from rsa_caption.datasets.photo_table import PhotoTable
 from rsa_caption.errors import InputError
 from rsa_caption.images.regions import split_region
 from rsa_caption.io.database import database_of
-from rsa_caption.io.files import read_bytes
-from rsa_caption.io.lists import MAX_LIST_BYTES, parse_list
+from rsa_caption.io.lists import read_list
 from rsa_caption.io.outputs import check_output, choose_format, emit, is_stream, show
 from rsa_caption.io.records import SPREADSHEET_FORMATS, as_spreadsheet
 from rsa_caption.io.text import printable
@@ -45,8 +44,7 @@ class Export:
         if path.suffix.lower() != source.path.suffix.lower() and not is_stream(path):
             raise InputError(f"--table is a copy of {source.path.name}: give it the same ending")
         self._check("--table", path)
-        content = read_bytes(source.path, MAX_LIST_BYTES)
-        file = parse_list(content, source.path)
+        file = read_list(source.path)
         if file.holds_json:
             raise InputError(f"{source.path} is JSON: use --plain")
         table = PhotoTable(file, source)
@@ -58,7 +56,7 @@ class Export:
         self._texts.note_counts()
         with self._output.store.transaction():  # one for all the texts that are replaced
             columns = fill_columns(table, rows, self._texts, headings)
-            copy = copy_with(columns, table, content)
+            copy = copy_with(columns, table)
         self._write(copy, path, "table copy")
 
         for column in columns:

@@ -63,7 +63,7 @@ def fill_columns(
     return columns
 
 
-def copy_with(columns: Sequence[TextColumn], table: PhotoTable, content: bytes) -> bytes:
+def copy_with(columns: Sequence[TextColumn], table: PhotoTable) -> bytes:
     """The content of the table's file, changed in these columns' cells alone."""
     sheets = table.file.sheets
     changes: dict[int, dict[int, str]] = defaultdict(dict)
@@ -75,12 +75,10 @@ def copy_with(columns: Sequence[TextColumn], table: PhotoTable, content: bytes) 
         for line, text in column.cells.items():
             changes[line][column.number] = text
     if not sheets:
-        text = with_cells(table.file.text, table.reading, changes)
-        return encoded_like(table.file, content, text)
+        return encoded_like(table.file, with_cells(table.file.text, table.reading, changes))
     from rsa_caption.collection.export import workbook_cells  # openpyxl is slow to import
 
-    sheet = next(each for each in sheets if each.name == table.reading)
-    return workbook_cells.with_cells(content, sheet, changes)
+    return workbook_cells.with_cells(table.file, table.reading, changes)
 
 
 def _text_columns(table: PhotoTable, given: Sequence[str]) -> list[TextColumn]:

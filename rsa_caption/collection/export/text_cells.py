@@ -32,13 +32,14 @@ def with_cells(text: str, separator: str, changes: Changes) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def encoded_like(file: ListFile, content: bytes, text: str) -> bytes:
-    """The text in the encoding of the file, whose bytes are `content`."""
-    codec, mark = file.encoding
-    if (mark + file.text).encode(codec, errors="replace") != content:
+def encoded_like(file: ListFile, text: str) -> bytes:
+    """The text in the encoding of the file, with its byte order mark if it has one."""
+    codec = file.codec
+    mark = file.content.removesuffix(file.text.encode(codec, errors="replace"))
+    if mark not in (b"", "\ufeff".encode(codec, errors="ignore")):
         raise InputError(f"{file.path} mixes encodings: save it as UTF-8, and export again")
     try:
-        return (mark + text).encode(codec)
+        return mark + text.encode(codec)
     except UnicodeEncodeError as error:
         raise InputError(
             f"{file.path} is in the encoding {codec}, which lacks the character "

@@ -13,18 +13,12 @@ from rsa_caption.collection.fields import (
     REJECTED,
     ROW_CHANGED,
 )
-from rsa_caption.collection.listings import (
-    blank_row,
-    find_rows,
-    is_photo_replaced,
-    is_row_changed,
-)
+from rsa_caption.collection.listings import blank_row, find_rows
 from rsa_caption.collection.matching import is_same_text
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import path_at, place_of, with_picture_keys
 from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row
-from rsa_caption.collection.templates import Templates
 from rsa_caption.datasets.groups import Member
 from rsa_caption.datasets.photo_table import PhotoTable
 from rsa_caption.errors import InputError
@@ -79,7 +73,7 @@ class Texts:
         cells, blanks = self._read_table(table)
         rows = {number: self._rows[id_] for number, id_ in find_rows(blanks, self._rows).items()}
         for number, row in rows.items():
-            if is_photo_replaced(row, blanks[number]) or is_row_changed(row, blanks[number]):
+            if row.outdated_by(blanks[number]):
                 self._hold(row, HAS_CHANGED)
         return {cell: [rows.get(number) for number in numbers] for cell, numbers in cells.items()}
 
@@ -101,7 +95,7 @@ class Texts:
         rows = list(self.chosen.values())
         paths = {}
         for row, now in zip(rows, with_picture_keys(rows, self._output.store, folder), strict=True):
-            if is_photo_replaced(row, now):
+            if row.has_other_photo(now):
                 self._hold(row, HAS_CHANGED)
             elif row.place and image_exists(path_at(row.place, folder)):
                 paths[row.id] = path_at(row.place, folder)
@@ -150,7 +144,6 @@ class Texts:
 
         A row that --where left out counts too, since an earlier run may have captioned it.
         """
-        run = self._output.last_run
         folder = self._output.folder
         known = {name for row in self._rows.values() for name in (row.place, row.image)}
         templates = None
@@ -158,7 +151,7 @@ class Texts:
         blanks: list[Row] = []
         cells = defaultdict(list)
         for row in sorted(table.rows(), key=lambda row: not row.is_kept):
-            templates = templates or Templates(row.cells, run.settings.get("template"), run.prompt)
+            templates = templates or self._output.last_run.templates(row.cells)
             for photo in row.photos:
                 member = Member(photo.name, photo.path, columns=row.others, cells=row.cells)
                 place = place_of(member.identity, folder)

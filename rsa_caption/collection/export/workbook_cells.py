@@ -16,18 +16,20 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter
 
 from rsa_caption.collection.export.text_cells import Changes
 from rsa_caption.errors import InputError
-from rsa_caption.io.lists import Sheet
+from rsa_caption.io.lists import ListFile
 from rsa_caption.io.text import escaped
 from rsa_caption.io.workbooks import EXCEL_COLUMNS, NOT_IN_XML
 
 
-def with_cells(content: bytes, sheet: Sheet, changes: Changes) -> bytes:
+def with_cells(file: ListFile, sheet: str, changes: Changes) -> bytes:
     """The texts are stored as text. A new cell takes the style of the one to its left."""
+    assert file.sheets
+    rows = file.sheets[sheet]
     widths = (max(cells) + 1 for cells in changes.values())
-    last_cell = _place(max([len(sheet.rows[0].cells), *widths]) - 1, sheet.rows[-1].line)
+    last_cell = _place(max([len(rows[0].cells), *widths]) - 1, rows[-1].line)
     copy = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(copy, "w") as new:
-        sheet_part = _part_of(sheet.name, content)
+    with zipfile.ZipFile(io.BytesIO(file.content)) as old, zipfile.ZipFile(copy, "w") as new:
+        sheet_part = _part_of(sheet, file.content)
         for part in old.infolist():
             if part.filename != sheet_part:
                 new.writestr(part, old.read(part))
