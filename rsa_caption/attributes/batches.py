@@ -4,83 +4,82 @@
 """
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from rsa_caption.attributes.messages import Messages
 from rsa_caption.rsa import literal_listener, pragmatic_speaker
 
+Block = NDArray[np.float64]  # some of a sparse map's entries, [entry, (feature, column, value)]
 
-class Linear(NamedTuple):
+
+class Linear:
     """A sparse linear function of the weights."""
 
-    features: Tensor
-    places: Tensor  # in the flattened result
-    values: Tensor
-    shape: tuple[int, ...]
+    def __init__(self, blocks: Sequence[Sequence[Sequence[Block]]], width: int) -> None:
+        """From each game's rows of blocks. The function's result is [game, row, `width`]."""
+        rows = [row for game in blocks for row in game]
+        entries = np.concatenate([np.empty((0, 3)), *(block for row in rows for block in row)])
+        features, columns, values = entries.T
+        starts = np.repeat(np.arange(len(rows)) * width, [sum(map(len, row)) for row in rows])
+        self.features = features.astype(np.int64)
+        self.places = starts + columns.astype(np.int64)  # in the flattened result
+        self.values = values.astype(np.float32)
+        self.shape = len(blocks), len(blocks[0]), width
 
     def __call__(self, weights: Tensor) -> Tensor:
-        used = weights.index_select(0, self.features.to(weights.device))
-        parts = used * self.values.to(weights)
+        tensor = partial(torch.as_tensor, device=weights.device)
+        parts = weights.index_select(0, tensor(self.features)) * tensor(self.values)
         total = weights.new_zeros(math.prod(self.shape))
-        return total.scatter_add(0, self.places.to(weights.device), parts).view(self.shape)
+        return total.scatter_add(0, tensor(self.places), parts).view(self.shape)
+
+    def compact(self, weights: Tensor) -> Tensor:
+        """The result or, with no entries, zeros that broadcast to it and need no gradient."""
+        return self(weights) if len(self.features) else weights.new_zeros(1, 1, self.shape[-1])
 
 
 class Batch(NamedTuple):
-    """Games with equally many referents, and the same pattern of messages.
+    """Trials whose games have equally many referents, and the same pattern of messages.
 
     Games that differ only in their costs, as two speakers' do, share a scene, which is scored once.
     """
 
+    trials: list[int]  # their numbers in the list that was encoded
+    games: list[int]  # each trial's
+    said: list[int]  # each trial's description among the messages, if it was asked for
     messages: Messages
     depth: int
+    scenes: Tensor  # each game's
     by_term: Linear  # [scene, referent, term]
-    by_message: Linear | None  # [scene, referent, message]
-    scenes: Tensor | None  # each game's scene, if some games share one
-    costs: Linear | None  # [game, 1, term]
-    prior: Linear | None  # [game, referent, 1]
-    barred: Tensor | None  # [game, 1, message]
+    by_message: Linear  # [scene, referent, message]
+    costs: Linear  # [game, 1, term]
+    barred: Tensor  # [game, 1, message]: a great cost for the messages that are not on offer
+    prior: Linear  # [game, referent, 1]
 
     def literal_layer(self, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Log S0 [game, referent, message], C [game, 1, message] and log P [game, referent].
-
-        P is not normalised. An axis that a value does not vary on may have size 1.
-        """
+        """Log S0 [game, referent, message], C [game, 1, message] and log P [game, referent]."""
         terms = self.messages.terms.to(weights)
-        scores = self.by_term(weights) @ terms
-        if self.by_message is not None:
-            scores = scores + self.by_message(weights)
-        if self.scenes is not None:
-            scores = scores.index_select(0, self.scenes.to(weights.device))
-        costs = scores.new_zeros(1, 1, 1) if self.costs is None else self.costs(weights) @ terms
-        if self.barred is not None:
-            costs = costs + self.barred.to(weights)
-        if self.costs is not None or self.barred is not None:
-            scores = scores - costs
-        prior = scores.new_zeros(1, 1) if self.prior is None else self.prior(weights)[..., 0]
-        return scores.log_softmax(dim=-1), costs, prior
+        scores = self.by_term(weights) @ terms + self.by_message.compact(weights)
+        scores = scores.index_select(0, self.scenes.to(weights.device))
+        costs = self.costs.compact(weights) @ terms + self.barred.to(weights)
+        return (scores - costs).log_softmax(dim=-1), costs, self.prior.compact(weights)[..., 0]
 
     def top_speaker(self, weights: Tensor) -> Tensor:
         """The log-probabilities [game, message] that the last speaker gives for the target."""
         speaker, costs, prior = self.literal_layer(weights)
-        message_prior = -costs
         for layer in range(1, self.depth + 1):
             listener = literal_listener(speaker, prior)
             if layer == self.depth:
                 listener = listener[:, :1]  # no listener follows, so only the target is needed
-            speaker = pragmatic_speaker(message_prior, listener, alpha=1)
-        return speaker.select(1, 0)
-
-
-class EncodedTrials(NamedTuple):
-    """Some trials, and the batch that holds their games."""
-
-    batch: Batch
-    trials: list[int]  # their numbers in the list that was encoded
-    games: list[int]  # each one's game
-    said: Tensor  # each one's description, if asked for, in the flattened [game, message]
+            speaker = pragmatic_speaker(-costs, listener, alpha=1)
+        return speaker[:, 0]
 
     def likelihood(self, weights: Tensor) -> Tensor:
         """The log-probability of each trial's description."""
-        return self.batch.top_speaker(weights).take(self.said.to(weights.device))
+        return self.top_speaker(weights)[self.games, self.said]

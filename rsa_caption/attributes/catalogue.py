@@ -36,13 +36,11 @@ class Catalogue:
         self.objects = {name: as_referent(attributes) for name, attributes in objects.items()}
         self.groups = {name: (groups or {}).get(name, "") for name in self.objects}
         self._members = defaultdict[str, list[str]](list)  # by group
-        self._place: dict[str, int] = {}  # each object's, among its group's members
         holders = defaultdict[tuple[str, str], list[int]](list)  # by group and attribute
         for name, group in self.groups.items():
-            self._place[name] = len(self._members[group])
-            self._members[group].append(name)
             for attribute in self.objects[name]:
-                holders[group, attribute].append(self._place[name])
+                holders[group, attribute].append(len(self._members[group]))
+            self._members[group].append(name)
         self._holders = {key: np.array(places) for key, places in holders.items()}
         if (largest := max(map(len, self._members.values()), default=0)) > MAX_GROUP:
             raise InputError(
@@ -100,9 +98,9 @@ class Catalogue:
         if name not in self.objects:
             raise InputError(f"the catalogue has no object {name!r}")
         shared = self.overlap(name).sum(axis=1)
-        shared[self._place[name]] = -1
-        nearest = np.argsort(-shared.astype(np.int16), kind="stable")[:-1][:NEAREST]
         members = self._members[self.groups[name]]
+        shared[members.index(name)] = -1
+        nearest = np.argsort(-shared.astype(np.int16), kind="stable")[:-1][:NEAREST]
         others = [self.objects[members[place]] for place in nearest]
         return Trial(self.objects[name], others, description, speaker)
 

@@ -2,18 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
 from rsa_caption.attributes import features
-from rsa_caption.attributes.batches import Batch, EncodedTrials, Linear
+from rsa_caption.attributes.batches import Batch, Block, Linear
 from rsa_caption.attributes.features import Entries, FeatureFunction, types_of
 from rsa_caption.attributes.messages import Messages, Numbers, messages_over, types_in
 from rsa_caption.attributes.trials import Context, Message, Referent, Trial
@@ -23,9 +21,6 @@ MAX_DISTRACTORS = 100
 MAX_DEPTH = 20
 BATCH_CELLS = 2**20  # referents times messages, summed over a batch
 BARRED = 1e4  # the cost of a message that is not on offer: finite, to keep NaN out of gradients
-
-# Some of a sparse map's entries, [entry, (feature, column, value)], for one referent or game.
-Block = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -57,9 +52,6 @@ class Game(NamedTuple):
     extra: Numbers | None = None  # a description of a size that is not otherwise on offer
 
 
-TrialsByGame = dict[Game, list[tuple[int, Numbers | None]]]  # each trial's number and description
-
-
 class TrialEncoder:
     """Encodes trials. New features are added to its `names` if `grow`, or else left out."""
 
@@ -73,43 +65,26 @@ class TrialEncoder:
         self.numbers = {name.casefold(): number for number, name in enumerate(names)}
         self.block = lru_cache(maxsize=2**16)(self._block)
 
-    def encode(self, trials: Sequence[Trial], described: bool) -> Iterator[EncodedTrials]:
+    def encode(self, trials: Sequence[Trial], described: bool) -> Iterator[Batch]:
         """Sort the trials into batches. If `described`, each one's description is on offer."""
-        alike: dict[tuple[Numbers, int], TrialsByGame] = defaultdict(dict)  # may share a batch
+        sizes = self.settings.min_size, self.settings.max_size
+        said = [_numbered(trial) for trial in trials if described]
+        alike = defaultdict[tuple[Numbers, int], dict[Game, list[int]]](dict)  # may share a batch
         for number, trial in enumerate(trials):
-            said = _numbered(trial) if described else None
             if len(trial.words) < self.settings.min_size:
                 raise InputError(f"a target has too few attributes for a message: {trial.words}")
-            usual = self._messages(trial.words)
+            usual = messages_over(trial.words, *sizes)
             game = self.game((trial.target, *trial.distractors), trial.words, trial.speaker)
-            if said is not None and said not in usual.index:
-                game = game._replace(extra=said)
-            alike[usual.kinds, len(game.referents)].setdefault(game, []).append((number, said))
+            if described and said[number] not in usual.index:
+                game = game._replace(extra=said[number])
+            alike[usual.kinds, len(game.referents)].setdefault(game, []).append(number)
 
-        for by_game in alike.values():
-            games = list(by_game)
-            cells = (len(games[0].referents) + 1) * len(self._messages(games[0].words))
-            per_batch = BATCH_CELLS // cells + 1
-            for start in range(0, len(games), per_batch):
-                yield self._encode_games(games[start : start + per_batch], by_game)
-
-    def _messages(self, words: Message, extra: tuple[Numbers, ...] = ()) -> Messages:
-        return messages_over(words, self.settings.min_size, self.settings.max_size, extra)
-
-    def _encode_games(self, games: Sequence[Game], by_game: TrialsByGame) -> EncodedTrials:
-        extra = tuple(sorted({game.extra for game in games if game.extra is not None}))
-        messages = self._messages(games[0].words, extra)
-        trial_numbers = []
-        game_numbers = []
-        cells = []
-        for game_number, game in enumerate(games):
-            for trial_number, said in by_game[game]:
-                trial_numbers.append(trial_number)
-                game_numbers.append(game_number)
-                if said is not None:
-                    cells.append(game_number * len(messages) + messages.index[said])
-        batch = self.batch(games, messages, extra)
-        return EncodedTrials(batch, trial_numbers, game_numbers, torch.tensor(cells))
+        for (_, referents), by_game in alike.items():
+            waiting = list(by_game.items())
+            words = next(iter(by_game)).words
+            size = BATCH_CELLS // ((referents + 1) * len(messages_over(words, *sizes))) + 1
+            for games in (dict(waiting[n : n + size]) for n in range(0, len(waiting), size)):
+                yield self.batch(games, messages_over(words, *sizes, _extras(games)), said)
 
     def game(self, referents: tuple[Referent, ...], words: Message, speaker: str | None) -> Game:
         """A trial's game. It leaves out the speaker, if no feature asks who it is."""
@@ -119,43 +94,34 @@ class TrialEncoder:
         return Game(referents, words, speaker if personal else None)
 
     def batch(
-        self, games: Sequence[Game], messages: Messages, extra: tuple[Numbers, ...] = ()
+        self, games: Mapping[Game, list[int]], messages: Messages, said: Sequence[Numbers] = ()
     ) -> Batch:
-        """The last of `messages` are the `extra` ones, each on offer in its own games only."""
-        settings = self.settings
-        term_count = len(messages.terms)
-        referent_count = len(self._referents(games[0]))
-        scenes, scene_numbers = self._scenes(games)
-        shape = len(scenes), referent_count
-        blocks = [each for scene in scenes for each in self._by_term(scene)]
-        by_term = _linear(blocks, (*shape, term_count))
-
-        by_message = None
-        if self.functions or "context" in settings.families:
-            blocks = [each for scene in scenes for each in self._by_message(scene, messages)]
-            by_message = _linear(blocks, (*shape, len(messages)))
-        costs = None
-        if settings.learn_costs or "speaker" in settings.families:
-            costs = _linear([self._costs(game) for game in games], (len(games), 1, term_count))
-        prior = None
-        if settings.learn_prior:
-            referents = [referent for game in games for referent in self._referents(game)]
-            blocks = [[self.block(features.salience, referent)] for referent in referents]
-            prior = _linear(blocks, (len(games), referent_count, 1))
-        barred = _barred(games, messages, extra)
-        return Batch(
-            messages, settings.depth, by_term, by_message, scene_numbers, costs, prior, barred
-        )
-
-    def _scenes(self, games: Sequence[Game]) -> tuple[list[Game], Tensor | None]:
-        """The games less what only their costs depend on, and each game's number among them."""
-        numbers: dict[Game, int] = {}
+        """The games with their trials' numbers. The last `messages` are the games' extra ones."""
+        trials = [number for numbers in games.values() for number in numbers]
+        scenes: dict[Game, int] = {}  # the games less what only their costs depend on, numbered
         of_games = []
         for game in games:
             speaker = game.speaker if self.functions else None  # a user's function may ask who
             scene = Game(game.referents, game.words, speaker)
-            of_games.append(numbers.setdefault(scene, len(numbers)))
-        return list(numbers), torch.tensor(of_games) if len(numbers) < len(games) else None
+            of_games.append(scenes.setdefault(scene, len(scenes)))
+        extras = _extras(games)
+        barred = np.zeros((len(games), 1, len(messages)), dtype=np.float32)
+        for place, extra in enumerate(extras, start=-len(extras)):
+            barred[[game.extra != extra for game in games], 0, place] = BARRED
+        terms = len(messages.terms)
+        return Batch(
+            trials=trials,
+            games=[place for place, numbers in enumerate(games.values()) for _ in numbers],
+            said=[messages.index[said[number]] for number in trials if said],
+            messages=messages,
+            depth=self.settings.depth,
+            scenes=torch.tensor(of_games),
+            by_term=Linear([list(self._by_term(scene)) for scene in scenes], terms),
+            by_message=Linear([self._by_message(each, messages) for each in scenes], len(messages)),
+            costs=Linear([[self._costs(game)] for game in games], terms),
+            barred=torch.from_numpy(barred),
+            prior=Linear([self._prior(game) for game in games], 1),
+        )
 
     def _referents(self, game: Game) -> tuple[Referent, ...]:
         """The game's own, and then the null referent if the model has one."""
@@ -184,7 +150,7 @@ class TrialEncoder:
             singled_out = features.singles_out(game.referents, game.words, messages)
             for number, by_message in enumerate(singled_out):
                 columns = tuple(np.flatnonzero(by_message).tolist())
-                by_referent[number].append(self.block(_singles_out, columns))
+                by_referent[number].append(self.block(features.singling_out, columns))
         if self.functions:
             context = Context(tuple(sorted(game.referents, key=sorted)), game.speaker)
             spelt = [frozenset(messages.spell(m, game.words)) for m in range(len(messages))]
@@ -200,6 +166,10 @@ class TrialEncoder:
             blocks.append(self.block(features.habits, game.speaker, types))
         return blocks
 
+    def _prior(self, game: Game) -> list[list[Block]]:
+        referents = self._referents(game) if self.settings.learn_prior else ()
+        return [[self.block(features.salience, referent)] for referent in referents]
+
     def _block(self, source: Callable[..., Entries], *arguments: Any) -> Block:
         """The entries that `source` yields, with feature numbers for names. `block` caches this."""
         entries = []
@@ -214,18 +184,8 @@ class TrialEncoder:
         return np.array(entries, dtype=float).reshape(-1, 3)
 
 
-def _barred(games: Sequence[Game], messages: Messages, extra: tuple[Numbers, ...]) -> Tensor | None:
-    """Costs [game, 1, message] that keep each game from the other games' extra messages."""
-    foreign = [[game.extra != message for message in extra] for game in games]
-    if not any(map(any, foreign)):
-        return None
-    barred = torch.zeros(len(games), 1, len(messages))
-    barred[:, 0, -len(extra) :].masked_fill_(torch.tensor(foreign), BARRED)
-    return barred
-
-
-def _singles_out(columns: Numbers) -> Entries:
-    return (("singles out", column, 1) for column in columns)
+def _extras(games: Iterable[Game]) -> tuple[Numbers, ...]:
+    return tuple(sorted({game.extra for game in games if game.extra is not None}))
 
 
 def _user_features(
@@ -237,20 +197,6 @@ def _user_features(
                 raise InputError(f"a feature needs a name and a finite value: {name!r} is {value}")
             if value:
                 yield name, column, value
-
-
-def _linear(blocks: Sequence[Sequence[Block]], shape: tuple[int, ...]) -> Linear:
-    """From a list of blocks for each place on the leading axes of `shape`, in order."""
-    entries = np.concatenate([np.empty((0, 3)), *(block for some in blocks for block in some)])
-    numbers, columns, values = entries.T
-    counts = [sum(map(len, some)) for some in blocks]
-    offsets = np.repeat(np.arange(len(blocks)) * shape[-1], counts)
-    return Linear(
-        features=torch.from_numpy(numbers.astype(np.int64)),
-        places=torch.from_numpy(columns.astype(np.int64) + offsets),
-        values=torch.from_numpy(values.astype(np.float32)),
-        shape=shape,
-    )
 
 
 def _numbered(trial: Trial) -> Numbers:

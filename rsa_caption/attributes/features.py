@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rsa_caption.attributes.messages import Messages, Truths, terms_for, types_in
+from rsa_caption.attributes.messages import Messages, Numbers, Truths, terms_for, types_in
 from rsa_caption.attributes.trials import Context, Message, Referent, type_of
 
 FAMILIES = ("basic", "generation", "context", "speaker")
@@ -92,6 +92,11 @@ def singles_out(referents: Sequence[Referent], words: Message, messages: Message
     allowed = [[not rules_out(word, referent) for word in words] for referent in referents]
     left = messages.true_of(np.array(allowed, dtype=bool))
     return np.asarray(left & (left.sum(axis=0) == 1))
+
+
+def singling_out(messages: Numbers) -> Entries:
+    """For the messages that `singles_out` finds. Its columns are whole messages, not terms."""
+    return (("singles out", message, 1) for message in messages)
 
 
 def knows(speaker: str, feature_names: Sequence[str]) -> bool:

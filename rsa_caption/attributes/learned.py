@@ -17,10 +17,10 @@ from pydantic import BaseModel, ValidationError
 from torch import Tensor, nn
 
 from rsa_caption.attributes import optimisers
-from rsa_caption.attributes.batches import EncodedTrials
+from rsa_caption.attributes.batches import Batch
 from rsa_caption.attributes.encoding import Settings, TrialEncoder
 from rsa_caption.attributes.features import FeatureFunction
-from rsa_caption.attributes.messages import Messages, Numbers, subsets, terms_for, types_in
+from rsa_caption.attributes.messages import Messages, subsets, terms_for, types_in
 from rsa_caption.attributes.trials import (
     MAX_MESSAGES,
     MAX_WORDS,
@@ -28,7 +28,6 @@ from rsa_caption.attributes.trials import (
     Referent,
     Trial,
     as_referent,
-    type_of,
 )
 from rsa_caption.errors import InputError, check_choice, check_range
 from rsa_caption.io.storage import load_tensors, save_tensors
@@ -88,8 +87,8 @@ class LearnedRSA(nn.Module):
     def forward(self, trials: Sequence[Trial]) -> Tensor:
         """The log-probability of each trial's description."""
         result = self.weights.new_zeros(len(trials))
-        for encoded in self.encoder().encode(trials, described=True):
-            result[encoded.trials] = encoded.likelihood(self.weights)
+        for batch in self.encoder().encode(trials, described=True):
+            result[batch.trials] = batch.likelihood(self.weights)
         return result
 
     def add_features(self, trials: Sequence[Trial]) -> Self:
@@ -139,22 +138,12 @@ class LearnedRSA(nn.Module):
                 self.set_weights(weights, encoder.names)
         return self
 
-    def held_out_likelihoods(
-        self, train: Sequence[Trial], held: Sequence[Trial], l2s: Iterable[float]
-    ) -> Iterator[float]:
-        """Fit with each penalty in turn, from the last weights. Trials are encoded only once."""
-        train_batches = self._encode_for_training(train)
-        held_batches = list(self.encoder().encode(held, described=True))
-        for l2 in l2s:
-            self.weights.data = weights = optimisers.lbfgs(train_batches, self.weights.data, l2)
-            yield sum(float(encoded.likelihood(weights).sum()) for encoded in held_batches)
-
     def distributions(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Messages, Tensor]]:
         """In any order, each trial's number, the messages on offer and their probabilities."""
-        for encoded in self.encoder().encode(trials, described=False):
-            probs = encoded.batch.top_speaker(self.weights.detach()).exp()
-            for number, game in zip(encoded.trials, encoded.games, strict=True):
-                yield number, encoded.batch.messages, probs[game]
+        for batch in self.encoder().encode(trials, described=False):
+            probs = batch.top_speaker(self.weights.detach()).exp()
+            for number, game in zip(batch.trials, batch.games, strict=True):
+                yield number, batch.messages, probs[game]
 
     def speak(self, trial: Trial) -> dict[Message, float]:
         """The probability of each message on offer, shortest first."""
@@ -183,7 +172,7 @@ class LearnedRSA(nn.Module):
         words = tuple(sorted(heard.union(*scene)))
         encoder = self.encoder()
         game = encoder.game(scene, words, speaker)
-        batch = encoder.batch([game], _alternatives(heard, scene, words, self.settings))
+        batch = encoder.batch({game: []}, _alternatives(heard, scene, words, self.settings))
         s0, _, prior = batch.literal_layer(self.weights.detach())
         l1 = literal_listener(s0, prior)[0]  # [referent, message]
         # The message that was heard is the first. The null referent, if any, is left out.
@@ -237,7 +226,7 @@ class LearnedRSA(nn.Module):
         self.weights = nn.Parameter(optimisers.padded(weights.detach(), len(names)))
         return self
 
-    def _encode_for_training(self, trials: Sequence[Trial]) -> list[EncodedTrials]:
+    def _encode_for_training(self, trials: Sequence[Trial]) -> list[Batch]:
         encoder = self.encoder(grow=True)
         batches = list(encoder.encode(trials, described=True))
         self.set_weights(self.weights, encoder.names)
@@ -249,14 +238,10 @@ def _alternatives(
 ) -> Messages:
     """The message that was heard, then every other that is true of some referent."""
     number_of = {word: number for number, word in enumerate(words)}
-
-    def numbered(attributes: Referent) -> Numbers:
-        return tuple(sorted(number_of[word] for word in attributes))
-
-    type_count = len(set(map(type_of, words)))
-    members = {numbered(heard): None}  # an ordered set
-    for referent in scene:
-        own = numbered(referent)
+    said, *referents = (sorted(number_of[word] for word in each) for each in (heard, *scene))
+    type_count = len(set(types_in(words)))
+    members = {tuple(said): None}  # an ordered set
+    for own in referents:
         for subset in subsets(len(own), settings.min_size, settings.max_size):
             members[tuple(own[n] for n in subset)] = None
         if len(members) > MAX_MESSAGES or type_count > MAX_WORDS:

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from rsa_caption.attributes.batches import EncodedTrials
+from rsa_caption.attributes.batches import Batch
 from rsa_caption.attributes.encoding import TrialEncoder
 from rsa_caption.attributes.trials import Trial
 
@@ -24,9 +24,9 @@ def padded(values: Tensor, length: int) -> Tensor:
     return torch.nn.functional.pad(values, (0, length - len(values)))
 
 
-def lbfgs(batches: Sequence[EncodedTrials], start: Tensor, l2: float) -> Tensor:
+def lbfgs(batches: Sequence[Batch], start: Tensor, l2: float) -> Tensor:
     """The best weights that are found from `start`, with all trials at each step."""
-    trial_count = sum(len(encoded.trials) for encoded in batches)
+    trial_count = sum(len(batch.trials) for batch in batches)
     if not len(start):
         return start
 
@@ -34,8 +34,8 @@ def lbfgs(batches: Sequence[EncodedTrials], start: Tensor, l2: float) -> Tensor:
         weights = torch.tensor(point).to(start).requires_grad_()
         value = l2 / 2 * float(point @ point)
         gradient = l2 * point
-        for encoded in batches:
-            loss = encoded.likelihood(weights).sum() / -trial_count
+        for batch in batches:
+            loss = batch.likelihood(weights).sum() / -trial_count
             value += loss.item()
             gradient += torch.autograd.grad(loss, weights)[0].numpy(force=True)
         return value, gradient
@@ -54,13 +54,13 @@ def adagrad(
     weights = start.clone()
     squared_sums = torch.zeros_like(weights)  # of each weight's gradients so far
     for trial in steps:
-        (encoded,) = encoder.encode([trial], described=True)
+        (batch,) = encoder.encode([trial], described=True)
         feature_count = len(encoder.names)
         if feature_count > len(weights):
             weights = padded(weights, feature_count)
             squared_sums = padded(squared_sums, feature_count)
         now = weights.detach().requires_grad_()
-        (gradient,) = torch.autograd.grad(encoded.likelihood(now), now)
+        (gradient,) = torch.autograd.grad(batch.likelihood(now), now)
         gradient.sub_(weights, alpha=l2)
         squared_sums.addcmul_(gradient, gradient)
         weights.addcdiv_(gradient, squared_sums.sqrt().add_(1e-6), value=learning_rate)

@@ -169,6 +169,12 @@ def test_identical_referents_and_senseless_messages_are_defined():
     assert model.listen(["unheard of"], [["a"], ["a"]]) == [0.5, 0.5]
 
 
+def test_a_trial_with_no_features_can_be_among_those_to_learn_from():
+    named, nameless = Trial(["a", "b"], [], ["a"], speaker="p"), Trial(["c"], [], ["c"])
+    model = LearnedRSA(["speaker"]).fit([named, nameless])
+    assert model.predict([named, nameless]) == [("a",), ("c",)]
+
+
 def longer(referent, message, context):
     return {"longer": float(len(message) > len(referent))}
 

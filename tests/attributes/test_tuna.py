@@ -149,7 +149,7 @@ def test_metrics_on_multisets():
     assert report.dice(("a", "a"), ("a", "a", "c")) == 4 / 5
     assert (report.dice((), ()), report.dice(("a",), ())) == (1, 0)
     assert (report.exact(("a", "b"), ("b", "a")), report.exact(("a",), ("a", "a"))) == (1, 0)
-    assert report.errors_by_type([(("a:1", "b:1"), ("b:1", "c:1"))]) == ({"c": 1}, {"a": 1})
+    assert report.types_missing([("a:1", "b:1")], [("b:1", "c:1")]) == {"a": 1}
 
 
 def test_wilcoxon_on_right_and_wrong_is_a_sign_test():

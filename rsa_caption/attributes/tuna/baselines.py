@@ -4,14 +4,14 @@ import itertools
 import random
 from collections import Counter, defaultdict
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from rsa_caption.attributes import tabular
-from rsa_caption.attributes.encoding import TrialEncoder
+from rsa_caption.attributes.batches import Batch
 from rsa_caption.attributes.learned import LearnedRSA
 from rsa_caption.attributes.messages import messages_over
 from rsa_caption.attributes.trials import MAX_WORDS, Message, Referent, Trial, type_of
@@ -78,46 +78,26 @@ def _best_messages(
     return np.asarray(scores >= scores.max(axis=1, keepdims=True) - 1e-9)
 
 
-class _Example(NamedTuple):
-    """A trial for the perceptron. The first three are its sparse map from weights to terms."""
-
-    features: NDArray[np.int64]
-    places: NDArray[np.int64]
-    values: NDArray[np.float32]
-    terms: NDArray[np.float32]  # [term, message]
-    said: int  # the description's number among the messages
-
-
 def perceptron(trials: list[Trial], features: tuple[str, ...], epochs: int) -> LearnedRSA:
     """The authors' S0: a perceptron with a margin of 1 and weight decay, over all subsets."""
     model = LearnedRSA(features, depth=0, max_size=MAX_WORDS, null_referent=False)
     encoder = model.encoder(grow=True)
-    examples = [_example(encoder, trial) for trial in trials]
+    alone = [Trial(trial.target, (), trial.description) for trial in trials]
+    batches = [batch for trial in alone for batch in encoder.encode([trial], described=True)]
     weights = np.zeros(len(encoder.names))
     rng = random.Random(0)
     for _ in range(epochs):
-        for example in rng.sample(examples, len(examples)):
-            direction = _update(example, weights)
+        for batch in rng.sample(batches, len(batches)):
+            direction = _update(batch, weights)
             weights *= 1 - PERCEPTRON_RATE * PERCEPTRON_L2
             weights += PERCEPTRON_RATE * direction
     return model.set_weights(torch.from_numpy(weights).float(), encoder.names)
 
 
-def _example(encoder: TrialEncoder, trial: Trial) -> _Example:
-    (encoded,) = encoder.encode([Trial(trial.target, (), trial.description)], described=True)
-    by_term = encoded.batch.by_term
-    return _Example(
-        features=by_term.features.numpy(),
-        places=by_term.places.numpy(),
-        values=by_term.values.numpy(),
-        terms=encoded.batch.messages.terms.numpy(),
-        said=int(encoded.said),
-    )
-
-
-def _update(example: _Example, weights: NDArray[np.float64]) -> NDArray[Any]:
+def _update(batch: Batch, weights: NDArray[np.float64]) -> NDArray[Any]:
     """The description's features less those of the message that wins, with the margin."""
-    features, places, values, terms, said = example
+    features, places, values = batch.by_term.features, batch.by_term.places, batch.by_term.values
+    terms, (said,) = batch.messages.terms.numpy(), batch.said
     by_term = np.bincount(places, weights[features] * values, minlength=len(terms))
     scores = by_term.astype(np.float32) @ terms
     scores[said] -= 1

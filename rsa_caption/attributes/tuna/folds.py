@@ -8,6 +8,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
 import torch
@@ -18,6 +19,7 @@ from rsa_caption.attributes.tuna.corpus import Item
 
 FOLDS = {"random": 5, "scenes": 10, "speakers": 5}  # at most; a domain of TUNA has 6 or 7 scenes
 TITLES = {"random": "Random folds", "scenes": "Unseen scenes", "speakers": "Unseen speakers"}
+UNITS = {"random": "id", "scenes": "scene", "speakers": "trial.speaker"}  # held out whole
 FEWEST_TRIALS = 200  # for workers: with fewer, starting them costs more than it saves
 MOST_WORKERS = 8
 
@@ -111,14 +113,12 @@ def _noting_unavailable(results: Results, about: str) -> Iterator[None]:
 
 def partitions(
     items: Sequence[Item], split: str, count: int | None = None
-) -> Iterator[tuple[list[Item], list[Item]]]:
+) -> list[tuple[list[Item], list[Item]]]:
     """Training and held-out items. Random folds are the corpus's own, unless `count` is given."""
     own_folds = {item.fold for item in items}
     if split == "random" and count is None and None not in own_folds and len(own_folds) > 1:
-        for number in sorted(own_folds, key=str):
-            yield _divide(items, [item.fold == number for item in items])
-        return
-    keys = [_unit_of(item, split) for item in items]
+        return [_divide(items, [i.fold == n for i in items]) for n in sorted(own_folds, key=str)]
+    keys = list(map(attrgetter(UNITS[split]), items))
     if None in keys:
         raise Unavailable("some trials have no speaker")
     units = sorted(set(keys), key=str)
@@ -129,16 +129,8 @@ def partitions(
     count = min(count or FOLDS[split], max(2, most_in_a_domain))
     random.Random(0).shuffle(units)
     units.sort(key=domains.__getitem__)  # so that each fold is dealt its share of each domain
-    for fold in range(count):
-        held = set(units[fold::count])
-        yield _divide(items, [key in held for key in keys])
-
-
-def _unit_of(item: Item, split: str) -> str | None:
-    """What the split holds out whole: the item's trial, scene or speaker."""
-    if split == "random":
-        return item.id
-    return item.scene if split == "scenes" else item.trial.speaker
+    dealt = [set(units[fold::count]) for fold in range(count)]
+    return [_divide(items, [key in held for key in keys]) for held in dealt]
 
 
 def _divide(items: Sequence[Item], held: list[bool]) -> tuple[list[Item], list[Item]]:

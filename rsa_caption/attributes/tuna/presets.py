@@ -66,18 +66,15 @@ def choose_penalty(items: list[Item], split: str, features: tuple[str, ...]) -> 
         inner = [tuple(map(trials_of, pair)) for pair in partitions(items, split, INNER_FOLDS)]
     except Unavailable:
         return PENALTIES[len(PENALTIES) // 2]
-    paths = []
-    for train, held in inner:
-        l2s = [penalty / len(train) for penalty in PENALTIES]
-        paths.append(LearnedRSA(features, learn_costs=True).held_out_likelihoods(train, held, l2s))
-    best = PENALTIES[0]
-    highest = -math.inf
+    models = [LearnedRSA(features, learn_costs=True) for _ in inner]  # each fit starts at the last
+    best, highest = PENALTIES[0], -math.inf
     for penalty in PENALTIES:
-        likelihood = sum(next(path) for path in paths)
+        likelihood = 0.0
+        for model, (train, held) in zip(models, inner, strict=True):
+            likelihood += model.fit(train, l2=penalty / len(train))(held).sum().item()
         if likelihood <= highest:
             break
-        best = penalty
-        highest = likelihood
+        best, highest = penalty, likelihood
     return best
 
 

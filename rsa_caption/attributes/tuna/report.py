@@ -33,14 +33,10 @@ def signed_rank_p(first: Sequence[float], second: Sequence[float]) -> float:
     return float(wilcoxon(gaps, method="approx").pvalue) if gaps.any() else 1.0
 
 
-def errors_by_type(pairs: Iterable[tuple[Message, Message]]) -> tuple[Counter[str], Counter[str]]:
-    """From (chosen, said): how often each type was left out, and how often it was added."""
-    omitted = Counter[str]()
-    added = Counter[str]()
-    for chosen, said in pairs:
-        omitted.update(map(type_of, set(said).difference(chosen)))
-        added.update(map(type_of, set(chosen).difference(said)))
-    return omitted, added
+def types_missing(wholes: Iterable[Message], parts: Iterable[Message]) -> Counter[str]:
+    """How often each type has a word in one of the `wholes` that its part lacks."""
+    pairs = zip(wholes, parts, strict=True)
+    return Counter(type_of(word) for whole, part in pairs for word in set(whole) - set(part))
 
 
 def scores(results: Results, row: str, metric: Metric, items: Sequence[Item]) -> list[float]:
@@ -85,15 +81,15 @@ def error_table(results: Results, rows: Sequence[str]) -> str:
     lines = [["domain", "type", "used", *rows]]
     for domain, items in results.domains.items():
         said = [item.trial.description or () for item in items]
-        used = Counter(type_of(word) for message in said for word in set(message))
-        errors = {
-            row: errors_by_type(zip((results.rows[row][i.id] for i in items), said, strict=True))
-            for row in rows
-            if results.covers(row, items)
-        }
-        for name in sorted({type_of(word) for item in items for word in item.trial.words}):
-            counts = {row: f"{out[name]} / {extra[name]}" for row, (out, extra) in errors.items()}
-            lines.append([domain, name, str(used[name]), *(counts.get(row, "n/a") for row in rows)])
+        used = types_missing(said, [()] * len(said))
+        names = sorted({type_of(word) for item in items for word in item.trial.words})
+        table = {name: [domain, name, str(used[name])] for name in names}
+        for row in rows:
+            chosen = [results.rows[row].get(item.id, ()) for item in items]
+            out, added = types_missing(said, chosen), types_missing(chosen, said)
+            for name, line in table.items():
+                line.append(f"{out[name]} / {added[name]}" if results.covers(row, items) else "n/a")
+        lines += table.values()
     return f"Errors by attribute, on random folds: left out / added\n{aligned(lines, 2)}"
 
 
