@@ -13,9 +13,9 @@ from torch import Tensor
 
 from rsa_caption import Captioner, decode, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
-from rsa_caption.datasets.references import load_references
 from rsa_caption.devices import choose_device
 from rsa_caption.evaluation.clusters import by_caption
+from rsa_caption.evaluation.data import load_data
 from rsa_caption.evaluation.objects import objects_named
 from rsa_caption.features.neighbours import nearest
 from rsa_caption.listeners.loading import load_listener
@@ -89,7 +89,7 @@ def main(
 ) -> None:
     """Print each model's accuracy with and without --exact, and the paired differences."""
     paths = [data / "flickr8k", *(also or [])]
-    dev_sets = {path: load_references(path, "dev", None).captions for path in paths}
+    dev_sets = {path: load_data(path, "dev").captions for path in paths}
     siglip = load_listener("siglip", choose_device(device), None, cache_dir)
     for name in model or ("char", "word"):
         exact = load(name, device=device, cache_dir=cache_dir, exact=True)

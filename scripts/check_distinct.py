@@ -12,8 +12,8 @@ from PIL import Image
 
 from rsa_caption import Caption, Captioner, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Model
-from rsa_caption.datasets.references import load_references
 from rsa_caption.evaluation import clusters
+from rsa_caption.evaluation.data import load_data
 from rsa_caption.images.pictures import load_picture
 from rsa_caption.listeners.loading import load_listener
 from rsa_caption.speakers.abilities import embeddings_of
@@ -78,7 +78,7 @@ def main(
 ) -> None:
     """Print the shares for copies, for random groups of five, and for ten nearest neighbours."""
     captioner = load(model, device=device, cache_dir=cache_dir)
-    images = list(load_references(data / "flickr8k", split, None).captions)
+    images = list(load_data(data / "flickr8k", split).captions)
     at_random = clusters.at_random(images, size=5, seed=0)
     copies(captioner, clusters.first_different(at_random, count))
     embeddings = embeddings_of(captioner.speaker, captioner.encode(images))

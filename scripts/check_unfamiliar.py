@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from rsa_caption import load
 from rsa_caption.cli.common import DEFAULT_CACHE
-from rsa_caption.datasets.references import load_references
+from rsa_caption.evaluation.data import load_data
 from rsa_caption.images.pictures import ImageLike
 from rsa_caption.speakers.abilities import unfamiliar_of
 
@@ -62,8 +62,8 @@ def picture_sets(data: Path, split: str) -> dict[str, list[ImageLike]]:
         products = [row for row in csv.DictReader(file) if row["split"] == split]
     draw = random.Random(split)
     return {
-        "flickr8k": [*load_references(data / "flickr8k", split, None).captions],
-        "coco22k": [*load_references(data / "coco22k" / COCO_FILES[split], split, None).captions],
+        "flickr8k": [*load_data(data / "flickr8k", split).captions],
+        "coco22k": [*load_data(data / "coco22k" / COCO_FILES[split], split).captions],
         "clothing dev": [*sorted((data / "clothing/dev").glob("*/*"))],
         "watches": [data / "shop" / row["image"] for row in products if row["type"] == "Watches"],
         "bags": [data / "shop" / row["image"] for row in products if row["type"] == "Bags"],
