@@ -36,11 +36,8 @@ def caption(
     inputs: common.Photos = None,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write to a .csv, .xlsx, .json or .jsonl file. The same command resumes it.",
+        common.OutputOption(
+            help="Write to a .csv, .xlsx, .json or .jsonl file. The same command resumes it."
         ),
     ] = None,
     preset: common.Preset = None,
@@ -98,7 +95,7 @@ def caption(
     cache_dir: common.CacheDir = common.DEFAULT_CACHE,
     encoder: common.EncoderFolder = None,
     exact: common.Exact = False,
-    compile_: common.Compile = False,
+    compile: common.Compile = False,
     float16: common.Float16 = False,
 ) -> None:
     """Caption each image so that it stands apart from its look-alikes.
@@ -112,15 +109,16 @@ def caption(
     Where a flag shows no default, the model or the preset chooses one.
     """
     arguments = dict(locals())
-    common.check_report_name(report)
+    if report and report.suffix.lower() not in common.PAGE_SUFFIXES:
+        raise InputError("--report must end in .html")
     if output and output.suffix.lower() in common.PAGE_SUFFIXES and format_ is None:
         raise InputError(f"--output writes a table, not a page: use --report {output}")
     format_ = writers.choose_format(format_, output)
     options_given(decoding)
     chosen_model = model or model_of(preset)
 
-    from rsa_caption.cli.early import importing_torch, records_if_all_missing
-    from rsa_caption.cli.inputs import read_inputs
+    from rsa_caption.cli.early import records_if_all_missing
+    from rsa_caption.cli.inputs import load_captioner, read_inputs
     from rsa_caption.collection import sidecars as text_files
     from rsa_caption.collection.job import Destinations, Job
     from rsa_caption.collection.settings import Run
@@ -142,7 +140,7 @@ def caption(
     is_plain = len(found) == 1 and not (groups or output or report)
     if is_plain and (missing := records_if_all_missing(found[0])):
         writers.write(missing, format_, None)
-        raise Exit(_summarise(missing))
+        return _summarise(missing)
 
     destinations = Destinations(
         format=format_,
@@ -158,45 +156,38 @@ def caption(
     try:
         records = job.repeat_if_unchanged()
         if records is None:
-            with importing_torch():
-                from rsa_caption.pipeline.captioner import load
-
-            captioner = load(
-                model or DEFAULT_MODEL,
-                preset=preset,
-                device=device,
-                encoder=encoder,
-                cache_dir=cache_dir,
-                exact=exact,
-                prompt=prompt,
-                compile=compile_,
-                float16=float16,
-                server=server,
-                concurrency=concurrency,
-                timeout=timeout,
-                api_key_env=api_key_env,
-            )
+            captioner = load_captioner(arguments)
             configured = captioner.configured(distractors=distractors, **decoding, n_best=n_best)
-            checker = configured.stages.checker and decoding.get(
-                "checker", captioner.stages.checker
-            )
+            named = {"model": chosen_model, "guide": decoding.get("guide")}
+            if configured.stages.checker:
+                named["checker"] = decoding.get("checker", captioner.stages.checker)
             asked = Run(
                 settings={"preset": preset and preset_name(preset)},
                 given=sorted([*decoding, "n_best", *([] if prompt is None else ["prompt"])]),
                 model_alias=_alias(model, preset) if server is None else None,
                 is_default_model=model is None and preset is None and server is None,
-                names=_names(str(chosen_model), checker, decoding.get("guide")),
+                names={role: str(name) for role, name in named.items() if isinstance(name, str)},
             )
             records = job.run(configured, asked)
-            common.note_unfamiliar(records)
+            _note_unfamiliar(records)
     except KeyboardInterrupt:
         log.warning("stopped%s", ": the same command goes on from here" if output else "")
         raise Exit(130) from None
-    raise Exit(_summarise(records))
+    return _summarise(records)
 
 
-def _summarise(records: list[Record]) -> int:
-    """Count what was done, and give the exit status."""
+def _note_unfamiliar(records: list[Record]) -> None:
+    from rsa_caption.pipeline.stages.judge import UNFAMILIAR
+
+    if count := sum(UNFAMILIAR in record.get("review", ()) for record in records):
+        log.warning(
+            f"note: {count} of {len(records)} photos are unlike those that this model learnt "
+            "from, so their captions are guesses: use --preset alt-text"
+        )
+
+
+def _summarise(records: list[Record]) -> None:
+    """Count what was done. If a photo failed, the exit status is 1."""
     errors = [record["error"] for record in records if "error" in record]
     done = [record for record in records if "error" not in record]
     vague = [record for record in done if record.get("distinct") is False]
@@ -207,7 +198,8 @@ def _summarise(records: list[Record]) -> int:
     if chances := [each[CHANCE_TRUE] for each in unreviewed if each.get(CHANCE_TRUE) is not None]:
         summary += f"; expect about {round(len(chances) - sum(chances))} to hold a false detail"
     log.info("%s", summary)
-    return 1 if errors else 0
+    if errors:
+        raise Exit(1)
 
 
 def _digest(arguments: dict[str, Any], model_files: list[Path]) -> str | None:
@@ -226,12 +218,6 @@ def _digest(arguments: dict[str, Any], model_files: list[Path]) -> str | None:
     for name in filter(None, other_models):
         files += sorted(Path(name).glob("*")) or [Path(name)]
     return sha256(ascii((arguments, [stamp_of(file) for file in files])).encode())
-
-
-def _names(model: str, checker: object, guide: object) -> dict[str, str]:
-    """The models that are in use, as the user or the preset names them."""
-    named = {"model": model, "checker": checker, "guide": guide}
-    return {setting: name for setting, name in named.items() if isinstance(name, str)}
 
 
 def _alias(model: str | None, preset: str | None) -> str | None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rsa_caption.cli.common import OutputOption
 from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import check_output, choose_format, show
 from rsa_caption.io.records import JSON_FORMATS, SPREADSHEET_FORMATS
@@ -34,9 +35,7 @@ def select(
     format_: Annotated[
         str | None, Option("--format", help="table, json, jsonl, csv, tsv or xlsx.")
     ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write the results here.")
-    ] = None,
+    output: Annotated[Path | None, OutputOption(help="Write the results here.")] = None,
 ) -> None:
     """Choose the attributes that single out each object.
 
@@ -64,7 +63,7 @@ def fit(
     examples: Annotated[
         Path, Argument(help="A table of name, attributes and, optionally, speaker.")
     ],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Write the model here.")],
+    output: Annotated[Path, OutputOption(help="Write the model here.")],
     features: Annotated[
         str, Option(help="The kinds of features to learn from.")
     ] = "basic,generation,context,speaker",

@@ -25,8 +25,7 @@ def check(
     *,
     inputs: common.Photos = None,
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write all the findings here, for review."),
+        Path | None, common.OutputOption(help="Write all the findings here, for review.")
     ] = None,
     recursive: common.Recursive = False,
     groups: common.Groups = None,

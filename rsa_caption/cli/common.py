@@ -1,9 +1,9 @@
 """The flags that several commands share."""
 
 import glob
-import logging
+import inspect
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,13 +11,9 @@ from typing import Annotated, Any
 import platformdirs
 from typer import Argument, Option
 
-from rsa_caption.errors import InputError
-
 DEFAULT_CACHE = platformdirs.user_cache_path("rsa-caption")
 PAGE_SUFFIXES = (".html", ".htm")
 WORDING = "The wording of captions"
-
-log = logging.getLogger(__name__)
 
 
 def expand_wildcards(names: list[Any] | None) -> list[Any] | None:
@@ -36,6 +32,7 @@ def expand_wildcards(names: list[Any] | None) -> list[Any] | None:
 
 
 Files = partial(Argument, metavar="INPUT...", callback=expand_wildcards)
+OutputOption = partial(Option, "--output", "-o", metavar="FILE")
 SourceOption = partial(Option, rich_help_panel="Reading folders and tables")
 ServerOption = partial(Option, rich_help_panel="A model on a server")
 MachineOption = partial(Option, rich_help_panel="Speed and storage")
@@ -125,21 +122,7 @@ Float16 = Annotated[
 ]
 
 
-def check_report_name(report: Path | None) -> None:
-    """Refuse a name that a browser would not open as a page."""
-    if report and report.suffix.lower() not in PAGE_SUFFIXES:
-        raise InputError("--report must end in .html")
-
-
-def note_unfamiliar(records: Sequence[Mapping[str, Any]]) -> None:
-    """Say what to do about photos that the model was not made for, if there are any."""
-    from rsa_caption.pipeline.stages.judge import UNFAMILIAR
-
-    count = sum(UNFAMILIAR in record.get("review", ()) for record in records)
-    if count:
-        log.warning(
-            "note: %d of %d photos are unlike those that this model learnt from, so their "
-            "captions are guesses: use --preset alt-text",
-            count,
-            len(records),
-        )
+def arguments_for(function: Callable[..., Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's flags that have a value, and that the function has a parameter for."""
+    names = inspect.signature(function).parameters
+    return {name: flags[name] for name in names if flags.get(name) is not None}

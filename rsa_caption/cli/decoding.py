@@ -81,7 +81,7 @@ def decoding_flags(
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
-            flags = {name: arguments.pop(name) for name in names}
+            flags = {name: arguments.pop(name, None) for name in names}
             given = {
                 name: _values(name, value, sweep)
                 for name, value in flags.items()

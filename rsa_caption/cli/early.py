@@ -1,10 +1,7 @@
 """Finding bad input before torch is imported, since that alone takes a second or more."""
 
-import gc
 import logging
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 from rsa_caption.collection.fields import VERSION
 from rsa_caption.datasets.groups import Group, Member
@@ -13,20 +10,6 @@ from rsa_caption.images.pictures import load_picture
 from rsa_caption.images.regions import image_exists
 from rsa_caption.io.outputs import is_stream
 from rsa_caption.io.records import Record
-
-
-@contextmanager
-def importing_torch() -> Iterator[None]:
-    """Keep the garbage collector from scanning the many lasting objects that the import makes."""
-    if "torch" in sys.modules:
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def check_present(members: Sequence[Member]) -> None:

@@ -23,7 +23,7 @@ def evaluate(
     data: Annotated[Path, Argument(help="Captioned images, a table of images, or COCO labels.")],
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="DIR", help="Keep the results here. The run can resume."),
+        common.OutputOption(metavar="DIR", help="Keep the results here. The run can resume."),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -92,6 +92,7 @@ def evaluate(
 
     A flag that takes a LIST takes values such as 1,2,5, and every combination is scored.
     """
+    arguments = dict(locals())
     check_choice("--format", format_.lower(), ("markdown", "latex"))
     check_plot(plot)
     listeners = [name for name in listener or ["siglip"] if name.lower() != "none"]
@@ -108,40 +109,16 @@ def evaluate(
     from rsa_caption.evaluation.evaluate import evaluate as run
     from rsa_caption.parallel import is_main_process
 
-    report = run(
-        data,
-        split=split,
-        images=images,
-        clusters=clusters,
-        count=count,
-        size=size,
-        seed=seed,
-        labels=labels,
-        models=model or ([] if captions or preset else DEFAULT_MODELS),
-        settings=decoding,
-        captions=captions or [],
-        listeners=listeners,
-        allow_guide_as_judge=allow_guide_as_judge,
-        output=output,
-        device=device,
-        encoder=encoder,
-        cache_dir=cache_dir,
-        exact=exact,
-        prompt=prompt,
-        presets=preset or [],
-        attribute=attribute,
-        sheets=sheets,
-        truth=truth,
-        baseline=method_named(baseline),
-        search_only=search_only,
-        loading={
-            "float16": float16,
-            "server": server,
-            "concurrency": concurrency,
-            "timeout": timeout,
-            "api_key_env": api_key_env,
-        },
-    )
+    of_models = ("float16", "server", "concurrency", "timeout", "api_key_env")
+    arguments |= {
+        "models": model or ([] if captions or preset else DEFAULT_MODELS),
+        "presets": preset,
+        "settings": decoding,
+        "listeners": listeners,
+        "baseline": method_named(baseline),
+        "loading": {name: arguments[name] for name in of_models},
+    }
+    report = run(**common.arguments_for(run, arguments))
     as_table = report.to_latex if format_.lower() == "latex" else report.to_markdown
     show(as_table(all_scores), end="")
     if plot and is_main_process():

@@ -10,7 +10,6 @@ from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import show
 from rsa_caption.options import DEFAULT_DISTRACTORS
-from rsa_caption.presets import DEFAULT_MODEL
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -48,9 +47,11 @@ def explain(
         rsa-caption explain photos/ --target photos/a.jpg
         rsa-caption explain a.jpg b.jpg --model char --plot why.png
     """
+    arguments = dict(locals())
     check_plot(plot)
 
     from rsa_caption.cli.early import check_present
+    from rsa_caption.cli.inputs import load_captioner
     from rsa_caption.datasets.folders import group_of_inputs
 
     options = options_given(decoding)
@@ -62,20 +63,10 @@ def explain(
     from rsa_caption.explanation import explain as explanation
     from rsa_caption.explanation.text import as_text
     from rsa_caption.io.ownership import save
-    from rsa_caption.pipeline.captioner import load
     from rsa_caption.speakers.abilities import by_tokens
 
     explanation.check_traceable(options)
-    captioner = load(
-        model or DEFAULT_MODEL,
-        preset=preset,
-        device=device,
-        encoder=encoder,
-        cache_dir=cache_dir,
-        exact=exact,
-        prompt=prompt,
-        float16=float16,
-    )
+    captioner = load_captioner(arguments)
     by_tokens(captioner.speaker, "explain")
     captioner = captioner.configured(distractors=distractors, **decoding)
     images = captioner.read([member.path for member in members], progress=True)

@@ -1,12 +1,18 @@
-"""Reading the photos that the flags of `caption` and `check` name."""
+"""Reading the photos, and loading the model, that a command's flags name."""
 
+import gc
+import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from rsa_caption.cli.common import arguments_for
 from rsa_caption.datasets.folders import group_of_inputs, groups_of_folders
 from rsa_caption.datasets.groups import Group, groups_of
 from rsa_caption.datasets.photo_table import TableSource
 from rsa_caption.errors import InputError
+
+if TYPE_CHECKING:
+    from rsa_caption.pipeline.captioner import Captioner
 
 TABLE_FLAGS = ("image_column", "group_column", "image_root", "where", "text_column")
 
@@ -41,3 +47,16 @@ def read_inputs(arguments: Mapping[str, Any]) -> tuple[list[Group], TableSource 
         cache_dir=arguments["cache_dir"],
     )
     return groups_of(table), table
+
+
+def load_captioner(arguments: Mapping[str, Any]) -> "Captioner":
+    """Call `load` with the flags that are named as its arguments are."""
+    is_first_import = "torch" not in sys.modules
+    gc.disable()  # the import makes many lasting objects, which need never be scanned
+    try:
+        from rsa_caption.pipeline.captioner import load
+    finally:
+        if is_first_import:
+            gc.freeze()
+        gc.enable()
+    return load(**arguments_for(load, {**arguments, "model": arguments["model"] or None}))

@@ -29,10 +29,10 @@ class Member:
 
     name: str  # as the user gave it
     path: Path
-    is_target: bool = True
+    text: str | None = None  # what the table says of it already, if it has a column for that
     columns: Columns = ()  # a table's other cells, which pass through
     cells: Columns = ()  # all of its row, for a template
-    text: str | None = None  # what the table says of it already, if it has a column for that
+    is_target: bool = True
     repeats: tuple["Member", ...] = ()  # later rows for the same image, with other cells
 
     @cached_property
@@ -139,12 +139,9 @@ def _from_table(file: ListFile, source: TableSource) -> Iterator[_Entry]:
         log.info(
             "%s is read as %s's table, with photos in %s", file.path, table.dialect.name, headings
         )
-    for row in table.rows():
-        for photo in row.photos if row.is_kept else []:
-            member = Member(
-                photo.name, photo.path, columns=row.others, cells=row.cells, text=photo.text
-            )
-            yield row.group, member
+    for each in table.listings():
+        if each.is_kept:
+            yield each.group, Member(each.name, each.path, each.text, each.others, each.cells)
 
 
 def _from_json(file: ListFile, source: TableSource) -> Iterator[_Entry]:

@@ -23,7 +23,6 @@ from rsa_caption.io.records import as_typed
 from rsa_caption.io.tables import (
     IMAGE_HEADINGS,
     Columns,
-    Header,
     caseless,
     heading_of,
     possible_headers,
@@ -67,22 +66,16 @@ class TableSource:
     cache_dir: Path | None = None
 
 
-class Photo(NamedTuple):
-    """A photo, as one cell names it."""
+class Listing(NamedTuple):
+    """A photo, as one cell of the table names it."""
 
     name: str
     path: Path
-    column: str  # the heading, as the table spells it
     text: str | None  # what the table says of it already, if it has a column for that
-
-
-class PhotoRow(NamedTuple):
-    """A row of the table."""
-
-    line: int  # where it starts
+    column: str  # the heading, as the table spells it
+    line: int  # where its row starts
     group: str
-    photos: list[Photo]  # column by column, in each cell's order
-    cells: Columns  # all that have a heading
+    cells: Columns  # all of its row that have a heading
     others: Columns  # those that name neither the group nor photos
     is_kept: bool  # by `where`
 
@@ -97,7 +90,7 @@ class PhotoColumn(NamedTuple):
 
 
 class _Condition(NamedTuple):
-    column: str
+    number: int  # of its column
     pattern: str
     is_negated: bool
 
@@ -142,14 +135,9 @@ class PhotoTable:
     def __init__(self, file: ListFile, source: TableSource) -> None:
         self.file = file
         self.source = source
-        self.header = _find_header(file, source)
+        numbers = self._find_header()
         self.reading = self.header.reading
         header = self.header.cells
-        self.dialect = dialect_of(header)
-        numbers = self._photo_numbers()
-        self._group = self._group_number()
-        conditions = map(_condition, source.where)
-        self._conditions = [(self._named("--where", each.column), each) for each in conditions]
         texts = [header[self._named("--text-column", name)] for name in source.text_columns]
         if len(texts) > len(numbers):
             raise InputError("give at most one --text-column for each --image-column")
@@ -169,8 +157,8 @@ class PhotoTable:
             for n in dict.fromkeys(numbers)
         ]
 
-    def rows(self) -> Iterator[PhotoRow]:
-        """Every row under the header, whether or not `where` keeps it."""
+    def listings(self) -> Iterator[Listing]:
+        """Every photo of every row, whether or not `where` keeps it."""
         header = self.header.cells
         paths = photo_paths(chain.from_iterable(self._names.values()), self.source)
         headed = [n for n, heading in enumerate(header) if heading]
@@ -182,22 +170,19 @@ class PhotoTable:
             is_kept = self._keeps(cells)
             if is_kept:
                 self._check_filled(cells, where)
-            photos = []
+            group = ONLY_GROUP if self._group is None else cells[self._group] or NO_GROUP
+            row = tuple((header[n], cells[n]) for n in headed)
+            others = tuple(pair for n, pair in zip(headed, row, strict=True) if n not in taken)
             for column, text_number in zip(self.columns, text_numbers, strict=True):
                 names = self._names[cells[column.number]]
-                texts: Sequence[str | None] = [None] * len(names)
-                if text_number is not None:
-                    texts = self.split_texts(cells[text_number], column, len(names))
-                    if len(texts) != len(names):
-                        texts = [cells[text_number]] * len(names)
-                for name, text in zip(names, texts, strict=True):
-                    photos.append(Photo(name, paths[name], column.heading, text))
-            group = ONLY_GROUP if self._group is None else cells[self._group] or NO_GROUP
-            if is_kept and photos:
-                group = groups.first_spelling(group, where)
-            pairs = {n: (header[n], cells[n]) for n in headed}
-            others = tuple(pair for n, pair in pairs.items() if n not in taken)
-            yield PhotoRow(line, group, photos, tuple(pairs.values()), others, is_kept)
+                cell = None if text_number is None else cells[text_number]
+                texts = [] if cell is None else self.split_texts(cell, column, len(names))
+                for n, name in enumerate(names):
+                    text = texts[n] if len(texts) == len(names) else cell
+                    group = groups.first_spelling(group, where) if is_kept else group
+                    yield Listing(
+                        name, paths[name], text, column.heading, line, group, row, others, is_kept
+                    )
 
     def split_texts(self, cell: str, column: PhotoColumn, photos: int) -> list[str]:
         """The texts of a cell for so many photos. If their number differs, none has a place."""
@@ -211,24 +196,57 @@ class PhotoTable:
                 texts = next(csv.reader([cell], delimiter=column.separator, strict=True))
         return [cell] if photos == 1 and len(texts) > 1 else texts
 
-    def _photo_numbers(self) -> list[int]:
-        if self.source.image_columns:
-            return [self._named("--image-column", name) for name in self.source.image_columns]
-        header = self.header.cells
-        if (usual := _usual_number(header, IMAGE_HEADINGS)) is not None:
-            return [usual]
-        return _numbers(header, self.dialect.photo_columns)
+    def _find_header(self) -> list[int]:
+        """Take the first row that has all the wanted columns, and give those of the photos.
 
-    def _group_number(self) -> int | None:
-        if self.source.group_column:
-            return self._named("--group-column", self.source.group_column)
-        usual = _usual_number(self.header.cells, GROUP_HEADINGS)
-        if usual is None and not self.source.image_columns:
-            return column_number(self.header.cells, self.dialect.group)
-        return usual
+        If there is no such row, the error says what the widest one lacks.
+        """
+        refusals = [(0, self._no_header())]
+        for header in possible_headers(self.file):
+            self.header = header
+            try:
+                return self._find_columns()
+            except InputError as error:
+                refusals.append((len(header.cells), error))
+        raise max(refusals, key=lambda refusal: refusal[0])[1]
+
+    def _find_columns(self) -> list[int]:
+        header, source = self.header.cells, self.source
+        headings = [heading_of(cell) for cell in header]
+        self.dialect = dialect_of(header)
+        photos = [self._named("--image-column", name) for name in source.image_columns]
+        self._group = column_number(headings, *GROUP_HEADINGS)
+        if source.group_column:
+            self._group = self._named("--group-column", source.group_column)
+        self._conditions = [self._condition(text) for text in source.where]
+        if photos:
+            return photos
+        if self._group is None:
+            self._group = column_number(header, self.dialect.group)
+        usual = column_number(headings, *IMAGE_HEADINGS)
+        if self.dialect is PLAIN and None in (usual, self._group):
+            raise self._no_header(": name your own with --image-column and --group-column")
+        return _numbers(header, self.dialect.photo_columns) if usual is None else [usual]
+
+    def _no_header(self, hint: str = "") -> InputError:
+        usual = ["image"] if self.source.group_column else ["group", "image"]
+        names = " and ".join(map(repr, self.source.image_columns[:1] or usual))
+        return InputError(f"{self.file.path} has no header row with the columns {names}{hint}")
 
     def _named(self, flag: str, name: str) -> int:
-        return _named_number(self.header.cells, flag, name, self.source)
+        number = column_number(self.header.cells, name)
+        if number is None:
+            has = ", ".join(filter(None, self.header.cells))
+            raise InputError(f"{flag}: {self.file.path} has no column {name!r}; it has {has:.500}")
+        return number
+
+    def _condition(self, text: str) -> _Condition:
+        column, equals, pattern = text.partition("=")
+        if not equals or not column.strip("! "):
+            raise InputError(f"--where takes COLUMN=PATTERN, such as 'sku=*-M-*', not {text!r}")
+        number = self._named("--where", column.removesuffix("!").strip())
+        literal_brackets = caseless(pattern.strip()).replace("[", "[[]")
+        return _Condition(number, literal_brackets, column.endswith("!"))
 
     def _inherit(self) -> None:
         """Fill a row's empty cells from the row of its product, which may come later."""
@@ -269,9 +287,9 @@ class PhotoTable:
     def _keeps(self, cells: list[str]) -> bool:
         """Whether a row passes --where: it matches a pattern of each column, and no negated one."""
         matched: dict[int, bool] = {}
-        for number, condition in self._conditions:
-            matches = fnmatchcase(caseless(cells[number]), condition.pattern)
-            if not condition.is_negated:
+        for number, pattern, is_negated in self._conditions:
+            matches = fnmatchcase(caseless(cells[number]), pattern)
+            if not is_negated:
                 matched[number] = matched.get(number, False) or matches
             elif matches:
                 return False
@@ -302,10 +320,6 @@ class _GroupNames:
         return group
 
 
-def _usual_number(header: Sequence[str], headings: Sequence[str]) -> int | None:
-    return column_number([heading_of(cell) for cell in header], *headings)
-
-
 def _as_key(cell: str) -> str:
     """A column of ids with gaps may have been saved as decimals, as 9.0."""
     return cell.removesuffix(".0")
@@ -317,48 +331,9 @@ def _numbers(header: Sequence[str], names: Iterable[str]) -> list[int]:
     return [number for number in numbers if number is not None]
 
 
-def _named_number(header: Sequence[str], flag: str, name: str, source: TableSource) -> int:
-    number = column_number(header, name)
-    if number is None:
-        listed = ", ".join(heading for heading in header if heading)
-        raise InputError(f"{flag}: {source.path} has no column {name!r}; it has {listed:.500}")
-    return number
-
-
 def _local_path(name: str, source: TableSource) -> Path:
     if source.image_root is None:
         return local_path(name, source.path.parent)
     under_root = local_path(name.lstrip("/\\"), source.image_root)
     is_full_path = Path(name).is_absolute() and os.path.lexists(name)
     return Path(name) if is_full_path and not image_exists(under_root) else under_root
-
-
-def _find_header(file: ListFile, source: TableSource) -> Header:
-    """Find the first row that has all the wanted columns, or say which column is missing."""
-    named = [("--image-column", name) for name in source.image_columns]
-    named += [("--group-column", source.group_column)] if source.group_column else []
-    named += [("--where", _condition(each).column) for each in source.where]
-    usual: list[Sequence[str]] = [] if source.image_columns else [IMAGE_HEADINGS]
-    if usual and not source.group_column:
-        usual.insert(0, GROUP_HEADINGS)
-
-    widest: list[str] = []
-    for row in possible_headers(file):
-        wanted: list[Sequence[str]] = [[name] for _, name in named]
-        wanted += usual if dialect_of(row.cells) is PLAIN else []
-        if all(column_number(row.cells, *names) is not None for names in wanted):
-            return row
-        widest = max(widest, row.cells, key=len)
-    for flag, name in named if widest else []:
-        _named_number(widest, flag, name, source)
-    names = " and ".join(repr(each[0]) for each in usual or [source.image_columns])
-    hint = ": name your own with --image-column and --group-column" if widest else ""
-    raise InputError(f"{file.path} has no header row with the columns {names}{hint}")
-
-
-def _condition(text: str) -> _Condition:
-    column, equals, pattern = text.partition("=")
-    if not equals or not column.strip("! "):
-        raise InputError(f"--where takes COLUMN=PATTERN, such as 'sku=*-M-*', not {text!r}")
-    literal_brackets = caseless(pattern.strip()).replace("[", "[[]")
-    return _Condition(column.removesuffix("!").strip(), literal_brackets, column.endswith("!"))

@@ -150,16 +150,15 @@ class Texts:
         positions: dict[object, int] = {}  # table rows with the same cells share a row of ours
         blanks: list[Row] = []
         cells = defaultdict(list)
-        for row in sorted(table.rows(), key=lambda row: not row.is_kept):
-            templates = templates or self._output.last_run.templates(row.cells)
-            for photo in row.photos:
-                member = Member(photo.name, photo.path, columns=row.others, cells=row.cells)
-                place = place_of(member.identity, folder)
-                listing = (place, row.group, row.others)
-                if listing not in positions and (row.is_kept or known & {place, photo.name}):
-                    positions[listing] = len(blanks)
-                    blanks.append(blank_row(member, row.group, place, templates))
-                cells[row.line, photo.column].append(positions.get(listing, -1))
+        for each in sorted(table.listings(), key=lambda each: not each.is_kept):
+            templates = templates or self._output.last_run.templates(each.cells)
+            member = Member(each.name, each.path, columns=each.others, cells=each.cells)
+            place = place_of(member.identity, folder)
+            listing = (place, each.group, each.others)
+            if listing not in positions and (each.is_kept or known & {place, each.name}):
+                positions[listing] = len(blanks)
+                blanks.append(blank_row(member, each.group, place, templates))
+            cells[each.line, each.column].append(positions.get(listing, -1))
         return cells, with_picture_keys(blanks, self._output.store, folder)
 
 
