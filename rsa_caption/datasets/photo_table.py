@@ -321,8 +321,8 @@ class _GroupNames:
 
 
 def _as_key(cell: str) -> str:
-    """A column of ids with gaps may have been saved as decimals, as 9.0."""
-    return cell.removesuffix(".0")
+    """A key may be typed in any case, and a column of ids with gaps saved as decimals, as 9.0."""
+    return caseless(cell).removesuffix(".0")
 
 
 def _numbers(header: Sequence[str], names: Iterable[str]) -> list[int]:

@@ -158,3 +158,10 @@ def test_magento_reads_any_text_whole(text, separator):
     spelt = magento.spelt(text, separator)
     assert (separator in spelt, len(spelt)) == (False, min(len(text), 255))
     assert magento.spelt(spelt, separator) == spelt
+
+
+def test_a_row_finds_its_product_in_any_letter_case(tmp_path):
+    path = tmp_path / "shop.csv"
+    path.write_text("Handle,Type,Image Src\nOxford,Shirts,a.jpg\noxford,,b.jpg\n")
+    (group,) = groups_of(TableSource(path))
+    assert (group.id, [member.name for member in group.members]) == ("Shirts", ["a.jpg", "b.jpg"])
