@@ -97,6 +97,13 @@ def has_int8(device: torch.device) -> bool:
     return device.type == "cpu" and _cpu_has("avx512_vnni") and hasattr(torch, "_int_mm")
 
 
+def has_onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether the device is an x86 processor, on which oneDNN has fast products for this type."""
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    has_type = dtype in (torch.float32, torch.bfloat16)
+    return device.type == "cpu" and is_x86 and has_type and torch.backends.mkldnn.is_available()
+
+
 def has_amx() -> bool:
     """Whether the processor has Intel's matrix units."""
     return _cpu_has("amx_tile")

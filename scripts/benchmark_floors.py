@@ -25,10 +25,10 @@ from rsa_caption.decoding.search import Search
 from rsa_caption.decoding.trials import Trial, batch_trials, rows_at_once
 from rsa_caption.devices import mixed_precision
 from rsa_caption.features.encode import encode_images
-from rsa_caption.features.packing import PackedLinear
 from rsa_caption.options import Options
 from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
+from rsa_caption.speakers.pretrained.loading import load_adapter
 from rsa_caption.speakers.vocabulary import SPECIALS
 from rsa_caption.training.config import TrainingConfig
 from rsa_caption.training.corpus import Split
@@ -68,11 +68,12 @@ def floors(subject: Subject) -> Iterator[Comparison]:
     if subject.is_lstm:
         captioners["search, exact"] = subject.load(exact=True)
     features = subject.features(subject.searched)
+    step_weights = _step_weights(subject)
     trials = in_groups(subject.searched, GROUP)
     for name, captioner in captioners.items():
         ours, floor = watch(
             subject.search(captioner, subject.searched, captioner.options),
-            unshared_products(captioner.speaker, features, trials, captioner.options),
+            unshared_products(captioner.speaker, step_weights, features, trials, captioner.options),
         )
         yield Comparison(name, "bare products, unshared", ours, floor)
 
@@ -93,7 +94,11 @@ class _Counting(Search):
 
 @torch.no_grad()
 def unshared_products(
-    speaker: Any, features: Tensor, trials: Sequence[Trial], options: Options
+    speaker: Any,
+    step_weights: Sequence[Tensor],
+    features: Tensor,
+    trials: Sequence[Trial],
+    options: Options,
 ) -> Work:
     """The matrix products alone of a search with a row for each living (target, beam, image)."""
     guards = Guards(speaker.vocabulary, options, features.device)
@@ -104,7 +109,7 @@ def unshared_products(
         search.steps = steps
         search.run()
 
-    weights = [weight.detach().T for weight in _step_weights(speaker)]  # [input, output]
+    weights = [weight.detach().T for weight in step_weights]  # [input, output]
     # One buffer of each width, so that the timed part allocates nothing.
     inputs = {w.size(0): w.new_empty(max(steps), w.size(0)).normal_() for w in weights}
     outputs = {w.size(1): w.new_empty(max(steps), w.size(1)) for w in weights}
@@ -121,7 +126,8 @@ def unshared_products(
 def bare_encoder(speaker: Any, count: int) -> Work:
     """The encoder's network alone, in its own precision, on pixels that are ready."""
     if isinstance(speaker, LSTMSpeaker):
-        return forward_passes(speaker.encoder.network, speaker.encoder.spec.size, count)
+        encoder = speaker.encoder
+        return forward_passes(encoder.network, encoder.spec.size, count, encoder.device)
     inputs = speaker.adapter.inputs(speaker.encoder.shrink(Image.new("RGB", (1, 1))))
     return lambda: [speaker.adapter.encode(inputs) for _ in range(count)]
 
@@ -140,14 +146,14 @@ def bare_lstm(lstm: nn.LSTM, captions: int, length: int, dtype: torch.dtype | No
     return run
 
 
-def _step_weights(speaker: Any) -> list[Tensor]:
+def _step_weights(subject: Subject) -> list[Tensor]:
     """The matrices [output, input] that one step multiplies each row by."""
-    if isinstance(speaker, LSTMSpeaker):
+    if subject.is_lstm:
         names = ("lstm.weight_hh_l0", "readout.weight", "embed.weight")
-        return [speaker.decoder.get_parameter(name) for name in names]
-    layers = [*speaker.adapter.decoder.modules(), speaker.head]
+        return [subject.speaker.decoder.get_parameter(name) for name in names]
+    adapter = load_adapter(subject.model, subject.watch.device, exact=False)
+    layers = [*adapter.decoder.modules(), adapter.language_model.get_output_embeddings()]
     linear = [layer.weight for layer in layers if isinstance(layer, nn.Linear)]
-    linear += [layer.unpacked() for layer in layers if isinstance(layer, PackedLinear)]
     # GPT-2's linear layers are of a class that stores its weight transposed.
     transposed = [layer.weight.T for layer in layers if type(layer).__name__ == "Conv1D"]
     return transposed + linear
@@ -156,12 +162,10 @@ def _step_weights(speaker: Any) -> list[Tensor]:
 def _weights(subject: Subject) -> list[Tensor]:
     speaker = subject.speaker
     if subject.is_lstm:
-        networks = [speaker.decoder, speaker.encoder.network]
+        networks = [speaker.decoder, speaker.encoder.trainable_network()]
     else:
-        networks = [speaker.adapter.model, speaker.head]
-    layers = [layer for network in networks for layer in network.modules()]
-    packed = [layer.unpacked() for layer in layers if isinstance(layer, PackedLinear)]
-    return [*packed, *(weight for network in networks for weight in network.parameters())]
+        networks = [load_adapter(subject.model, subject.watch.device, exact=False).model]
+    return [weight for network in networks for weight in network.parameters()]
 
 
 def _training(subject: Subject) -> tuple[Work, Work]:

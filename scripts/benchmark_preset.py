@@ -1,16 +1,23 @@
 """A preset's time beside greedy `generate` with the same model, start-up aside.
 
-Both read the same photos from disk, in groups of six. Run it on an otherwise idle machine.
+Both read the same photos from disk, a group at a time. Run it on an otherwise idle machine.
 """
 
+import base64
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.request import Request, urlopen
 
 import torch
 import typer
+from PIL.Image import Image
 
 from rsa_caption import load
-from rsa_caption.benchmark.timing import Stopwatch
+from rsa_caption.benchmark.timing import Stopwatch, Work
 from rsa_caption.cli.common import Device
 from rsa_caption.collection.records import caption_photos
 from rsa_caption.datasets.groups import read_groups
@@ -26,32 +33,62 @@ def main(
     groups: Annotated[Path, typer.Argument(help="A groups file, such as measure_truth.py's.")],
     count: Annotated[int, typer.Option(help="Groups to caption.")] = 4,
     preset: str = "alt-text",
+    server: Annotated[str | None, typer.Option(help="llama.cpp's, to time as well.")] = None,
     repeats: int = 1,
     device: Device = "auto",
 ) -> None:
-    """Print the seconds that each takes for a photo, and their ratio."""
+    """Print the seconds that each takes for a photo, and the preset's ratio to each."""
     chosen = read_groups(groups)[:count]
-    pipeline = load(preset=preset, device=device).configured()  # with no cache
+    pipeline = load(preset=preset, device=device).configured()  # with no cache on disk
     speaker: Any = pipeline.speaker
     adapter = load_adapter(model_of(preset), choose_device(device), exact=False)
 
+    def pictures() -> list[list[Image]]:
+        return [[adapter.shrink(load_picture(m.path)) for m in group.members] for group in chosen]
+
     def ours() -> None:
-        speaker.prefills.clear()
+        speaker.forget()
+        pipeline.stages.checker.forget()
         caption_photos(pipeline, chosen, requests={})
 
     def generate() -> None:
-        for group in chosen:
-            pictures = [speaker.encoder.shrink(load_picture(each.path)) for each in group.members]
-            inputs = [adapter.inputs(picture) for picture in pictures]
+        for group in pictures():
+            inputs = [adapter.inputs(picture) for picture in group]
             batch = {name: torch.cat([each[name] for each in inputs]) for name in inputs[0]}
             adapter.model.generate(**batch, max_new_tokens=TOKENS, do_sample=False)
 
+    def served(address: str) -> None:
+        for group in pictures():
+            with ThreadPoolExecutor(len(group)) as pool:
+                list(pool.map(partial(ask, address, adapter.prompt), group))
+
+    works: dict[str, Work] = {preset: ours, "generate": generate}
+    if server:
+        works["the server"] = partial(served, server)
     speaker.encode([load_picture(chosen[0].members[0].path)])  # warms up
-    our_cost, their_cost = Stopwatch(choose_device(device), repeats)(ours, generate)
+    costs = Stopwatch(choose_device(device), repeats)(*works.values())
     photos = sum(len(group.members) for group in chosen)
-    print(f"{preset}: {our_cost.seconds / photos:.2f} s a photo, {our_cost.peak / 1e9:.1f} GB")
-    print(f"generate: {their_cost.seconds / photos:.2f} s a photo")
-    print(f"ratio: {our_cost.seconds / their_cost.seconds:.2f}, on {photos} photos")
+    for name, cost in zip(works, costs, strict=True):
+        ratio = costs[0].seconds / cost.seconds
+        print(f"{name}: {cost.seconds / photos:.2f} s a photo, of {photos}; ratio {ratio:.2f}")
+
+
+def ask(server: str, prompt: str, picture: Image) -> None:
+    """Have the server write one greedy caption, with nothing kept from an earlier turn."""
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=95)
+    url = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+    content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": prompt}]
+    body = {
+        "messages": [{"role": "user", "content": content}],
+        "max_tokens": TOKENS,
+        "temperature": 0,
+        "cache_prompt": False,
+    }
+    headers = {"Content-Type": "application/json"}
+    request = Request(f"{server}/chat/completions", json.dumps(body).encode(), headers)
+    with urlopen(request) as reply:
+        reply.read()
 
 
 if __name__ == "__main__":

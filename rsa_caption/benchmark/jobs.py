@@ -39,12 +39,15 @@ def _lstm_jobs(subject: Subject) -> Iterator[Comparison]:
     watch = subject.watch
     count = len(subject.photos)
 
-    whole, whole_exact, resnet = watch(
+    encoder = subject.speaker.encoder
+    whole, whole_exact, bare, resnet = watch(
         partial(subject.caption, captioner),
         partial(subject.caption, exact),
-        forward_passes(timm.create_model("resnet50").to(watch.device).eval(), 224, count),
+        forward_passes(encoder.trainable_network(), encoder.spec.size, count, watch.device),
+        forward_passes(timm.create_model("resnet50"), 224, count, watch.device),
     )
-    yield Comparison(f"{count} photos, disk to captions", "a float32 ResNet-50", whole, resnet)
+    yield Comparison(f"{count} photos, disk to captions", "its encoder in float32", whole, bare)
+    yield Comparison("the same", "a float32 ResNet-50", whole, resnet)
     yield Comparison("the same, exact", "a float32 ResNet-50", whole_exact, resnet)
 
     count = subject.searched
@@ -77,8 +80,9 @@ def growth(subject: Subject) -> Iterator[Comparison]:
         yield Comparison(f"{photos} photos, disk to captions", "a tenth of them", whole, tenth)
 
 
-def forward_passes(network: torch.nn.Module, side: int, count: int) -> Work:
+def forward_passes(network: torch.nn.Module, side: int, count: int, device: torch.device) -> Work:
     """The network alone, over `count` random pictures of `side` pixels square."""
+    network.to(device).eval()
     pixels = next(network.parameters()).new_empty(BATCH, 3, side, side).normal_()
 
     def run() -> None:
@@ -90,7 +94,7 @@ def forward_passes(network: torch.nn.Module, side: int, count: int) -> Work:
 
 def _from_photos(subject: Subject) -> None:
     """Encoding, prefill and the search: the work that `generate` does, with a listener."""
-    subject.speaker.prefills.clear()
+    subject.speaker.forget()
     features = subject.captioner.encode(subject.photos)
     decode_trials(subject.speaker, features, in_groups(GROUP, GROUP), subject.captioner.options)
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from rsa_caption.benchmark.subject import GROUP, Subject
-from rsa_caption.benchmark.timing import Comparison
+from rsa_caption.benchmark.timing import Comparison, Work
 
 COMMAND = ("-m", "rsa_caption")
 REFUSED = 2  # the exit status
@@ -22,13 +22,15 @@ def start(subject: Subject) -> Iterator[Comparison]:
         table = folder / "groups.csv"
         table.write_text("colour,size\nred,small\n", encoding="utf-8")
         run = partial(_python, *COMMAND)
-        works = {
-            f"{GROUP} new photos": partial(_caption_new_photos, subject, folder),
+        works: dict[str, Work] = {
+            f"{GROUP} new photos": lambda: _caption(subject, tempfile.mkdtemp(dir=folder)),
+            f"{GROUP} cached photos": partial(_caption, subject, name),
             "--help": partial(run, "--help"),
             "a wrong flag": partial(run, "caption", "--wrong", status=REFUSED),
             "a missing file": partial(run, "caption", folder / "no.jpg", status=SOME_FAILED),
             "a bad header": partial(run, "caption", "--groups", table, status=REFUSED),
         }
+        _caption(subject, name)  # fills the cache
         floor, *costs = subject.watch(partial(_python, "-c", "import torch"), *works.values())
     for work, cost in zip(works, costs, strict=True):
         yield Comparison(
@@ -36,10 +38,10 @@ def start(subject: Subject) -> Iterator[Comparison]:
         )
 
 
-def _caption_new_photos(subject: Subject, folder: Path) -> None:
+def _caption(subject: Subject, cache_dir: str) -> None:
     flags = ["--model", subject.model, "--device", str(subject.watch.device)]
     flags += ["--encoder", subject.encoder] if subject.encoder else []
-    flags += ["--cache-dir", tempfile.mkdtemp(dir=folder)]
+    flags += ["--cache-dir", cache_dir]
     _python(*COMMAND, "caption", *subject.photos[:GROUP], *flags)
 
 

@@ -93,7 +93,7 @@ class Subject:
     def caption(self, captioner: Captioner) -> list[Record]:
         """All that the command does once it has loaded, with an empty cache."""
         if not self.is_lstm:
-            self.speaker.prefills.clear()
+            self.speaker.forget()
         pipeline = captioner.configured()
         group = group_of_inputs(list(map(str, self.photos)))
         with tempfile.TemporaryDirectory() as folder:

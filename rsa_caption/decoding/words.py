@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rsa_caption.decoding.likelihood import symbol_likelihoods
 from rsa_caption.rsa import word_truth
-from rsa_caption.speakers.abilities import evidence_of, lexicon_of
+from rsa_caption.speakers.abilities import evidence_of, lexicon_of, recalled
 from rsa_caption.speakers.protocol import Speaker
 
 
@@ -35,11 +35,9 @@ def weigh_words(
     lexicon = lexicon_of(speaker)
     vocabulary = speaker.vocabulary
     evidence = evidence_of(speaker, features[list(images)]).cpu()
-    likelihoods = symbol_likelihoods(
-        speaker, features, [[n] for n in images], captions, with_end=False
-    )
+    likelihoods = _likelihoods(speaker, features, images, captions)
     weighed = []
-    for caption, its_evidence, (symbol_s0,) in zip(captions, evidence, likelihoods, strict=True):
+    for caption, its_evidence, symbol_s0 in zip(captions, evidence, likelihoods, strict=True):
         symbols = torch.tensor(vocabulary.encode(caption), dtype=torch.long)
         starts = vocabulary.starts_a_word[symbols]
         cuts = [position for position in starts.nonzero().flatten().tolist() if position]
@@ -51,3 +49,17 @@ def weigh_words(
         truths = word_truth(signs, s0, lexicon.s0_weight)
         weighed.append(list(map(Word, texts, s0.tolist(), signs.tolist(), truths.tolist())))
     return weighed
+
+
+def _likelihoods(
+    speaker: Speaker[Any], features: Tensor, images: Sequence[int], captions: Sequence[str]
+) -> list[Tensor]:
+    """The log S0 of each caption's symbols. The speaker runs only for those it cannot recall."""
+    known = [
+        recalled(speaker, features[image], speaker.vocabulary.encode(caption))
+        for image, caption in zip(images, captions, strict=True)
+    ]
+    new = [n for n, each in enumerate(known) if each is None]
+    its_images, texts = [[images[n]] for n in new], [captions[n] for n in new]
+    computed = iter(symbol_likelihoods(speaker, features, its_images, texts, with_end=False))
+    return [next(computed)[0] if each is None else each for each in known]

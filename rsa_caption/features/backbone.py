@@ -22,8 +22,8 @@ class Backbone(ABC):
     def build(self, weights: dict[str, Tensor], size: int) -> Any:
         """The network for pictures of `size` pixels. Raises KeyError if a weight is missing."""
 
-    def speed_up(self, network: Any, dtype: torch.dtype) -> None:  # noqa: B027, most need nothing
-        """Prepare a network that is to run on the CPU, in this type."""
+    def speed_up(self, network: Any, dtype: torch.dtype, int8: bool) -> None:  # noqa: B027
+        """Prepare a network that is to run on the CPU, in this type. Most need nothing."""
 
     @abstractmethod
     def pool(self, network: Any, pixels: Tensor, stages: int) -> list[Tensor]:

@@ -5,6 +5,7 @@ with it, takes longer than captioning ten photos. The tests hold it to transform
 """
 
 from collections import OrderedDict
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -42,8 +43,9 @@ class CLIP(Backbone):
         network.load_state_dict(state, assign=True)
         return network
 
-    def speed_up(self, network: nn.Module, dtype: torch.dtype) -> None:
-        pack_linear_layers(network, dtype)
+    def speed_up(self, network: Any, dtype: torch.dtype, int8: bool) -> None:
+        pack_linear_layers(network.resblocks, dtype, int8)
+        pack_linear_layers(network, dtype, int8=False)  # integers would lose a patch's fine detail
 
     def pool(self, network: nn.Module, pixels: Tensor, stages: int) -> list[Tensor]:
         """The mean patch token, which describes the scene, then the class token for its subject."""
@@ -69,8 +71,11 @@ class ImageTransformer(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         grid = pixels.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH)
         patches = grid.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)  # [image, patch, value]
+        # One image at a time, since a product's last digit may vary with the size of its batch,
+        # and rounding to integers would magnify that.
+        embedded = torch.stack([self.conv1(each) for each in patches])
         class_token = self.class_embedding.expand(len(pixels), 1, WIDTH)
-        tokens = torch.cat([class_token, self.conv1(patches)], dim=1) + self.positional_embedding
+        tokens = torch.cat([class_token, embedded], dim=1) + self.positional_embedding
         final: Tensor = self.ln_post(self.resblocks(self.ln_pre(tokens)))
         return final
 

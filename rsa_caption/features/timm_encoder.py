@@ -17,12 +17,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from rsa_caption.devices import send, working_dtype
+from rsa_caption.devices import has_onednn, send, working_dtype
 from rsa_caption.digests import tensors_digest
 from rsa_caption.errors import InputError
 from rsa_caption.features import clip
 from rsa_caption.features.backbone import Backbone
 from rsa_caption.features.colours import colour_features
+from rsa_caption.features.packing import precision_of
 from rsa_caption.features.precision import convolution_precision
 
 SHA256 = re.compile("[0-9a-f]{64}")
@@ -66,7 +67,8 @@ class EncoderSpec:
 class TimmEncoder:
     """A backbone's network, from the Hugging Face hub or from `folder`, loaded on first use.
 
-    `tuned_weights` are those that fine-tuning changed. They replace the file's.
+    `tuned_weights` are those that fine-tuning changed. They replace the file's. `allow_int8`
+    lets the network use 8-bit integers on a processor that has no bfloat16.
     """
 
     def __init__(
@@ -76,6 +78,7 @@ class TimmEncoder:
         folder: Path | None = None,
         exact: bool = True,
         tuned_weights: Mapping[str, Tensor] | None = None,
+        allow_int8: bool = False,
     ) -> None:
         self.spec = spec
         self.device = device
@@ -83,6 +86,8 @@ class TimmEncoder:
         self._exact = exact
         self._tuned_weights = dict(tuned_weights or {})
         self.dtype = working_dtype(device, exact)
+        is_slow = self.dtype == torch.float32 and has_onednn(device, self.dtype)
+        self.int8 = allow_int8 and is_slow and spec.name == clip.NAME
         self.read_size = None if exact else 2 * spec.size
 
     @cached_property
@@ -97,7 +102,7 @@ class TimmEncoder:
             )
         if self._tuned_weights:
             digest += tensors_digest(self._tuned_weights)
-        parts = astuple(self.spec), digest, self.dtype, self.read_size
+        parts = astuple(self.spec), digest, precision_of(self.dtype, self.int8), self.read_size
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def shrink(self, picture: Image.Image) -> Image.Image:
@@ -156,7 +161,7 @@ class TimmEncoder:
     def network(self) -> Any:
         network = self.trainable_network()
         if self.device.type == "cpu":
-            self._backbone.speed_up(network, self.dtype)
+            self._backbone.speed_up(network, self.dtype, self.int8)
         return network.eval().to(self.device, self.dtype, memory_format=torch.channels_last)
 
 

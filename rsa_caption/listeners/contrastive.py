@@ -13,11 +13,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from tqdm import tqdm
 
-from rsa_caption.devices import needing_memory, working_dtype
+from rsa_caption.devices import has_onednn, needing_memory, working_dtype
 from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
 from rsa_caption.features.cache import FeatureCache
 from rsa_caption.features.encode import encode_all
+from rsa_caption.features.packing import pack_linear_layers, precision_of
 from rsa_caption.features.precision import convolution_precision
 from rsa_caption.images.pictures import ImageLike
 from rsa_caption.speakers.hub import ModelFiles
@@ -31,18 +32,26 @@ class ContrastiveListener:
     """Scores a caption by the scaled cosine of its embedding and the image's. Both are cached."""
 
     def __init__(
-        self, name: str, device: torch.device, cache_dir: Path | None, exact: bool = True
+        self, name: str, device: torch.device, cache_dir: Path | None, exact: bool, allow_int8: bool
     ) -> None:
         self.device = device
         self._cache_dir = cache_dir
         self._exact = exact
-        self._model, self._processor = _load(name)
-        self.digest = weights_digest(self._model)
+        files = ModelFiles(name)
+        self._processor = _processor_of(files)
+        # A weight takes memory only once it is read, and few rows of the large table of tokens
+        # ever are. The digest reads them all, so it gets a copy that is then dropped.
+        self.digest = weights_digest(files.network("AutoModel", torch.float32))
+        self._model = files.network("AutoModel", torch.float32)
+        self._is_siglip = files.config.model_type.startswith("siglip")
         self._scale = self._model.logit_scale.exp().item()
         bias = getattr(self._model, "logit_bias", None)
         self.bias: float | None = None if bias is None else bias.item()
         self._dtype = working_dtype(device, exact)
-        self.precision = str(self._dtype).removeprefix("torch.")
+        int8 = allow_int8 and has_onednn(device, self._dtype) and self._is_siglip
+        self.precision = precision_of(self._dtype, int8)
+        if int8:  # the image encoder would lose three times as much, and runs once for a photo
+            pack_linear_layers(self._model.text_model, self._dtype, int8)
         with needing_memory(f"the listener {name}", advice="use a smaller one, or --device cpu"):
             self._model.to(device, self._dtype)
         preparation = self._processor.image_processor.to_json_string() + self.precision
@@ -50,8 +59,6 @@ class ContrastiveListener:
         self._texts = FeatureCache(cache_dir, f"{self.signature}-text")
         self._recent = LRUCache[str, Tensor](RECENT_TEXTS)
         self.read_size: int | None = None
-        # SigLIP learnt from lower-case text, and the tokenizer of SigLIP 2 does not see to that.
-        self._lower_case = self._model.config.model_type.startswith("siglip")
 
     def encode(self, images: Sequence[ImageLike]) -> Tensor:
         return encode_all(self, images, self._cache_dir, progress=True)
@@ -77,7 +84,8 @@ class ContrastiveListener:
     def score(
         self, features: Tensor, images: Sequence[Sequence[int]], captions: Sequence[str]
     ) -> list[Tensor]:
-        if self._lower_case:
+        # SigLIP learnt from lower-case text, and the tokenizer of SigLIP 2 does not see to that.
+        if self._is_siglip:
             captions = [caption.lower() for caption in captions]
         embedding = self._embed(captions)
         features = features.cpu()
@@ -85,6 +93,10 @@ class ContrastiveListener:
             self._scale * (features[list(its_images)] * embedding[caption]).sum(dim=-1)
             for its_images, caption in zip(images, captions, strict=True)
         ]
+
+    def forget(self) -> None:
+        """Drop the texts that are in memory, so that a benchmark's next turn starts cold."""
+        self._recent.clear()
 
     def _embed(self, captions: Sequence[str]) -> dict[str, Tensor]:
         keys = {c: hashlib.sha256(c.encode(errors="replace")).hexdigest() for c in captions}
@@ -111,12 +123,11 @@ class ContrastiveListener:
         return found
 
 
-def _load(name: str) -> tuple[Any, Any]:
-    """The model and its processor. Any other kind is refused before its weights are fetched."""
-    files = ModelFiles(name)
+def _processor_of(files: ModelFiles) -> Any:
+    """A CLIP-like model's processor. Any other kind is refused before its weights are fetched."""
     skeleton = files.skeleton("AutoModel")
     if not all(hasattr(skeleton, part) for part in ("get_text_features", "logit_scale")):
-        raise InputError(f"the listener {name!r} is not a CLIP-like model of text and images")
+        raise InputError(f"the listener {files.name!r} is not a CLIP-like model of text and images")
     processor = files.load("AutoProcessor")
     files.check_processor(processor)
-    return files.network("AutoModel", torch.float32), processor
+    return processor

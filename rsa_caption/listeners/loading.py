@@ -17,8 +17,12 @@ def load_listener(
     encoder: Path | None,
     cache_dir: Path | None,
     exact: bool = False,
+    allow_int8: bool = False,
 ) -> Listener:
-    """Any model that can speak, or a CLIP-like one by hub id, folder or the alias "siglip"."""
+    """Any model that can speak, or a CLIP-like one by hub id, folder or the alias "siglip".
+
+    `allow_int8` is for a checker or a guide, which reads many candidates. A judge does without.
+    """
     if is_pretrained(name):
         from rsa_caption.speakers.hub import ModelFiles  # slow to import
 
@@ -28,7 +32,7 @@ def load_listener(
         from rsa_caption.speakers.pretrained.parts import writes_captions
 
         if not writes_captions(config):
-            return ContrastiveListener(name, device, cache_dir, exact)
+            return ContrastiveListener(name, device, cache_dir, exact, allow_int8)
     speaker, _ = load_model(name, device, encoder, exact)
     if isinstance(speaker, WholeSpeaker):
         speaker.refuse("listening")

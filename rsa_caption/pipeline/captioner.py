@@ -265,8 +265,10 @@ class Captioner:
             speaker = self.speaker
             placed = speaker if isinstance(speaker, WholeSpeaker) else encoder_of(speaker)
             folder = placed.folder if isinstance(placed, TimmEncoder) else None
-            loaded = load_listener(name, placed.device, folder, self.cache_dir, self.exact)
-            self._listeners[name] = loaded
+            allow_int8 = not self.exact
+            self._listeners[name] = load_listener(
+                name, placed.device, folder, self.cache_dir, self.exact, allow_int8
+            )
         return self._listeners[name]
 
 

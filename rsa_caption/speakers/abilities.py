@@ -58,6 +58,11 @@ def evidence_of(speaker: Speaker[Any], features: Tensor) -> Tensor:
     return lexicon.evidence(embeddings_of(speaker, features) if lexicon.reading else features)
 
 
+def recalled(speaker: Speaker[Any], features: Tensor, symbols: Sequence[int]) -> Tensor | None:
+    """`recall(features, symbols)`: their log S0 for one image, if a search left it behind."""
+    return speaker.recall(features, symbols) if hasattr(speaker, "recall") else None
+
+
 def encoder_of(speaker: AnySpeaker) -> Encoder:
     """The speaker's encoder. By default its `encode` method, with no cache."""
     return speaker.encoder if isinstance(speaker, WholeSpeaker | Loaded) else _EncodeMethod(speaker)

@@ -12,6 +12,7 @@ from torch import Tensor
 from rsa_caption.devices import has_int8
 from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
+from rsa_caption.features.packing import precision_of
 from rsa_caption.features.timm_encoder import TimmEncoder
 from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.lexicon import ROUGH
@@ -35,10 +36,12 @@ class LSTMSpeaker:
         self._compiled = compiled
         self._familiarity = checkpoint.familiarity
         self._tuned = checkpoint.tuned_weights
-        self.encoder = TimmEncoder(checkpoint.encoder, device, encoder_folder, exact, self._tuned)
+        self.encoder = TimmEncoder(
+            checkpoint.encoder, device, encoder_folder, exact, self._tuned, allow_int8=not exact
+        )
         self.decoder = checkpoint.decoder.to(device).eval()
         self.settings: dict[str, str] = {}
-        self.precision = str(self.encoder.dtype).removeprefix("torch.")
+        self.precision = precision_of(self.encoder.dtype, self.encoder.int8)
         with torch.no_grad():
             self._symbol_gates = self.decoder.symbol_gates()
 

@@ -108,7 +108,8 @@ def test_by_default_only_what_a_user_waits_for_is_timed(cli, trained, monkeypatc
     result = cli("benchmark", "--model", trained["word"], "--random", "--count", 10, "--repeats", 1)
     assert (result.status, result.err) == (0, "")
     against = [line.against for line in table(result.out)]
-    assert against.count("import torch") == 5
+    assert against.count("import torch") == 6
+    assert "its encoder in float32" in against
     assert "a float32 ResNet-50" in against
     assert "bare" not in result.out
 

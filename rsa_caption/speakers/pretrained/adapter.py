@@ -64,8 +64,8 @@ class Adapter(ABC):
         """Embeddings [image, feature], from features [image, token, feature]."""
         return features.mean(dim=1, dtype=torch.float32)
 
-    def speed_up(self) -> None:  # noqa: B027, most need nothing
-        """Put faster parts in the model. It cannot be saved or moved afterwards."""
+    def speed_up(self, dtype: torch.dtype, int8: bool) -> None:  # noqa: B027, most need nothing
+        """Put faster parts in the model, for `dtype`. It cannot be saved or moved afterwards."""
 
     @abstractmethod
     def inputs(self, picture: Image.Image) -> dict[str, Any]:

@@ -15,12 +15,12 @@ from rsa_caption.devices import has_amx
 NAME = "rsa_caption_by_head"
 
 
-def attend_by_head(encoder: Any) -> None:
+def attend_by_head(encoder: Any, dtype: torch.dtype) -> None:
     """Give a transformers vision encoder this attention, if it is faster there.
 
     The encoder must be given whole squares, since no padding is masked.
     """
-    if encoder.device.type == "cpu" and encoder.dtype == torch.bfloat16 and not has_amx():
+    if encoder.device.type == "cpu" and dtype == torch.bfloat16 and not has_amx():
         AttentionInterface.register(NAME, by_head)
         encoder.set_attn_implementation(NAME)
 

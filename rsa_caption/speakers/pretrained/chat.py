@@ -70,9 +70,9 @@ class Chat(DecoderOnly):
 class Idefics3(Chat):
     """The first SmolVLM is of this design. It is the one that people run on a CPU."""
 
-    def speed_up(self) -> None:
-        attend_by_head(self.model.base_model.vision_model)
-        pack_linear_layers(self.model)
+    def speed_up(self, dtype: torch.dtype, int8: bool) -> None:
+        attend_by_head(self.model.base_model.vision_model, dtype)
+        pack_linear_layers(self.model, dtype, int8)
 
     def _set_up_pictures(self, image_processor: Any) -> None:
         if image_processor.do_image_splitting:

@@ -17,16 +17,18 @@ class Family:
         adapter: Runs it a token at a time. With none, it writes whole captions.
         task: The default prompt of a model that has no chat template.
         english_only: It writes English, whatever it is asked.
+        takes_int8: Its captions have been measured with linear layers in 8-bit integers.
     """
 
     adapter: type[Adapter] | None
     task: str | None = None
     english_only: bool = False
+    takes_int8: bool = False
 
 
 FAMILIES = {
-    "idefics3": Family(Idefics3, english_only=True),
-    "smolvlm": Family(SmolVLM2, english_only=True),
+    "idefics3": Family(Idefics3, english_only=True, takes_int8=True),
+    "smolvlm": Family(SmolVLM2, english_only=True, takes_int8=True),
     "qwen2_vl": Family(Qwen2),
     "qwen2_5_vl": Family(Qwen2),
     "qwen3_vl": Family(Qwen3),

@@ -70,14 +70,15 @@ def load_speaker(
 ) -> PretrainedSpeaker | GeneratingSpeaker:
     """The model as a speaker: by tokens if that is exact, and otherwise by whole captions."""
     dtype = torch.float16 if float16 else working_dtype(device, exact)
-    parts = load_parts(name, device, dtype, prompt)
+    parts = load_parts(name, device, dtype, prompt, exact)
     try:
         with needing_memory(f"the model {name}", advice=SMALLER):
             by_tokens = _by_tokens(parts, exact)
-            by_tokens.speed_up()
+            by_tokens.speed_up(parts)
             return by_tokens
     except NotByTokens as error:
         reason = str(error)
+    parts.widen()
     speaker = GeneratingSpeaker(str(name), parts, exact)
     try:
         speaker.answer(Question(pictures=[trial_picture()], prompt=None, max_tokens=2))
@@ -89,7 +90,8 @@ def load_speaker(
 
 def load_adapter(name: str | Path, device: torch.device, exact: bool) -> Adapter:
     """The adapter of a model that runs by tokens. The model is whole, and so can `generate`."""
-    return _adapter(load_parts(name, device, working_dtype(device, exact), prompt=None))
+    dtype = working_dtype(device, exact)
+    return _adapter(load_parts(name, device, dtype, prompt=None, exact=True))
 
 
 def _adapter(parts: Parts) -> Adapter:
@@ -106,6 +108,7 @@ def _by_tokens(parts: Parts, exact: bool) -> PretrainedSpeaker:
         adapter = _adapter(parts)
         if _is_trusted(parts):
             return _speaker(adapter, parts, exact)
+        parts.widen()
         with convolution_precision(exact):
             generated = generated_by(adapter)
         if parts.model.dtype == torch.float16 and generated.log_s0.isnan().any():
@@ -124,7 +127,7 @@ def _by_tokens(parts: Parts, exact: bool) -> PretrainedSpeaker:
 
 def _speaker(adapter: Adapter, parts: Parts, exact: bool) -> PretrainedSpeaker:
     speaker_class = ChatSpeaker if isinstance(adapter, Chat) else PretrainedSpeaker
-    return speaker_class(adapter, exact, parts.family.english_only)
+    return speaker_class(adapter, parts, exact)
 
 
 def _is_trusted(parts: Parts) -> bool:

@@ -30,8 +30,8 @@ class OutputLayer:
     def put_back(self) -> None:
         self._give_the_model(self._linear, self._cap)
 
-    def speed_up(self) -> None:
-        self._linear = packed(self._linear)
+    def speed_up(self, dtype: torch.dtype, int8: bool) -> None:
+        self._linear = packed(self._linear, dtype, int8)
 
     @torch.no_grad()
     def log_s0(self, hidden: Tensor) -> Tensor:

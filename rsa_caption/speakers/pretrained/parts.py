@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
-from rsa_caption.devices import needing_memory
+from rsa_caption.devices import has_onednn, needing_memory
 from rsa_caption.errors import InputError
 from rsa_caption.prompts import ONE_SENTENCE
 from rsa_caption.speakers.downloads import first_line
@@ -31,12 +31,23 @@ SMALLER = "use a smaller model, or --device cpu"
 
 @dataclass(frozen=True)
 class Parts:
-    """A model as transformers gives it, with the user's own prompt if there is one."""
+    """A model as transformers gives it, with the user's own prompt if there is one.
+
+    It is to compute in `dtype`. If its linear layers are to be in `int8`, it waits for that in
+    bfloat16, which takes half the memory of float32.
+    """
 
     model: Any
     processor: Any
     family: Family
     prompt: str | None
+    dtype: torch.dtype
+    int8: bool
+
+    def widen(self) -> None:
+        """Put the weights that are left in `dtype`."""
+        if self.model.dtype != self.dtype:
+            self.model.to(self.dtype)
 
     @property
     def is_chat(self) -> bool:
@@ -44,7 +55,7 @@ class Parts:
 
 
 def load_parts(
-    name: str | Path, device: torch.device, dtype: torch.dtype, prompt: str | None
+    name: str | Path, device: torch.device, dtype: torch.dtype, prompt: str | None, exact: bool
 ) -> Parts:
     """The model on the device, or an error that says why it cannot write captions there."""
     files = ModelFiles(name)
@@ -61,9 +72,10 @@ def load_parts(
         _check_own_prompt(prompt, family, processor)
     _try_processor(files, family, processor, prompt or family.task)
     _check_size(files, device, dtype)
+    int8 = family.takes_int8 and not exact and has_onednn(device, dtype)
     with needing_memory(f"the model {name}", advice=SMALLER):
-        model = files.network(NETWORK, dtype).to(device)
-    return Parts(model, processor, family, prompt)
+        model = files.network(NETWORK, torch.bfloat16 if int8 else dtype).to(device)
+    return Parts(model, processor, family, prompt, dtype, int8)
 
 
 def writes_captions(config: Any) -> bool:

@@ -15,6 +15,7 @@ from torch.nn.functional import pad
 
 from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
+from rsa_caption.features.packing import precision_of
 from rsa_caption.features.precision import convolution_precision
 from rsa_caption.speakers.downloads import first_line
 from rsa_caption.speakers.pretrained.adapter import Adapter, Prefill
@@ -22,6 +23,7 @@ from rsa_caption.speakers.pretrained.chat import Chat
 from rsa_caption.speakers.pretrained.decoder_only import DecoderOnly
 from rsa_caption.speakers.pretrained.lexicon import PRETRAINED
 from rsa_caption.speakers.pretrained.output_layer import OutputLayer
+from rsa_caption.speakers.pretrained.parts import Parts
 from rsa_caption.speakers.pretrained.tokens import TokenVocabulary
 from rsa_caption.speakers.protocol import Batching
 from rsa_caption.speakers.scores import DeferredScores
@@ -29,6 +31,9 @@ from rsa_caption.speakers.scores import DeferredScores
 CPU_MEMORY = 1_200_000_000  # bytes for a batch's KV cache, and as many for stored prefills
 GPU_SHARE = 0.25  # of its free memory, for each of the two
 ANSWER_TOKENS = 32  # tokens allowed for in a row's size
+RECENT_STEPS = 10_000  # rows whose last hidden states are kept, for `recall`
+
+Said = tuple[bytes | int, ...]  # a prompt's key, and then the tokens that were fed
 
 
 class TransformerState(NamedTuple):
@@ -37,6 +42,7 @@ class TransformerState(NamedTuple):
     cache: Any  # the KV cache
     mask: Tensor  # [row, position], false for padding
     position: Tensor  # [row]
+    said: list[Said]
 
 
 class VisionEncoder:
@@ -70,33 +76,35 @@ class PretrainedSpeaker:
     The output layer is taken off the model, and runs in blocks of rows.
     """
 
-    def __init__(self, adapter: Adapter, exact: bool, english_only: bool) -> None:
+    def __init__(self, adapter: Adapter, parts: Parts, exact: bool) -> None:
         model = adapter.model
         self.adapter: Adapter = adapter
-        self.english_only = english_only
+        self.english_only = parts.family.english_only
         self.lexicon = PRETRAINED
         self.digest = weights_digest(model, torch.bfloat16)
-        self.precision = str(model.dtype).removeprefix("torch.")
+        self.precision = precision_of(parts.dtype, parts.int8)
         self.settings = {} if adapter.prompt is None else {"prompt": adapter.prompt}
         preprocessing = adapter.processor.image_processor.to_json_string()
         decides_features = repr((self.digest, self.precision, preprocessing, adapter.side))
         decides_features += adapter.feature_format
         signature = hashlib.sha256(decides_features.encode()).hexdigest()[:16]
         self.encoder = VisionEncoder(adapter, signature, exact)
-        self.head = adapter.language_model.get_output_embeddings()
+        size = adapter.language_model.get_output_embeddings().out_features
         tokenizer = adapter.processor.tokenizer
         self.vocabulary = TokenVocabulary(
-            tokenizer, self.head.out_features, adapter.start, adapter.stops, adapter.lead
+            tokenizer, size, adapter.start, adapter.stops, adapter.lead
         )
         self._max_positions = _max_positions(model.config)
         self._memory = _memory_budget(model.device)
         self.prefills = LRUCache[bytes, Prefill](self._memory, getsizeof=attrgetter("nbytes"))
+        self._hidden = LRUCache[Said, Tensor](RECENT_STEPS)
         self.output_layer = OutputLayer(adapter)  # last, so that a failure leaves the model whole
 
-    def speed_up(self) -> None:
+    def speed_up(self, parts: Parts) -> None:
         """To be called once the model is known to run by tokens, since it cannot be undone."""
-        self.adapter.speed_up()
-        self.output_layer.speed_up()
+        self.adapter.speed_up(parts.dtype, parts.int8)
+        self.output_layer.speed_up(parts.dtype, parts.int8)
+        parts.widen()
 
     def batching(self, features: Tensor) -> Batching:
         """Each row holds a KV cache, so equal rows are worth sharing on any device."""
@@ -136,7 +144,8 @@ class PretrainedSpeaker:
         padding = padded_length - lengths
         mask = torch.arange(padded_length) >= padding.unsqueeze(1)
         position = torch.tensor([prefill.position for prefill in prefills], device=device)
-        return TransformerState(self.adapter.open(layers), mask.to(device), position)
+        said: list[Said] = [(self._key(images),) for images in prompts]
+        return TransformerState(self.adapter.open(layers), mask.to(device), position, said)
 
     @torch.no_grad()
     def step(
@@ -146,19 +155,40 @@ class PretrainedSpeaker:
             raise InputError(f"this model reads at most {self._max_positions:,} tokens: use fewer")
         mask = pad(state.mask, (0, 1), value=True)
         hidden = self.adapter.feed(state.cache, symbols, mask, state.position)
+        said = [(*each, symbol) for each, symbol in zip(state.said, symbols.tolist(), strict=True)]
+        self._hidden.update(zip(said, hidden, strict=True))
         scores = DeferredScores(hidden, self.output_layer.log_s0)
-        return scores, TransformerState(state.cache, mask, state.position + 1)
+        return scores, TransformerState(state.cache, mask, state.position + 1, said)
+
+    def recall(self, features: Tensor, symbols: Sequence[int]) -> Tensor | None:
+        """The log S0 of each symbol, if a recent search said these of the image."""
+        start: Said = (self._key(features.unsqueeze(0)), self.vocabulary.start)
+        steps = [start + tuple(symbols[:length]) for length in range(len(symbols))]
+        if not steps or not all(step in self._hidden for step in steps):
+            return None
+        log_s0 = self.output_layer.log_s0(torch.stack([self._hidden[step] for step in steps]))
+        return log_s0[range(len(symbols)), symbols].cpu()
+
+    def forget(self) -> None:
+        """Drop what is kept of earlier searches, so that a benchmark's next turn starts cold."""
+        self.prefills.clear()
+        self._hidden.clear()
 
     def reorder(self, state: TransformerState, rows: Tensor) -> TransformerState:
         state.cache.reorder_cache(rows)
-        return TransformerState(state.cache, state.mask[rows], state.position[rows])
+        said = [state.said[row] for row in rows.tolist()]
+        return TransformerState(state.cache, state.mask[rows], state.position[rows], said)
+
+    def _key(self, images: Tensor) -> bytes:
+        """Names the prompt that shows these images."""
+        key = hashlib.sha256(images.float().numpy(force=True).data).digest()
+        return key + self.settings.get("prompt", "").encode(errors="replace")
 
     @torch.no_grad()
     def _prefill(self, images: Tensor) -> Prefill:
         if images.ndim != 3:
             raise InputError("features must be [image, token, feature], from this model's encode")
-        key = hashlib.sha256(images.float().numpy(force=True).data).digest()
-        key += self.settings.get("prompt", "").encode(errors="replace")
+        key = self._key(images)
         prefill = self.prefills.get(key)
         if prefill is None:
             prefill = self.adapter.prefill(images.to(self.adapter.model.dtype))
