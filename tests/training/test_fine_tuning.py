@@ -140,8 +140,8 @@ def test_a_teacher_of_tuned_features_is_refused_for_frozen_ones(train, write_con
 
 
 def test_the_minimal_config_trains_a_cnn_and_a_character_lstm(cli, world, encoder_folder):
-    """As it ships, but for a smaller ResNet."""
-    text = find_config(Path("minimal")).read_text()
+    """As it ships, but for a smaller ResNet, which is fine-tuned."""
+    text = find_config(Path("minimal")).read_text().replace("fine_tune = 0", "fine_tune = 1")
     Path("minimal.toml").write_text(text.replace('"resnet18.a1_in1k"', f'"{TINY_ENCODER}"'))
     Path("mine").mkdir()
     for shift in range(2):
