@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from torch import Tensor
 
-from rsa_caption.decoding.hypotheses import BeamEntry, Ending
+from rsa_caption.decoding.hypotheses import BeamEntry
 from rsa_caption.decoding.trials import TrialBatch
 from rsa_caption.speakers.vocabulary import Vocabulary
 
@@ -57,31 +57,17 @@ class Beams(NamedTuple):
         places = chosen.nonzero()[:, 0]
         return Beams(*(part.index_select(0, places) for part in self))
 
+    def if_ended(self, may_end: Tensor, end_s0: Tensor) -> "Beams":
+        """The living hypotheses that may end here, had they done so with this log S0.
+
+        Only those that S0 was ready to end count as `ended`.
+        """
+        score = (self.score + end_s0).where(self.alive & may_end, -math.inf)
+        return self._replace(score=score, ended=end_s0 >= NATURAL_END)
+
     def entries(self) -> list[list[BeamEntry]]:
-        """Each target's hypotheses, copied to the host."""
+        """Each target's hypotheses, copied to the host. Empty places are left out."""
         log_l0 = self.posterior.where(self.is_target, -math.inf).logsumexp(dim=-1)
-        parts = (self.symbols, self.score, log_l0, self.log_truth)
+        parts = (self.symbols, self.ended, self.score, log_l0, self.log_truth)
         by_target = zip(*(part.tolist() for part in parts), strict=True)
-        return [list(map(BeamEntry, *beam)) for beam in by_target]
-
-
-class EarlyEndings(NamedTuple):
-    """The hypotheses of one step, had they ended there. `max_characters` falls back on them."""
-
-    beams: Beams  # with the end symbol's log S0 added to the scores
-    is_natural: Tensor  # [target, beam]
-
-    @classmethod
-    def of(cls, beams: Beams, may_end: Tensor, end_s0: Tensor) -> Self:
-        """From whether each hypothesis may end, and the end symbol's log S0 [target, beam]."""
-        score = (beams.score + end_s0).where(beams.alive & may_end, -math.inf)
-        return cls(beams._replace(score=score), end_s0 >= NATURAL_END)
-
-    def best(self) -> list[Ending | None]:
-        """Each target's best ending, or None where no hypothesis may end."""
-        best = []
-        for entries, is_natural in zip(self.beams.entries(), self.is_natural.tolist(), strict=True):
-            endings = [e for e in map(Ending, entries, is_natural) if e.entry.score > -math.inf]
-            # Prefer a caption that ends naturally; among those, the best score.
-            best.append(max(endings, key=lambda e: (e.is_natural, e.entry.score), default=None))
-        return best
+        return [[e for e in map(BeamEntry, *beam) if e.score > -math.inf] for beam in by_target]

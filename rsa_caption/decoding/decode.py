@@ -23,7 +23,6 @@ from rsa_caption.decoding.trials import (
     parse_trial,
     rows_at_once,
 )
-from rsa_caption.devices import needing_memory
 from rsa_caption.errors import InputError
 from rsa_caption.options import ONE_PROMPT, RERANKING, Options
 from rsa_caption.rsa import literal_listener
@@ -123,12 +122,15 @@ def _search(
     """Each trial's whole beam. Trials that are the same to the method are searched once."""
     if not options.listens_while_searching:
         trials = [Trial(trial.targets) for trial in trials]
-    different = list(trials) if extending else list(dict.fromkeys(trials))
+    jobs = list(zip(trials, extending or [""] * len(trials), strict=True))
+    # Trials that have an image in common come together, so that they can share its rows.
+    different = sorted(dict.fromkeys(jobs), key=lambda job: min(job[0].images))
+    in_order = [trial for trial, _ in different]
+    captions = [caption for _, caption in different] if extending else []
 
-    with needing_memory("one caption", advice="use a smaller model, or --device cpu"):
-        batching = batching_of(speaker, features)
+    batching = batching_of(speaker, features)
     if batching.max_rows:  # one target's rows cannot be split, so they may only overshoot a little
-        widest = max((len(trial.images) for trial in different), default=0)
+        widest = max((len(trial.images) for trial in trials), default=0)
         check_size(options.beam, widest, max(100, 4 * batching.max_rows))
     compiled = batching.compiled and not options.samples
     fixed_shapes = batching.fixed_shapes
@@ -137,16 +139,14 @@ def _search(
     search_class = Sampling if options.samples else Search
 
     def run(batch: TrialBatch, first: int) -> list[list[Hypothesis]]:
-        own_captions = extending[first : first + len(batch.images)]
+        own_captions = captions[first : first + len(batch.images)]
         guards = Guards(speaker.vocabulary, options, features.device, own_captions)
         return search_class(speaker, batch, options, guards, fixed_shapes or compiled).run(compiled)
 
     max_rows = rows_at_once(speaker, features)
-    beams = in_batches(run, features, different, options.beam, options.prior, max_rows)
-    if extending:
-        return beams
+    beams = in_batches(run, features, in_order, options.beam, options.prior, max_rows)
     beam_of = dict(zip(different, beams, strict=True))
-    return [beam_of[trial] for trial in trials]
+    return [beam_of[job] for job in jobs]
 
 
 def _search_in_one_prompt(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from rsa_caption.errors import InputError
 from rsa_caption.options import Options
@@ -45,7 +46,7 @@ class Guards:
             for caption in extending:
                 self._own_starts.append(automaton.force(vocabulary.encode(caption), going_on))
         self._next = torch.cat(automaton.blocks).to(device)  # [state, symbol]
-        self._permits = self._next != FORBIDDEN
+        self._log_permit = torch.where(self._next == FORBIDDEN, -math.inf, 0.0)
         self._stops = torch.tensor(vocabulary.stops, device=device)
         self._end = vocabulary.end
         self._cutoff = options.cutoff
@@ -57,11 +58,21 @@ class Guards:
 
     def apply(self, state: Tensor, s0: Tensor) -> Tensor:
         """Log S0 [..., symbol], with -inf for each symbol that may not follow the states [...]."""
-        s0 = s0.where(self._permits[state], -math.inf)
-        if self._cutoff:
-            top = s0.amax(dim=-1, keepdim=True)
-            s0 = s0.where(s0 >= top + math.log(self._cutoff), -math.inf)
-        return s0
+        s0, least = self._well_spelt(state, s0)
+        return s0.where(s0 >= least, -math.inf) if self._cutoff else s0
+
+    def shortlist(self, state: Tensor, s0: Tensor, alive: Tensor) -> tuple[Tensor, Tensor]:
+        """As `apply`, for only the symbols that the living may say: their log S0, and their ids.
+
+        The last axis is as long as the longest list, and the others are padded with -inf.
+        """
+        s0, least = self._well_spelt(state, s0)
+        is_allowed = s0 >= least.where(alive.unsqueeze(-1), math.inf)
+        hypothesis, symbol = is_allowed.flatten(0, -2).nonzero(as_tuple=True)
+        lengths = hypothesis.bincount(minlength=alive.numel()).view(*alive.shape, 1)
+        is_listed = torch.arange(max(1, int(lengths.max())), device=s0.device) < lengths
+        ids = symbol.new_zeros(is_listed.shape).masked_scatter_(is_listed, symbol)
+        return s0.gather(-1, ids).where(is_listed, -math.inf), ids
 
     def at_word_start(self, state: Tensor) -> Tensor:
         """Whether the symbol that follows these states begins a word."""
@@ -69,7 +80,7 @@ class Guards:
 
     def may_end(self, state: Tensor) -> Tensor:
         """Whether a caption is well formed if it ends in these states."""
-        return self._permits[state, self._end]
+        return self._next[state, self._end] != FORBIDDEN
 
     def is_stop(self, symbol: Tensor) -> Tensor:
         """Whether the symbols end a caption."""
@@ -78,6 +89,12 @@ class Guards:
     def advance(self, state: Tensor, symbol: Tensor) -> Tensor:
         """The states after saying the symbols. Ended and dead hypotheses get any valid state."""
         return self._next[state, symbol].clamp(min=0)
+
+    def _well_spelt(self, state: Tensor, s0: Tensor) -> tuple[Tensor, Tensor]:
+        """Log S0 under the automaton alone, and the least [..., 1] that passes the cutoff."""
+        s0 = embedding(state, self._log_permit).add_(s0)
+        log_cutoff = math.log(self._cutoff) if self._cutoff else -math.inf
+        return s0, s0.amax(dim=-1, keepdim=True) + log_cutoff
 
 
 class _Automaton:

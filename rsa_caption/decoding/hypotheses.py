@@ -1,8 +1,7 @@
 """From a finished beam to ranked captions."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from rsa_caption.decoding.repeats import before_a_repeat
@@ -37,41 +36,32 @@ class BeamEntry(NamedTuple):
     """One place of a beam, copied to the host."""
 
     symbols: list[int]  # padded with the end symbol
-    score: float  # summed over the symbols; -inf for an empty place
+    ended: bool  # by itself, and not at a limit
+    score: float  # summed over the symbols
     log_l0: float  # of the target, given all of the symbols
-    log_truth: float = 0.0  # by the lexicon, if the search has one
-
-
-class Ending(NamedTuple):
-    """A hypothesis as it would be if it ended early."""
-
-    entry: BeamEntry
-    is_natural: bool  # S0 was ready to end there
+    log_truth: float  # by the lexicon, or 0 without one
 
 
 def rank_hypotheses(
     beam: Iterable[BeamEntry],
-    endings: Iterable[Ending],
+    endings: Iterable[BeamEntry],
     vocabulary: Vocabulary,
     options: Options,
     prefix_length: int,
 ) -> list[Hypothesis]:
-    """Captions, best first, from the final beam. There is none if no score is finite.
+    """Captions, best first, from the final beam.
 
-    If the best does not end within `max_characters`, the earlier `endings` compete too. Those
-    that are not natural count as truncated.
+    If the best does not end within `max_characters`, the earlier `endings` compete too.
     """
 
     def finish(entry: BeamEntry) -> Hypothesis:
         return _hypothesis(entry, vocabulary, options, prefix_length)
 
-    ranked = best_first([finish(entry) for entry in beam if entry.score > -math.inf])
+    ranked = best_first(list(map(finish, beam)))
     limit = options.max_characters
     if ranked and limit:
         if ranked[0].truncated or len(ranked[0].text) > limit:
-            for ending in endings:
-                early = finish(ending.entry)
-                ranked.append(early if ending.is_natural else replace(early, truncated=True))
+            ranked += map(finish, endings)
         ranked = best_first([each for each in ranked if len(each.text) <= limit])
     return ranked
 
@@ -80,8 +70,7 @@ def _hypothesis(
     entry: BeamEntry, vocabulary: Vocabulary, options: Options, prefix_length: int
 ) -> Hypothesis:
     symbols = entry.symbols
-    ended = vocabulary.end in symbols
-    if ended:
+    if vocabulary.end in symbols:
         length = symbols.index(vocabulary.end) + 1
         text = vocabulary.decode(symbols[: length - 1])
     else:
@@ -91,7 +80,7 @@ def _hypothesis(
     if len(prefix) > len(text):  # a prefix is never cut
         text = prefix
     kept = before_a_repeat(text, prefix) if options.block_repeats else text
-    is_whole = ended and kept == text
+    is_whole = entry.ended and kept == text
 
     long_words = [word for word in text.split() if len(word) >= LONG_WORD]
     repeats = len(long_words) - len(set(long_words))

@@ -7,6 +7,7 @@ would hand its probability to the next best word, and "a woman in a black" would
 a red". This way the rest of the beam wins instead. If nothing else is left, the caption is cut.
 """
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -114,5 +115,6 @@ def _read_symbols(vocabulary: Vocabulary) -> _Symbols:
     return _Symbols(torch.tensor(letters), torch.tensor(parts_words))
 
 
+@lru_cache(maxsize=10_000)
 def _letters_of(text: str) -> str:
     return "".join(filter(str.isalnum, text)).casefold()

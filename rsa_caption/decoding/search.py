@@ -10,14 +10,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from itertools import compress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from rsa_caption.decoding.beams import Beams, EarlyEndings
+from rsa_caption.decoding.beams import Beams
 from rsa_caption.decoding.guards import Guards
-from rsa_caption.decoding.hypotheses import BeamEntry, Ending, Hypothesis, rank_hypotheses
+from rsa_caption.decoding.hypotheses import BeamEntry, Hypothesis, rank_hypotheses
 from rsa_caption.decoding.methods import Step, score_function
 from rsa_caption.decoding.repeats import RepeatCheck, Runs
 from rsa_caption.decoding.rows import all_rows, shared_rows
@@ -54,6 +55,8 @@ class Search:
         state: The speaker's. `beams.rows` points into it.
         offered: The symbol ids along the last axis of the step's scores. That is the whole
             vocabulary [symbol], or each hypothesis's own few [target, beam, symbol].
+        early_endings: The last step's hypotheses, had they ended there. `max_characters` falls
+            back on them.
     """
 
     def __init__(
@@ -87,13 +90,13 @@ class Search:
         self.position = batch.images.new_zeros(1)  # a tensor, so that all steps are one graph
         self.state = speaker.start(batch.features)
         self.offered = torch.arange(len(speaker.vocabulary), device=batch.images.device)
-        self.early_endings: EarlyEndings | None = None
+        self.early_endings: Beams | None = None
 
     def run(self, compiled: bool = False) -> list[list[Hypothesis]]:
         """Each target's final beam, best first. Only fixed shapes can be `compiled`."""
         targets = list(range(len(self.beams.score)))  # those that are still in `self.beams`
         finished: dict[int, list[BeamEntry]] = {}
-        endings: dict[int, list[Ending]] = defaultdict(list)
+        endings: dict[int, list[BeamEntry]] = defaultdict(list)
         length = 0
         while targets:
             length += 1
@@ -102,9 +105,9 @@ class Search:
             else:
                 self.step()
             if self.early_endings:
-                for target, ending in zip(targets, self.early_endings.best(), strict=True):
-                    if ending:
-                        endings[target].append(ending)
+                for target, beam in zip(targets, self.early_endings.entries(), strict=True):
+                    if beam:  # prefer a caption that ends naturally; among those, the best score
+                        endings[target].append(max(beam, key=attrgetter("ended", "score")))
             done = self._done(length)
             if done is not None and done.any():
                 leaving = compress(targets, done.tolist())
@@ -137,11 +140,12 @@ class Search:
         target_s0 = self._mean_over_targets(scores) if self.has_sets else first_s0
         if self.options.max_characters:
             may_end = self.guards.may_end(beams.spelling)
-            self.early_endings = EarlyEndings.of(beams, may_end, target_s0[..., self.end])
+            self.early_endings = beams.if_ended(may_end, target_s0[..., self.end])
 
-        target_s0 = self.guards.apply(beams.spelling, target_s0)
         if self.narrows:
-            target_s0, self.offered = self._allowed_symbols(target_s0)
+            target_s0, self.offered = self.guards.shortlist(beams.spelling, target_s0, beams.alive)
+        else:
+            target_s0 = self.guards.apply(beams.spelling, target_s0)
         belief = beams.posterior if self.options.belief == "carried" else beams.prior
         return Step(
             s0=self._s0_of_every_image(scores, first_s0),
@@ -248,12 +252,6 @@ class Search:
         """Log S0 of a set of targets: the geometric mean, high for what all of them would say."""
         is_target = self.beams.is_target.unsqueeze(-1)
         return scores[self.beams.rows].float().where(is_target, 0).sum(dim=2) / is_target.sum(dim=2)
-
-    def _allowed_symbols(self, target_s0: Tensor) -> tuple[Tensor, Tensor]:
-        """The scores and ids of each hypothesis's best symbols, enough to hold all allowed ones."""
-        allowed = (target_s0 > -math.inf).sum(dim=-1)
-        most = int(allowed.where(self.beams.alive, 0).max())
-        return target_s0.topk(max(1, most))
 
     def _s0_of_every_image(self, scores: Tensor | DeferredScores, first_s0: Tensor) -> Tensor:
         """Log S0 [target, beam, image, symbol] of the offered symbols."""

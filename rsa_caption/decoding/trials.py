@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from rsa_caption.devices import is_out_of_memory, needing_memory
+from rsa_caption.devices import is_out_of_memory
 from rsa_caption.errors import InputError
 from rsa_caption.speakers.abilities import batching_of
 from rsa_caption.speakers.protocol import Speaker
@@ -72,9 +72,7 @@ def check_size(beam: int, images: int, most: int = MAX_ROWS) -> None:
 def rows_at_once(speaker: Speaker[Any], features: Tensor) -> int:
     """How many rows a batch may have."""
     usual = CPU_ROWS if features.device.type == "cpu" else GPU_ROWS
-    # A pretrained speaker runs its model once, to learn how large a row is.
-    with needing_memory("one caption", advice="use a smaller model, or --device cpu"):
-        return batching_of(speaker, features).max_rows or usual
+    return batching_of(speaker, features).max_rows or usual
 
 
 def in_batches(

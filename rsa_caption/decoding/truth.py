@@ -85,9 +85,9 @@ class TruthTracker:
 
 def _evidence_of_targets(speaker: Speaker[Any], batch: TrialBatch) -> Tensor:
     """Log odds [trial, entry]. A word must be true of all of a set of targets."""
-    evidence = evidence_of(speaker, batch.features)
     if not batch.has_sets:
-        return evidence[batch.images[:, 0]]
+        return evidence_of(speaker, batch.features[batch.images[:, 0]])
+    evidence = evidence_of(speaker, batch.features)
     return evidence[batch.images].where(batch.is_target.unsqueeze(-1), math.inf).amin(dim=1)
 
 

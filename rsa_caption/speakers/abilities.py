@@ -7,6 +7,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from rsa_caption.devices import needing_memory
 from rsa_caption.errors import InputError
 from rsa_caption.features.protocol import Encoder
 from rsa_caption.speakers.lexicon import ROUGH, Lexicon
@@ -29,7 +30,9 @@ def batching_of(speaker: Speaker[Any], features: Tensor) -> Batching:
     It is given at least one image. By default everything follows the device.
     """
     if len(features) and hasattr(speaker, "batching"):
-        return cast(Batching, speaker.batching(features))
+        # A pretrained speaker runs its model once, to learn how large a row is.
+        with needing_memory("one caption", advice="use a smaller model, or --device cpu"):
+            return cast(Batching, speaker.batching(features))
     return Batching()
 
 

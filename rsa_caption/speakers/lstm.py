@@ -3,15 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, embedding_bag, layer_norm, linear
+from torch.nn.functional import layer_norm, linear
 
 Dropout = Callable[[Tensor], Tensor]
-
-INT8_MAX = 127
 
 
 def no_dropout(values: Tensor) -> Tensor:
@@ -28,49 +25,10 @@ class LSTMSizes:
     hidden: int
 
 
-class LSTMState(NamedTuple):
-    """What changes from row to row, then tables that all rows share."""
-
-    hidden: Tensor  # [row, hidden]
-    cell: Tensor  # [row, hidden], stored as twice the cell state; see `LSTMDecoder.step`
-    image: Tensor  # [row], the index of each row's image in the two tables below
-    gate_shares: Tensor  # [image + symbol, 4 * hidden], what each input adds to the gates
-    image_readout: Tensor  # [image, embedding]
-
-
-class Product:
-    """The recurrent product, held apart from `nn.LSTM`, which `torch.compile` refuses."""
-
-    def __init__(self, weight: Tensor) -> None:
-        self._weight = weight.detach().T
-
-    def add_to(self, gates: Tensor, hidden: Tensor) -> None:
-        gates.addmm_(hidden, self._weight)
-
-
-class Int8Product(Product):
-    """The recurrent product quantised to int8: with VNNI, up to five times as fast.
-
-    An LSTM's output lies between -1 and 1, so one scale fits all rows, and a row's result does not
-    depend on the others.
-    """
-
-    def __init__(self, weight: Tensor) -> None:
-        weight_scale = weight.abs().amax(dim=1).clamp(min=1e-9) / INT8_MAX  # [gate]
-        self._weight = (weight.T / weight_scale).round().to(torch.int8)
-        self._scale = weight_scale / INT8_MAX  # undoes the scaling of weights and of inputs
-
-    def add_to(self, gates: Tensor, hidden: Tensor) -> None:
-        quantised = hidden.mul(INT8_MAX).round_().to(torch.int8)
-        product = torch._int_mm(quantised, self._weight)
-        gates.addcmul_(product.float(), self._scale)
-
-
 class LSTMDecoder(nn.Module):
     """An LSTM that sees a summary of the image at every step, in its gates and its readout.
 
-    `forward` scores whole captions for training. `start`, `step` and `reorder` compute the same
-    function a symbol at a time, with the image's and the symbol's share of the gates looked up.
+    It scores whole captions, for training. `LSTMSpeaker` computes the same a symbol at a time.
     """
 
     feature_mean: Tensor
@@ -109,61 +67,16 @@ class LSTMDecoder(nn.Module):
     def forward(self, summary: Tensor, symbols: Tensor, drop: Dropout = no_dropout) -> Tensor:
         """Next-symbol logits [caption, position, symbol] after symbols [caption, position]."""
         summary = summary.unsqueeze(1)
-        embedded = drop(self._inputs(symbols))
+        embedded = drop(self.inputs(symbols))
         at_each_position = summary.expand(-1, symbols.size(1), -1)
         hidden, _ = self.lstm(torch.cat([embedded, at_each_position], dim=-1))
-        return self._logits(drop(hidden), self.image_readout(summary))
+        return self.logits(drop(hidden), self.image_readout(summary))
 
-    def start(self, features: Tensor, symbol_gates: Tensor) -> LSTMState:
-        """A float32 state of zeros for each image [image, feature], given `symbol_gates()`."""
-        summary = self.summarise(features)
-        to_gates = self._lstm_weight("weight_ih")[:, self.sizes.embedding :]
-        bias = self._lstm_weight("bias_ih") + self._lstm_weight("bias_hh")
-        image_gates = linear(summary, to_gates, bias).float()
-        zeros = image_gates.new_zeros(len(summary), self.sizes.hidden)
-        return LSTMState(
-            hidden=zeros,
-            cell=zeros,
-            image=torch.arange(len(summary), device=summary.device),
-            gate_shares=torch.cat([image_gates, symbol_gates]),
-            image_readout=self.image_readout(summary).float(),
-        )
-
-    def symbol_gates(self) -> Tensor:
-        """Each symbol's share of the gates, [symbol, 4 * hidden]."""
-        symbols = torch.arange(len(self.bias), device=self.bias.device)
-        to_gates = self._lstm_weight("weight_ih")[:, : self.sizes.embedding]
-        return linear(self._inputs(symbols), to_gates)
-
-    def step(
-        self, state: LSTMState, symbols: Tensor, recurrent: Product
-    ) -> tuple[Tensor, LSTMState]:
-        """Next-symbol logits [row, symbol] after each row's latest symbol. Not differentiable."""
-        # In `gate_shares` the symbols come after the images.
-        image_count = len(state.image_readout)
-        image_and_symbol = torch.stack([state.image, image_count + symbols], dim=1)
-        gates = embedding_bag(image_and_symbol, state.gate_shares, mode="sum")
-        recurrent.add_to(gates, state.hidden)
-
-        # On a CPU one sigmoid over all four gates, in place, is much faster than a tanh beside it.
-        # So tanh(x) is computed as 2 (sigmoid(2x) - 1/2), and the cell is kept doubled.
-        input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=-1)  # as in nn.LSTM
-        candidate.mul_(2)
-        gates.sigmoid_()
-        half_tanh_candidate = candidate.sub_(0.5)
-        cell = (forget_gate * state.cell).addcmul_(input_gate, half_tanh_candidate, value=4)
-        half_tanh_cell = cell.sigmoid().sub_(0.5)
-        hidden = half_tanh_cell.mul_(output_gate).mul_(2)
-        logits = self._logits(hidden, embedding(state.image, state.image_readout))
-        return logits, state._replace(hidden=hidden, cell=cell)
-
-    def _lstm_weight(self, name: str) -> Tensor:
-        weight: Tensor = getattr(self.lstm, f"{name}_l0")
-        return weight
-
-    def _inputs(self, symbols: Tensor) -> Tensor:
+    def inputs(self, symbols: Tensor) -> Tensor:
+        """What the LSTM is fed for each symbol, [..., embedding]."""
         embedded: Tensor = self.embed(symbols)
         return embedded * math.sqrt(self.sizes.embedding)
 
-    def _logits(self, hidden: Tensor, image_readout: Tensor) -> Tensor:
+    def logits(self, hidden: Tensor, image_readout: Tensor) -> Tensor:
+        """Next-symbol logits [..., symbol], from the LSTM's output and the image's share."""
         return linear(self.readout(hidden) + image_readout, self.embed.weight, self.bias)

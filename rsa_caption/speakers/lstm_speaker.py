@@ -1,13 +1,15 @@
 """The speaker that we train: a frozen image encoder in front of the LSTM decoder."""
 
 import copy
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from PIL.Image import Image
 from torch import Tensor
+from torch.nn.functional import linear
 
 from rsa_caption.devices import has_int8
 from rsa_caption.digests import weights_digest
@@ -16,8 +18,38 @@ from rsa_caption.features.packing import precision_of
 from rsa_caption.features.timm_encoder import TimmEncoder
 from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.lexicon import ROUGH
-from rsa_caption.speakers.lstm import Int8Product, LSTMState, Product
 from rsa_caption.speakers.protocol import Batching
+
+BLOCK = 256  # rows whose gates a processor keeps in its cache
+INT8_MAX = 127
+
+
+class LSTMState(NamedTuple):
+    """A batch of rows. Reordering changes only `rows`, so rows may share one memory."""
+
+    rows: Tensor  # [row], each row's memory
+    hidden: Tensor  # [memory, hidden]
+    cell: Tensor  # [memory, hidden], twice the cell state; see `_through_gates`
+    image: Tensor  # [memory], into the two tables below
+    image_gates: Tensor  # [image, 4 * hidden], what each image adds to the gates
+    image_readout: Tensor  # [image, embedding]
+
+
+class Int8Product:
+    """The recurrent product quantised to int8: with VNNI, up to five times as fast.
+
+    An LSTM's output lies between -1 and 1, so one scale fits all rows, and a row's result does not
+    depend on the others.
+    """
+
+    def __init__(self, weight: Tensor) -> None:
+        weight_scale = weight.abs().amax(dim=1).clamp(min=1e-9) / INT8_MAX  # [gate]
+        self._weight = (weight.T / weight_scale).round().to(torch.int8)
+        self._scale = weight_scale / INT8_MAX  # undoes the scaling of weights and of inputs
+
+    def __call__(self, hidden: Tensor) -> Tensor:
+        quantised = hidden.mul(INT8_MAX).round_().to(torch.int8)
+        return torch._int_mm(quantised, self._weight).float().mul_(self._scale)
 
 
 class LSTMSpeaker:
@@ -42,20 +74,21 @@ class LSTMSpeaker:
         self.decoder = checkpoint.decoder.to(device).eval()
         self.settings: dict[str, str] = {}
         self.precision = precision_of(self.encoder.dtype, self.encoder.int8)
-        with torch.no_grad():
-            self._symbol_gates = self.decoder.symbol_gates()
+        self._fixed_shapes = compiled or device.type != "cpu"
 
-        recurrent_weight = self.decoder.get_parameter("lstm.weight_hh_l0").detach()
-        self._recurrent: Product
+        lstm = {name: weight.detach() for name, weight in self.decoder.lstm.named_parameters()}
+        sizes = self.decoder.sizes
+        by_symbol, self._by_image = lstm["weight_ih_l0"].split([sizes.embedding, sizes.summary], 1)
+        inputs = self.decoder.inputs(torch.arange(len(self.vocabulary), device=device)).detach()
+        self._symbol_gates = linear(inputs, by_symbol, lstm["bias_ih_l0"] + lstm["bias_hh_l0"])
+        self._recurrent: Callable[[Tensor], Tensor] = partial(linear, weight=lstm["weight_hh_l0"])
+        self._start_decoder = self.decoder
         if not exact and has_int8(device):
             self.precision += "+int8"
-            self._recurrent = Int8Product(recurrent_weight)
+            self._recurrent = Int8Product(lstm["weight_hh_l0"])
             # The last digit of a float32 product varies with the batch size, and quantising
             # magnifies that. Starting in float64 keeps a caption independent of its batch.
             self._start_decoder = copy.deepcopy(self.decoder).double()
-        else:
-            self._recurrent = Product(recurrent_weight)
-            self._start_decoder = self.decoder
 
     @cached_property
     def digest(self) -> str:
@@ -85,16 +118,56 @@ class LSTMSpeaker:
                 f"features must have the shape [image, {self.decoder.sizes.features}], "
                 f"not {list(features.shape)}"
             )
-        return self._start_decoder.start(features, self._symbol_gates)
+        summary = self._start_decoder.summarise(features)
+        images = torch.arange(len(features), device=features.device)
+        zeros = torch.zeros(len(features), self.decoder.sizes.hidden, device=features.device)
+        gates = linear(summary, self._by_image.to(summary.dtype)).float()
+        readout = self._start_decoder.image_readout(summary).float()
+        return LSTMState(images, zeros, zeros, images, gates, readout)
 
     @torch.no_grad()
     def step(self, state: LSTMState, symbols: Tensor) -> tuple[Tensor, LSTMState]:
-        logits, state = self.decoder.step(state, symbols, self._recurrent)
-        return logits.log_softmax(dim=-1, dtype=torch.float32), state
+        hidden = state.hidden.new_empty(len(symbols), state.hidden.size(1))
+        cell = torch.empty_like(hidden)
+        for block in [slice(None)] if self._fixed_shapes else _blocks(len(symbols)):
+            rows = state.rows[block]
+            gates = self._gates(state, rows, symbols[block])
+            _through_gates(gates, state.cell.index_select(0, rows), cell[block], hidden[block])
+        image = state.image[state.rows]
+        s0 = self.decoder.logits(hidden, state.image_readout.index_select(0, image)).float()
+        torch.log_softmax(s0, dim=-1, out=s0)  # for words, a second table would leave the cache
+        rows = torch.arange(len(symbols), device=symbols.device)
+        return s0, state._replace(rows=rows, hidden=hidden, cell=cell, image=image)
 
     def reorder(self, state: LSTMState, rows: Tensor) -> LSTMState:
-        return state._replace(
-            hidden=state.hidden.index_select(0, rows),
-            cell=state.cell.index_select(0, rows),
-            image=state.image.index_select(0, rows),
-        )
+        return state._replace(rows=state.rows[rows])
+
+    def _gates(self, state: LSTMState, rows: Tensor, symbols: Tensor) -> Tensor:
+        """The gates [row, 4 * hidden]. Neighbours that share a memory share its product too."""
+        memories, places = rows, None
+        if not self._fixed_shapes:
+            memories, places = rows.unique_consecutive(return_inverse=True)
+        gates = self._recurrent(state.hidden.index_select(0, memories)).float()
+        gates += state.image_gates.index_select(0, state.image[memories])
+        if places is not None:
+            gates = gates.index_select(0, places)
+        return gates.add_(self._symbol_gates.index_select(0, symbols))
+
+
+def _blocks(rows: int) -> list[slice]:
+    return [slice(first, first + BLOCK) for first in range(0, rows, BLOCK)]
+
+
+def _through_gates(gates: Tensor, cell: Tensor, new_cell: Tensor, new_hidden: Tensor) -> None:
+    """Fill in an LSTM's next cell and output.
+
+    On a CPU one sigmoid over all four gates, in place, is much faster than a tanh beside it. So
+    tanh(x) is computed as 2 (sigmoid(2x) - 1/2), and the cell is kept doubled.
+    """
+    input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=-1)  # as in nn.LSTM
+    candidate.mul_(2)
+    gates.sigmoid_()
+    half_tanh_candidate = candidate.sub_(0.5)
+    torch.mul(forget_gate, cell, out=new_cell).addcmul_(input_gate, half_tanh_candidate, value=4)
+    half_tanh_cell = torch.sigmoid(new_cell, out=new_hidden).sub_(0.5)
+    half_tanh_cell.mul_(output_gate).mul_(2)
