@@ -1,9 +1,11 @@
-"""What the default approximations cost against --exact, in SigLIP's accuracy and in truth.
+"""What the default approximations cost against --exact, in photos found by SigLIP and in truth.
 
-Every dev photo is the target twice: against its nine nearest by features, and by captions.
+Each dev photo is the target once, against its nine nearest. A caption that keeps its words changes
+neither figure, so SigLIP hears only those that were reworded.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -14,69 +16,86 @@ from torch import Tensor
 from rsa_caption import Captioner, decode, load
 from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
 from rsa_caption.devices import choose_device
-from rsa_caption.evaluation.clusters import by_caption
 from rsa_caption.evaluation.data import load_data
 from rsa_caption.evaluation.objects import objects_named
 from rsa_caption.features.neighbours import nearest
+from rsa_caption.io.ownership import save
+from rsa_caption.io.records import as_spreadsheet
 from rsa_caption.listeners.loading import load_listener
 from rsa_caption.listeners.protocol import Listener
 from rsa_caption.options import DEFAULT_DISTRACTORS
 from rsa_caption.speakers.abilities import embeddings_of
 
 References = Mapping[Path, Sequence[str]]  # each photo's captions by people
+Trials = list[list[int]]
+ALL = "all defaults"
 
 
-class Outcome(NamedTuple):
-    captions: list[str]
-    accuracy: Tensor  # [trial]: 100 where the listener picks the target, and otherwise 0
-    unsupported: Tensor  # [trial]: 100 where the caption names an object that no reference does
+class Pair(NamedTuple):
+    """A photo's two captions. Each change is in points, so it is -100, 0 or 100."""
+
+    image: Path
+    exact: str
+    default: str
+    found: int = 0  # the change in whether the listener picks the photo
+    unsupported: int = 0  # the change in whether an object is named that no reference names
 
 
-def trials_for(captioner: Captioner, references: References) -> list[list[int]]:
-    """Each image followed by its nearest neighbours, and then by those with like captions."""
-    images = list(references)
-    embeddings = embeddings_of(captioner.speaker, captioner.encode(images))
-    neighbours = nearest(embeddings, range(len(images)), DEFAULT_DISTRACTORS)
-    by_features = [[target, *others] for target, others in enumerate(neighbours)]
-    index = {image: n for n, image in enumerate(images)}
-    clusters = by_caption(references, size=10, seed=0)
-    return by_features + [[index[image] for image in cluster] for cluster in clusters]
+def captions_of(captioner: Captioner, features: Tensor, trials: Trials) -> list[str]:
+    return [best.text for (best,) in decode(captioner.speaker, features, trials, captioner.options)]
 
 
-def play(
-    captioner: Captioner, listener: Listener, references: References, trials: list[list[int]]
-) -> Outcome:
-    """Caption each trial's first image, and let the listener pick."""
-    images = list(references)
-    found = decode(captioner.speaker, captioner.encode(images), trials, captioner.options)
-    captions = [best.text for (best,) in found]
-    scores = torch.stack(listener.score(listener.encode(images), trials, captions))
-    unsupported = [
-        bool(objects_named([caption]) - objects_named(references[images[trial[0]]]))
-        for caption, trial in zip(captions, trials, strict=True)
-    ]
-    return Outcome(captions, 100.0 * (scores.argmax(dim=1) == 0), 100.0 * torch.tensor(unsupported))
+def one_at_a_time(
+    exact: Captioner, default: Captioner, features: Tensor, rounded: Tensor
+) -> dict[str, tuple[Captioner, Tensor]]:
+    """Each approximation by itself, and a control: the encoder's errors, with random signs."""
+    signs = 2 * torch.randint(2, features.shape, generator=torch.Generator().manual_seed(0)) - 1
+    return {
+        "the encoder's": (exact, rounded),
+        "noise of that size": (exact, features + signs.to(features) * (rounded - features)),
+        "the LSTM's": (replace(default, options=exact.options), features),
+        "drop_below": (replace(exact, options=default.options), features),
+    }
 
 
-def pooled(outcomes: Sequence[Outcome]) -> Outcome:
-    captions = [caption for each in outcomes for caption in each.captions]
-    accuracy = torch.cat([each.accuracy for each in outcomes])
-    return Outcome(captions, accuracy, torch.cat([each.unsupported for each in outcomes]))
+def paired(
+    listener: Listener, references: References, trials: Trials, exact: list[str], default: list[str]
+) -> list[Pair]:
+    """Each photo's pair of captions, judged if they differ."""
+    photos = list(references)
+    pairs = list(map(Pair, photos, exact, default))
+    reworded = [n for n, pair in enumerate(pairs) if pair.exact != pair.default]
+    if not reworded:
+        return pairs
+    features = listener.encode(photos)
+
+    def judged(captions: list[str]) -> Tensor:
+        said = [captions[n] for n in reworded]
+        scores = listener.score(features, [trials[n] for n in reworded], said)
+        found = [bool(each.argmax() == 0) for each in scores]
+        unsupported = [
+            bool(objects_named([captions[n]]) - objects_named(references[photos[n]]))
+            for n in reworded
+        ]
+        return 100 * torch.tensor([found, unsupported]).T
+
+    changes = (judged(default) - judged(exact)).tolist()
+    for n, (found, unsupported) in zip(reworded, changes, strict=True):
+        pairs[n] = pairs[n]._replace(found=found, unsupported=unsupported)
+    return pairs
 
 
-def paired_change(before: Tensor, after: Tensor) -> str:
+def with_interval(changes: Sequence[int]) -> str:
     """The mean, with its 95% interval."""
-    change = after - before
-    return f"{change.mean():+.1f} ± {1.96 * change.std() / len(change) ** 0.5:.1f}"
+    spread, mean = torch.std_mean(torch.tensor(changes).float())
+    return f"{mean:+.1f} ± {1.96 * spread / len(changes) ** 0.5:.1f}"
 
 
-def summary(exact: Outcome, approximate: Outcome) -> str:
-    same = [a for a, b in zip(exact.captions, approximate.captions, strict=True) if a == b]
+def summary(pairs: Sequence[Pair]) -> str:
     return (
-        f"exact {exact.accuracy.mean():.1f}, approximate {approximate.accuracy.mean():.1f}, "
-        f"change {paired_change(exact.accuracy, approximate.accuracy)}; "
-        f"{len(same)} of {len(exact.captions)} the same; "
-        f"unsupported {paired_change(exact.unsupported, approximate.unsupported)}"
+        f"{sum(pair.exact != pair.default for pair in pairs)} of {len(pairs)} reworded; "
+        f"found {with_interval([pair.found for pair in pairs])}; "
+        f"unsupported {with_interval([pair.unsupported for pair in pairs])}"
     )
 
 
@@ -86,22 +105,47 @@ def main(
     device: Device = "auto",
     model: Annotated[list[str] | None, typer.Option(help="[default: char and word]")] = None,
     also: Annotated[list[Path] | None, typer.Option(help="Another set of dev captions.")] = None,
+    count: Annotated[int, typer.Option(min=2, help="Most photos of each set.")] = 1_000,
+    parts: Annotated[bool, typer.Option(help="Measure each approximation alone too.")] = False,
+    output: Annotated[Path | None, typer.Option(help="A folder for the reworded pairs.")] = None,
 ) -> None:
-    """Print each model's accuracy with and without --exact, and the paired differences."""
-    paths = [data / "flickr8k", *(also or [])]
-    dev_sets = {path: load_data(path, "dev").captions for path in paths}
-    siglip = load_listener("siglip", choose_device(device), None, cache_dir)
+    """Print the paired changes from --exact to the defaults, for each set and for all together."""
+    dev_sets = {
+        path: dict(list(load_data(path, "dev").captions.items())[:count])
+        for path in [data / "flickr8k", *(also or [])]
+    }
+    siglip = load_listener("siglip", choose_device(device), None, cache_dir, exact=True)
     for name in model or ("char", "word"):
         exact = load(name, device=device, cache_dir=cache_dir, exact=True)
-        approximate = load(name, device=device, cache_dir=cache_dir)
-        before, after = [], []
+        default = load(name, device=device, cache_dir=cache_dir)
+        pooled: dict[str, list[Pair]] = {}
         for path, references in dev_sets.items():
-            trials = trials_for(exact, references)
-            before.append(play(exact, siglip, references, trials))
-            after.append(play(approximate, siglip, references, trials))
-            if also:
-                print(f"{name} on {path.name}: {summary(before[-1], after[-1])}", flush=True)
-        print(f"{name}: {summary(pooled(before), pooled(after))}", flush=True)
+            features, rounded = exact.encode(list(references)), default.encode(list(references))
+            embeddings = embeddings_of(exact.speaker, features)
+            neighbours = nearest(embeddings, range(len(features)), DEFAULT_DISTRACTORS)
+            trials = [[target, *others] for target, others in enumerate(neighbours)]
+            exact_captions = captions_of(exact, features, trials)
+            variants = one_at_a_time(exact, default, features, rounded) if parts else {}
+            for variant, speaking in ({ALL: (default, rounded)} | variants).items():
+                captions = captions_of(*speaking, trials)
+                pairs = paired(siglip, references, trials, exact_captions, captions)
+                pooled.setdefault(variant, []).extend(pairs)
+                if also:
+                    print(f"{name} on {path.name}, {variant}: {summary(pairs)}", flush=True)
+        for variant, pairs in pooled.items():
+            print(f"{name}, {variant}: {summary(pairs)}", flush=True)
+        if output:
+            save_reworded(pooled[ALL], output / f"{Path(name).stem}.csv")
+
+
+def save_reworded(pairs: Sequence[Pair], path: Path) -> None:
+    """Write the pairs that differ, so that their truth can be labelled."""
+    rows = [
+        {"image": str(pair.image), "exact": pair.exact, "default": pair.default}
+        for pair in pairs
+        if pair.exact != pair.default
+    ]
+    save(path, as_spreadsheet(rows, ["image", "exact", "default"], "csv"), "reworded captions")
 
 
 if __name__ == "__main__":

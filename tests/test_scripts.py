@@ -1,5 +1,6 @@
 """The scripts behind the published figures, on drawings, with tiny models and no SigLIP."""
 
+import csv
 import re
 import shutil
 from collections import Counter
@@ -13,6 +14,7 @@ from rsa_caption.listeners.loading import load_listener
 from rsa_caption.options import METHOD_NAMES
 from rsa_caption.speakers.checkpoint import load_checkpoint, save_checkpoint
 from scripts import (
+    benchmark_search,
     check_approximations,
     check_distinct,
     check_scale,
@@ -29,11 +31,11 @@ CACHE = Path("cache")
 def data(tmp_path, monkeypatch, trained, encoder_folder):
     """The data's folder. "char" and "word" now name tiny models, and "siglip" a toy listener."""
 
-    def load(name, **settings):
+    def load(name="word", **settings):
         return rsa_caption.load(trained[name], encoder=encoder_folder, **settings)
 
-    def listener(name, *arguments):
-        return ByColourWord() if name == "siglip" else load_listener(name, *arguments)
+    def listener(name, *arguments, **settings):
+        return ByColourWord() if name == "siglip" else load_listener(name, *arguments, **settings)
 
     def evaluate(data, *, settings, **arguments):
         short = [each | {"max_length": 10} for each in settings]
@@ -41,7 +43,7 @@ def data(tmp_path, monkeypatch, trained, encoder_folder):
         return rsa_caption.evaluate(data, **arguments | small)
 
     evaluation = import_module("rsa_caption.evaluation.evaluate")
-    for module in (check_approximations, check_distinct, check_scale):
+    for module in (benchmark_search, check_approximations, check_distinct, check_scale):
         monkeypatch.setattr(module, "load", load)
     for module in (check_approximations, check_distinct, evaluation):
         monkeypatch.setattr(module, "load_listener", listener)
@@ -56,27 +58,37 @@ def rows_in(folder):
     return rsa_caption.Report.load(Path(folder, "results.json")).rows
 
 
-def test_check_approximations(data, capsys):
-    check_approximations.main(data, CACHE, "cpu")
-    line = r"(\w+): exact (\S+), approximate (\S+), change (\S+) ± \S+; (\d+) of 24 the same"
-    found = re.findall(line, capsys.readouterr().out)  # 12 photos, each the target twice
-    assert [model for model, *_ in found] == ["char", "word"]
-    for _, exact, approximate, change, same in found:
-        assert float(change) == pytest.approx(float(approximate) - float(exact), abs=0.11)
-        assert float(exact) > 10  # chance
-        assert int(same) >= 18
+def test_benchmark_search(data, capsys):
+    benchmark_search.main(data, count=5, repeats=1, cache_dir=CACHE)
+    assert re.findall(r"(.+), (\d+) photos", capsys.readouterr().out) == [
+        ("char", "5"),
+        ("the default model", "4"),
+    ]
 
 
-def test_check_approximations_pools_its_sets(data, capsys):
-    (data / "more").mkdir()
-    write_flickr8k(data / "more")
-    check_approximations.main(data, CACHE, "cpu", ["word"], [data / "more" / "flickr8k"])
-    line = r"exact (\S+), .* (\d+) of (\d+) the same; unsupported"
-    first, second, both = (
-        list(map(float, each)) for each in re.findall(line, capsys.readouterr().out)
-    )
-    assert both[0] == pytest.approx((first[0] + second[0]) / 2, abs=0.11)
-    assert both[1:] == [first[1] + second[1], 48]
+def test_check_approximations_reports_each_part(data, capsys):
+    check_approximations.main(data, CACHE, "cpu", ["char"], count=10, parts=True)
+    found = re.findall(r"char, (.+): (\d+) of 10 reworded", capsys.readouterr().out)
+    assert len({part for part, _ in found}) == 5
+    assert all(int(reworded) <= 3 for _, reworded in found)
+
+
+def test_check_approximations_pairs_and_pools_its_sets(data, capsys, monkeypatch):
+    """The first three photos are blue balls. The default misnames one of them, in one set."""
+    right, wrong = ["blue ball"] * 3 + ["flag"] * 9, ["red dog"] + ["blue ball"] * 2 + ["flag"] * 9
+    said = iter([right, wrong, right, right])
+    monkeypatch.setattr(check_approximations, "captions_of", lambda *_: next(said))
+    more = shutil.copytree(data / "flickr8k", data / "more")
+    check_approximations.main(data, CACHE, "cpu", ["word"], [more], output=data / "out")
+    line = r"(\d+) of (\d+) reworded; found (\S+) ± (\S+); unsupported (\S+)"
+    assert re.findall(line, capsys.readouterr().out) == [
+        ("1", "12", "-8.3", "16.3", "+8.3"),
+        ("0", "12", "+0.0", "0.0", "+0.0"),
+        ("1", "24", "-4.2", "8.2", "+4.2"),
+    ]
+    (row,) = csv.DictReader((data / "out" / "word.csv").read_text("utf-8-sig").splitlines())
+    image = str((data / "flickr8k" / "images" / "blue_ball_3.png").resolve())
+    assert row == {"image": image, "exact": "blue ball", "default": "red dog"}
 
 
 def test_check_distinct(data, capsys):
