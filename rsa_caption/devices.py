@@ -92,11 +92,6 @@ def working_dtype(device: torch.device, exact: bool) -> torch.dtype:
     return torch.bfloat16 if is_native else torch.float32
 
 
-def has_int8(device: torch.device) -> bool:
-    """Whether the device is a processor that multiplies 8-bit integers natively, and torch can."""
-    return device.type == "cpu" and _cpu_has("avx512_vnni") and hasattr(torch, "_int_mm")
-
-
 def has_onednn(device: torch.device, dtype: torch.dtype) -> bool:
     """Whether the device is an x86 processor, on which oneDNN has fast products for this type."""
     is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
@@ -115,7 +110,6 @@ def _cpu_has(extension: str) -> bool:
         return bool(torch.cpu.get_capabilities().get(extension))
     private_tests = {  # all that older releases have
         "avx512_bf16": "_is_avx512_bf16_supported",
-        "avx512_vnni": "_is_vnni_supported",
         "amx_tile": "_is_amx_tile_supported",
     }
     test = getattr(torch.cpu, private_tests[extension], None)

@@ -47,10 +47,9 @@ def test_features_that_do_not_fit_the_device_are_one_line(error, monkeypatch):
 
 
 def test_a_torch_that_cannot_describe_the_processor_runs_in_float32(monkeypatch):
-    for name in ("get_capabilities", "_is_avx512_bf16_supported", "_is_vnni_supported"):
+    for name in ("get_capabilities", "_is_avx512_bf16_supported"):
         monkeypatch.delattr(torch.cpu, name, raising=False)
     assert devices.working_dtype(CPU, exact=False) == torch.float32
-    assert not devices.has_int8(CPU)
 
 
 def test_bfloat16_is_asked_of_the_chosen_gpu(monkeypatch):

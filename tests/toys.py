@@ -36,6 +36,12 @@ def random_features(images, seed=0):
     return torch.randn(images, FEATURES, generator=torch.Generator().manual_seed(seed))
 
 
+def typical_features(decoder, images, seed=0):
+    """Random ones, with the mean and the spread of the decoder's training photos."""
+    noise = torch.randn(images, decoder.sizes.features, generator=torch.manual_seed(seed))
+    return decoder.feature_mean + decoder.feature_scale * noise
+
+
 class TableSpeaker:
     """Says whole captions with given probabilities. Feature `i` is the image `tables[i]`."""
 

@@ -70,13 +70,10 @@ class LSTMDecoder(nn.Module):
         embedded = drop(self.inputs(symbols))
         at_each_position = summary.expand(-1, symbols.size(1), -1)
         hidden, _ = self.lstm(torch.cat([embedded, at_each_position], dim=-1))
-        return self.logits(drop(hidden), self.image_readout(summary))
+        readout = self.readout(drop(hidden)) + self.image_readout(summary)
+        return linear(readout, self.embed.weight, self.bias)
 
     def inputs(self, symbols: Tensor) -> Tensor:
         """What the LSTM is fed for each symbol, [..., embedding]."""
         embedded: Tensor = self.embed(symbols)
         return embedded * math.sqrt(self.sizes.embedding)
-
-    def logits(self, hidden: Tensor, image_readout: Tensor) -> Tensor:
-        """Next-symbol logits [..., symbol], from the LSTM's output and the image's share."""
-        return linear(self.readout(hidden) + image_readout, self.embed.weight, self.bias)

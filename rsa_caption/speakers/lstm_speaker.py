@@ -4,24 +4,25 @@ import copy
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from PIL.Image import Image
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from rsa_caption.devices import has_int8
+from rsa_caption.devices import has_onednn, without_weights
 from rsa_caption.digests import weights_digest
 from rsa_caption.errors import InputError
-from rsa_caption.features.packing import precision_of
+from rsa_caption.features.packing import packed, precision_of
 from rsa_caption.features.timm_encoder import TimmEncoder
 from rsa_caption.speakers.checkpoint import Checkpoint
 from rsa_caption.speakers.lexicon import ROUGH
 from rsa_caption.speakers.protocol import Batching
 
 BLOCK = 256  # rows whose gates a processor keeps in its cache
-INT8_MAX = 127
+
+Layer = Callable[[Tensor], Tensor]
 
 
 class LSTMState(NamedTuple):
@@ -33,23 +34,6 @@ class LSTMState(NamedTuple):
     image: Tensor  # [memory], into the two tables below
     image_gates: Tensor  # [image, 4 * hidden], what each image adds to the gates
     image_readout: Tensor  # [image, embedding]
-
-
-class Int8Product:
-    """The recurrent product quantised to int8: with VNNI, up to five times as fast.
-
-    An LSTM's output lies between -1 and 1, so one scale fits all rows, and a row's result does not
-    depend on the others.
-    """
-
-    def __init__(self, weight: Tensor) -> None:
-        weight_scale = weight.abs().amax(dim=1).clamp(min=1e-9) / INT8_MAX  # [gate]
-        self._weight = (weight.T / weight_scale).round().to(torch.int8)
-        self._scale = weight_scale / INT8_MAX  # undoes the scaling of weights and of inputs
-
-    def __call__(self, hidden: Tensor) -> Tensor:
-        quantised = hidden.mul(INT8_MAX).round_().to(torch.int8)
-        return torch._int_mm(quantised, self._weight).float().mul_(self._scale)
 
 
 class LSTMSpeaker:
@@ -75,20 +59,24 @@ class LSTMSpeaker:
         self.settings: dict[str, str] = {}
         self.precision = precision_of(self.encoder.dtype, self.encoder.int8)
         self._fixed_shapes = compiled or device.type != "cpu"
+        self._int8 = not (exact or compiled) and has_onednn(device, torch.float32)
 
         lstm = {name: weight.detach() for name, weight in self.decoder.lstm.named_parameters()}
         sizes = self.decoder.sizes
         by_symbol, self._by_image = lstm["weight_ih_l0"].split([sizes.embedding, sizes.summary], 1)
         inputs = self.decoder.inputs(torch.arange(len(self.vocabulary), device=device)).detach()
         self._symbol_gates = linear(inputs, by_symbol, lstm["bias_ih_l0"] + lstm["bias_hh_l0"])
-        self._recurrent: Callable[[Tensor], Tensor] = partial(linear, weight=lstm["weight_hh_l0"])
         self._start_decoder = self.decoder
-        if not exact and has_int8(device):
+        if self._int8:
             self.precision += "+int8"
-            self._recurrent = Int8Product(lstm["weight_hh_l0"])
             # The last digit of a float32 product varies with the batch size, and quantising
             # magnifies that. Starting in float64 keeps a caption independent of its batch.
             self._start_decoder = copy.deepcopy(self.decoder).double()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy packs its own weights, since packed ones can be neither copied nor pickled."""
+        packed_layers = ("_recurrent", "_output")
+        return {name: value for name, value in vars(self).items() if name not in packed_layers}
 
     @cached_property
     def digest(self) -> str:
@@ -134,13 +122,23 @@ class LSTMSpeaker:
             gates = self._gates(state, rows, symbols[block])
             _through_gates(gates, state.cell.index_select(0, rows), cell[block], hidden[block])
         image = state.image[state.rows]
-        s0 = self.decoder.logits(hidden, state.image_readout.index_select(0, image)).float()
+        readout = self.decoder.readout(hidden) + state.image_readout.index_select(0, image)
+        s0 = self._output(readout).float()
         torch.log_softmax(s0, dim=-1, out=s0)  # for words, a second table would leave the cache
         rows = torch.arange(len(symbols), device=symbols.device)
         return s0, state._replace(rows=rows, hidden=hidden, cell=cell, image=image)
 
     def reorder(self, state: LSTMState, rows: Tensor) -> LSTMState:
         return state._replace(rows=state.rows[rows])
+
+    @cached_property
+    def _recurrent(self) -> Layer:
+        return _layer(self.decoder.get_parameter("lstm.weight_hh_l0"), None, self._int8)
+
+    @cached_property
+    def _output(self) -> Layer:
+        is_wide = self.vocabulary.level == "word"  # for characters, integers would save nothing
+        return _layer(self.decoder.embed.weight, self.decoder.bias, self._int8 and is_wide)
 
     def _gates(self, state: LSTMState, rows: Tensor, symbols: Tensor) -> Tensor:
         """The gates [row, 4 * hidden]. Neighbours that share a memory share its product too."""
@@ -152,6 +150,16 @@ class LSTMSpeaker:
         if places is not None:
             gates = gates.index_select(0, places)
         return gates.add_(self._symbol_gates.index_select(0, symbols))
+
+
+def _layer(weight: Tensor, bias: Tensor | None, int8: bool) -> Layer:
+    if not int8:
+        return partial(linear, weight=weight, bias=bias)
+    with without_weights():
+        layer = nn.Linear(weight.size(1), weight.size(0), bias=False)
+    layer.weight = nn.Parameter(weight)
+    layer.register_parameter("bias", None if bias is None else nn.Parameter(bias))
+    return packed(layer, torch.float32, int8)
 
 
 def _blocks(rows: int) -> list[slice]:

@@ -13,6 +13,7 @@ from rsa_caption.decoding import trials as trial_batches
 from rsa_caption.speakers import lstm_speaker
 from rsa_caption.speakers.checkpoint import load_checkpoint
 from tests.helpers import assert_same
+from tests.toys import typical_features
 
 IMAGES = 8
 TRIAL = st.lists(st.integers(0, IMAGES - 1), min_size=1, max_size=4, unique=True)
@@ -40,9 +41,7 @@ def test_a_shipped_model_says_among_others_what_it_says_alone(
 ):
     speaker, options = shipped(name, exact)
     options = replace(options, beam=4, n_best=2, max_length=min(options.max_length, 40))
-    decoder = speaker.decoder
-    noise = torch.randn(IMAGES, decoder.sizes.features, generator=torch.manual_seed(seed))
-    features = decoder.feature_mean + decoder.feature_scale * noise
+    features = typical_features(speaker.decoder, IMAGES, seed)
     alone = [decode(speaker, features[each], [range(len(each))], options)[0] for each in trials]
     with (
         patch.object(trial_batches, "CPU_ROWS", batch_rows),

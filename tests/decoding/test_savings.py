@@ -1,6 +1,7 @@
 """What makes the search cheap must leave its captions alone, or change them only as it says."""
 
 import math
+import pickle
 from dataclasses import replace
 
 import pytest
@@ -13,12 +14,15 @@ from rsa_caption.decoding.guards import Guards
 from rsa_caption.decoding.likelihood import log_likelihoods
 from rsa_caption.decoding.search import Sampling, Search
 from rsa_caption.decoding.trials import Trial, batch_trials
+from rsa_caption.devices import has_onednn
 from rsa_caption.options import METHOD_NAMES
-from rsa_caption.speakers import lstm_speaker
+from rsa_caption.speakers.checkpoint import load_checkpoint
+from rsa_caption.speakers.lstm_speaker import LSTMSpeaker
 from rsa_caption.speakers.scores import DeferredScores
 from tests.helpers import Wrapped, assert_same
-from tests.toys import TableSpeaker, random_checkpoint, random_features, random_speaker
+from tests.toys import TableSpeaker, random_features, random_speaker, typical_features
 
+CPU = torch.device("cpu")
 TRIALS = [Trial((0,), (1, 2, 3)), Trial((1,), (0, 3)), Trial((2,)), Trial((3,), (2, 1, 0))]
 
 
@@ -91,13 +95,15 @@ def test_a_dropped_distractor_keeps_its_odds_and_costs_nothing():
         assert found.score == pytest.approx(math.log(1 / 1.01))
 
 
-def test_int8_stays_close_and_does_not_depend_on_the_batch(monkeypatch):
-    monkeypatch.setattr(lstm_speaker, "has_int8", lambda device: True)
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # so that any processor runs it
-    rounded = lstm_speaker.LSTMSpeaker(random_checkpoint(), torch.device("cpu"), exact=False)
-    features, groups, captions = random_features(9), [range(9)], ["ab a cab bc"]
-    (together,) = log_likelihoods(rounded, features, groups, captions)
-    (exact,) = log_likelihoods(random_speaker(), features, groups, captions)
-    assert 1e-5 < (together - exact).abs().max() < 0.1
-    alone = [log_likelihoods(rounded, features, [[row]], captions)[0] for row in range(9)]
+@pytest.mark.skipif(not has_onednn(CPU, torch.float32), reason="needs an x86 processor")
+@pytest.mark.parametrize("name", ["char", "word"])
+def test_int8_stays_close_in_any_batch_and_in_a_copy(name):
+    checkpoint = load_checkpoint(name)
+    exact, rounded = (LSTMSpeaker(checkpoint, CPU, exact=each) for each in (True, False))
+    features = typical_features(checkpoint.decoder, 9)
+    job = features, [range(9)], ["a black dog runs through the water"]
+    (together,) = log_likelihoods(rounded, *job)
+    assert 1e-3 < (together - log_likelihoods(exact, *job)[0]).abs().max() < 0.5
+    copied = pickle.loads(pickle.dumps(rounded))
+    alone = [log_likelihoods(copied, features, [[row]], job[2])[0] for row in range(9)]
     torch.testing.assert_close(torch.cat(alone), together)
