@@ -55,6 +55,7 @@ from rsa_caption.speakers.whole import WholeSpeaker
 
 ListenerLike = str | os.PathLike[str] | Listener
 
+LENGTH_LIMITS = ("max_length", "max_characters")
 LONGER_THAN_ENGLISH = 2  # how many times the tokens that a caption in another language may take
 
 
@@ -344,8 +345,10 @@ def load(
         if is_chat and prompt is None:
             speaker = asked(speaker, chosen.prompt)
             options = replace(options, one_sentence=chosen.prompt == ONE_SENTENCE)
-        names = ("max_length", "max_characters") if is_whole else vars(options)  # it has no search
-        options = replace(options, **{n: v for n, v in chosen.options.items() if n in names})
+        changes = dict(chosen.options)
+        if is_whole:  # the preset's other options steer a search, which it lacks
+            changes = {name: changes[name] for name in changes if name in LENGTH_LIMITS}
+        options = replace(options, **changes)
     elif prompt is not None:  # which may ask for the very text that `tidy` would cut
         stages = replace(stages, tidy=False)
     if exact:
