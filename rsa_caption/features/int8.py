@@ -28,7 +28,7 @@ class Int8Linear(nn.Module):
         self._scales = scales.flatten() / BLOCK
         self._zero_points = torch.zeros(len(levels), dtype=torch.long)
         self._offsets = -ZERO * levels.sum(dim=1) * self._scales  # takes `ZERO` out of the product
-        self._weight = torch.ops.onednn.qlinear_prepack(levels, [USUAL_ROWS, linear.in_features])
+        self._weight = torch.ops.onednn.qlinear_prepack(levels, [USUAL_ROWS, levels.size(1)])
         self._rotation = rotation.to(dtype)
         self._bias = None if linear.bias is None else linear.bias.detach().to(dtype, copy=True)
 

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from rsa_caption.devices import has_onednn, working_dtype
 from rsa_caption.features.int8 import Int8Linear
-from rsa_caption.features.packing import PackedLinear, pack_linear_layers
+from rsa_caption.features.packing import PackedLinear, Share, pack_linear_layers
 
 CPU = torch.device("cpu")
 DTYPES = sorted({torch.float32, working_dtype(CPU, exact=False)}, key=str)
@@ -85,3 +85,21 @@ def test_a_token_gives_the_same_bits_in_any_batch(rows, first, dtype):
     inputs = torch.randn(100, 96).to(dtype)
     some = slice(first, first + rows)
     assert torch.equal(layer(inputs[some]), layer(inputs)[some])
+
+
+class Gated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gate_proj = nn.Linear(32, 20, bias=False)
+        self.up_proj = nn.Linear(32, 7, bias=False)
+
+
+def test_layers_that_share_a_product_give_what_each_gives_alone():
+    network = Gated()
+    alone = {name: Int8Linear(layer, torch.float32) for name, layer in network.named_children()}
+    pack_linear_layers(network, torch.float32, int8=True)
+    assert isinstance(network.up_proj, Share)
+    inputs = torch.randn(2, 5, 32).unbind()
+    # The usual order, and then orders in which the kept outputs are another input's.
+    for name, n in zip(["gate_proj", "up_proj"] * 3, [0, 0, 1, 0, 0, 1], strict=True):
+        assert torch.equal(getattr(network, name)(inputs[n]), alone[name](inputs[n]))

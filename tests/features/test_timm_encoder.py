@@ -102,7 +102,16 @@ def test_clip_equals_the_reference_library(tmp_path):
     states = reference(transforms.Normalize(spec.mean, spec.std)(pixels)).last_hidden_state
     tokens = torch.nn.functional.layer_norm(states, [768])  # the last norm starts as the identity
     expected = torch.cat([tokens[:, 1:].mean(dim=1), tokens[:, 0]], dim=1)
-    assert_close(TimmEncoder(spec, CPU, tmp_path)(PICTURES), expected, atol=1e-4, rtol=1e-4)
+    exact = TimmEncoder(spec, CPU, tmp_path)
+    assert_close(exact(PICTURES), expected, atol=1e-4, rtol=1e-4)
+
+    fast = TimmEncoder(spec, CPU, tmp_path, exact=False, allow_int8=True)
+    features = fast(PICTURES)
+    assert torch.cosine_similarity(features, expected).min() > 0.99
+    assert fast.signature != exact.signature
+    if fast.int8:
+        assert torch.equal(fast(PICTURES[1:2]), features[1:2])
+        assert fast.signature != TimmEncoder(spec, CPU, tmp_path, exact=False).signature
 
 
 def named_for_open_clip(model):

@@ -8,12 +8,13 @@ import transformers
 from torch.testing import assert_close
 
 from rsa_caption import InputError
+from rsa_caption.devices import has_onednn
 from rsa_caption.listeners.loading import load_listener
 from tests.toys import drawing
 
 TOWER = {
-    "hidden_size": 16,
-    "intermediate_size": 16,
+    "hidden_size": 32,
+    "intermediate_size": 32,
     "num_hidden_layers": 1,
     "num_attention_heads": 2,
 }
@@ -52,6 +53,22 @@ def test_scores_are_the_models_own_cached_or_not(family, tmp_path):
         )
         scores = listener.score(listener.encode(pictures), [[0, 1]] * 2, captions)
         assert_close(torch.stack(scores).log_softmax(dim=1), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.skipif(not has_onednn(torch.device("cpu"), torch.float32), reason="needs x86")
+def test_a_checker_in_integers_is_the_same_model_with_a_cache_of_its_own(tmp_path):
+    save_tiny("Siglip", tmp_path / "model")
+    pictures = [drawing("red", "ball"), drawing("blue", "flag")]
+    judge, checker = (
+        load_listener(str(tmp_path / "model"), torch.device("cpu"), None, tmp_path, False, int8)
+        for int8 in (False, True)
+    )
+    (judged,), (checked,) = (
+        each.score(each.encode(pictures), [[0, 1]], ["a red ball"]) for each in (judge, checker)
+    )
+    assert checker.digest == judge.digest
+    assert not torch.equal(checked, judged)
+    assert_close(checked, judged, atol=0.2, rtol=0)
 
 
 def test_a_folder_with_no_model_is_refused(tmp_path):

@@ -7,7 +7,9 @@ import torch
 
 import rsa_caption
 from rsa_caption import InputError, Options, decode
-from rsa_caption.decoding.likelihood import log_likelihoods
+from rsa_caption.decoding.likelihood import log_likelihoods, symbol_likelihoods
+from rsa_caption.digests import weights_digest
+from rsa_caption.images.pictures import load_picture
 from rsa_caption.options import METHOD_NAMES
 from rsa_caption.speakers.pretrained import speaker as speakers
 from rsa_caption.speakers.pretrained.chat import Chat
@@ -15,7 +17,7 @@ from rsa_caption.speakers.pretrained.loading import load_adapter
 from tests.helpers import Wrapped, assert_same
 from tests.plain_search import plain_search
 from tests.tiny_models import SPECIAL
-from tests.toys import drawing
+from tests.toys import PHOTOS, drawing
 
 CPU = torch.device("cpu")
 PICTURES = [drawing(colour, shape) for colour in ("red", "blue") for shape in ("ball", "flag")]
@@ -136,17 +138,60 @@ def test_little_memory_gives_the_same_captions(tiny, monkeypatch):
         decode(small, features, options=replace(SHORT, beam=30))
 
 
-def test_smolvlm_itself_equals_generate():
-    from rsa_caption.images.pictures import load_picture
-    from tests.toys import PHOTOS
+@pytest.mark.parametrize("kind", ["idefics3", "blip"])
+def test_a_recalled_caption_has_the_scores_of_a_fresh_pass(kind, tiny):
+    speaker = load(tiny(kind))
+    features = speaker.encode(PICTURES[:2])
+    symbols = speaker.vocabulary.encode("a red ball")
+    assert speaker.recall(features[0], symbols) is None
+    ((stepped,),) = symbol_likelihoods(speaker, features, [[0]], ["a red ball"], with_end=False)
+    torch.testing.assert_close(speaker.recall(features[0], symbols), stepped)
+    torch.testing.assert_close(speaker.recall(features[0], symbols[:2]), stepped[:2])
+    assert speaker.recall(features[1], symbols) is None
+    assert speaker.recall(features[0], symbols[1:]) is None
+    if kind == "idefics3":
+        assert speaker.asked("Name it.").recall(features[0], symbols) is None
 
+
+@pytest.fixture(scope="module")
+def smolvlm():
+    """The real model, whole and in float32."""
     try:
-        load_adapter("smolvlm", CPU, exact=True)
+        return load_adapter("smolvlm", CPU, exact=True)
     except InputError as error:
         if "cannot download" not in str(error):
             raise
         pytest.skip("needs the model from the hub")
+
+
+def test_smolvlm_itself_equals_generate(smolvlm):
     assert_greedy_is_generate("smolvlm", [load_picture(PHOTOS / "cat.jpg")], 30)
+
+
+def test_smolvlm_in_integers_is_close_to_float32_and_ignores_its_batch(smolvlm):
+    speaker = rsa_caption.load("smolvlm", device="cpu").speaker
+    if "int8" not in speaker.precision:
+        pytest.skip("this processor has no 8-bit products")
+    assert speaker.digest == weights_digest(smolvlm.model, torch.bfloat16)
+
+    picture = smolvlm.shrink(load_picture(PHOTOS / "cat.jpg"))
+    inputs = smolvlm.inputs(picture)
+    features = speaker.encode([picture])
+    said = speaker.vocabulary.encode("a cat")
+    for name, more in ("input_ids", said), ("attention_mask", [1] * len(said)):
+        inputs[name] = torch.cat([inputs[name], torch.tensor([more])], dim=1)
+    with torch.no_grad():
+        expected = smolvlm.model(**inputs).logits[0, -len(said) - 1 : -1].softmax(-1)
+
+    def steps(rows):
+        state = speaker.start(features.expand(rows, -1, -1))
+        for symbol in [speaker.vocabulary.start, *said[:-1]]:
+            scores, state = speaker.step(state, symbol + torch.arange(rows))
+            yield scores[torch.arange(rows)][0]
+
+    alone = torch.stack(list(steps(1)))
+    assert ((alone.exp() - expected).abs().sum(dim=-1) / 2).max() < 0.15
+    assert torch.equal(torch.stack(list(steps(7))), alone)
 
 
 @pytest.mark.parametrize(("exact", "expected"), [(True, "ieee"), (False, "tf32")])
