@@ -9,7 +9,6 @@ a red". This way the rest of the beam wins instead. If nothing else is left, the
 
 from functools import lru_cache
 from typing import NamedTuple, Self
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -34,16 +33,6 @@ class Runs(NamedTuple):
         return cls(symbols.new_zeros(*symbols.shape[:2], RUN), torch.zeros_like(symbols))
 
 
-class _Symbols(NamedTuple):
-    """Each field has an entry for each symbol."""
-
-    letters: Tensor  # equal for symbols with the same letters, and 0 for those with none
-    parts_words: Tensor
-
-
-_SYMBOLS = WeakKeyDictionary[Vocabulary, _Symbols]()
-
-
 class RepeatCheck:
     """Finds the symbols that would repeat a run.
 
@@ -51,10 +40,7 @@ class RepeatCheck:
     """
 
     def __init__(self, vocabulary: Vocabulary, device: torch.device) -> None:
-        if vocabulary not in _SYMBOLS:
-            _SYMBOLS[vocabulary] = _read_symbols(vocabulary)
-        self._letters = _SYMBOLS[vocabulary].letters.to(device)
-        self._parts_words = _SYMBOLS[vocabulary].parts_words.to(device)
+        self._letters, self._parts_words = (part.to(device) for part in _read_symbols(vocabulary))
         self._spells = vocabulary.level == "char"
 
     def penalties(self, runs: Runs, offered: Tensor) -> Tensor:
@@ -105,14 +91,16 @@ def _hash(words: Tensor) -> Tensor:
     return (first * WORD_BASE + second) * WORD_BASE + last
 
 
-def _read_symbols(vocabulary: Vocabulary) -> _Symbols:
+@lru_cache(maxsize=4)
+def _read_symbols(vocabulary: Vocabulary) -> tuple[Tensor, Tensor]:
+    """For each symbol, a number for its letters (0 for none), and whether it parts two words."""
     texts = list(vocabulary.symbols)
     for stop in vocabulary.stops:
         texts[stop] = " "
     numbers = {"": 0}
     letters = [numbers.setdefault(_letters_of(text), len(numbers)) for text in texts]
     parts_words = [vocabulary.level == "word" or any(map(str.isspace, text)) for text in texts]
-    return _Symbols(torch.tensor(letters), torch.tensor(parts_words))
+    return torch.tensor(letters), torch.tensor(parts_words)
 
 
 @lru_cache(maxsize=10_000)
