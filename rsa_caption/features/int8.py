@@ -14,6 +14,7 @@ LARGEST_INPUT = 126  # a division in bfloat16 could round 127 up to 128
 # Without VNNI, a processor sums two products in 16 bits, and 8-bit weights could overflow that.
 LARGEST_WEIGHT = 63
 ZERO = 128  # oneDNN's fast kernels take unsigned inputs, so this is added to each
+WEIGHTS_AT_ONCE = 2**17  # larger pieces leave holes in the heap, of twice the packed weights' size
 USUAL_ROWS = 64  # oneDNN chooses the weights' layout for a product of this size
 
 
@@ -23,11 +24,18 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
         rotation = _hadamard()
-        # The rotation is not normalised, so that every type holds it exactly.
-        levels, scales = _quantised(linear.weight.detach().float(), rotation, LARGEST_WEIGHT)
-        self._scales = scales.flatten() / BLOCK
-        self._zero_points = torch.zeros(len(levels), dtype=torch.long)
-        self._offsets = -ZERO * levels.sum(dim=1) * self._scales  # takes `ZERO` out of the product
+        weight = linear.weight.detach()
+        self._scales, sums = torch.empty(len(weight)), torch.empty(len(weight))
+        self._zero_points = torch.zeros(len(weight), dtype=torch.long)
+        levels = torch.empty_like(weight, dtype=torch.int8)
+        step = max(1, WEIGHTS_AT_ONCE // weight.size(1))
+        for first in range(0, len(weight), step):
+            rows = slice(first, first + step)
+            levels[rows], scales = _quantised(weight[rows].float(), rotation, LARGEST_WEIGHT)
+            # The rotation is not normalised, so that every type holds it exactly.
+            self._scales[rows] = scales.flatten() / BLOCK
+            sums[rows] = levels[rows].sum(dim=1)
+        self._offsets = sums.mul_(-ZERO).mul_(self._scales)  # takes `ZERO` out of the product
         self._weight = torch.ops.onednn.qlinear_prepack(levels, [USUAL_ROWS, levels.size(1)])
         self._rotation = rotation.to(dtype)
         self._bias = None if linear.bias is None else linear.bias.detach().to(dtype, copy=True)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from cachetools import LRUCache
 from PIL import Image, ImageOps
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import normalize
 from tqdm import tqdm
 
@@ -26,6 +26,17 @@ from rsa_caption.speakers.hub import ModelFiles
 LARGEST = 1_024  # pixels a side that wait in a batch; the model's processor takes it from there
 TEXT_BATCH = 16
 RECENT_TEXTS = 10_000  # whose embeddings stay in memory
+
+
+class TableOnDisk(nn.Module):
+    """An `nn.Embedding` that converts only the rows that are looked up, so no others are read."""
+
+    def __init__(self, table: nn.Embedding, dtype: torch.dtype) -> None:
+        super().__init__()
+        self._rows, self._dtype = table.weight.detach(), dtype
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self._rows[tokens].to(self._dtype)
 
 
 class ContrastiveListener:
@@ -52,6 +63,8 @@ class ContrastiveListener:
         self.precision = precision_of(self._dtype, int8)
         if int8:  # the image encoder would lose three times as much, and runs once for a photo
             pack_linear_layers(self._model.text_model, self._dtype, int8)
+            embeddings = self._model.text_model.embeddings
+            embeddings.token_embedding = TableOnDisk(embeddings.token_embedding, self._dtype)
         with needing_memory(f"the listener {name}", advice="use a smaller one, or --device cpu"):
             self._model.to(device, self._dtype)
         preparation = self._processor.image_processor.to_json_string() + self.precision

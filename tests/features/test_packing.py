@@ -73,6 +73,14 @@ def test_the_largest_products_do_not_overflow(dtype):
     assert relative_error(Int8Linear(plain, dtype)(inputs.to(dtype)), plain(inputs)) < 0.02
 
 
+@pytest.mark.parametrize("at_once", [1, 96 * 7])
+def test_weights_that_are_quantised_in_pieces_give_the_same_bits(monkeypatch, at_once):
+    plain, inputs = nn.Linear(96, 50), torch.randn(5, 96)
+    whole = Int8Linear(plain, torch.float32)
+    monkeypatch.setattr("rsa_caption.features.int8.WEIGHTS_AT_ONCE", at_once)
+    assert torch.equal(Int8Linear(plain, torch.float32)(inputs), whole(inputs))
+
+
 def test_a_token_of_zeros_gives_the_bias():
     plain = nn.Linear(32, 8)
     assert_close(Int8Linear(plain, torch.float32)(torch.zeros(1, 32))[0], plain.bias)
