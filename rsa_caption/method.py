@@ -87,10 +87,15 @@ def source_digest(import_path: str) -> str:
     return hashlib.sha256(Path(file).read_bytes() if file else b"").hexdigest()[:12]
 
 
+def parameter_defaults(method: Method) -> dict[str, Any]:
+    """The method's own parameters. One that has no default has `inspect.Parameter.empty`."""
+    arguments = inspect.signature(method.score).parameters.values()
+    return {each.name: each.default for each in arguments if each.kind is each.KEYWORD_ONLY}
+
+
 def all_parameters(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
     """The value of each of the method's own parameters: the given one, or else its default."""
-    arguments = inspect.signature(method.score).parameters.values()
-    defaults = {each.name: each.default for each in arguments if each.kind is each.KEYWORD_ONLY}
+    defaults = parameter_defaults(method)
     if unknown := given.keys() - defaults.keys():
         known = ", ".join(defaults) or "none"
         raise InputError(f"parameters: the method has no {min(unknown)!r}; it has {known}")

@@ -11,6 +11,7 @@ from rsa_caption.cli.decoding import decoding_flags, method_named
 from rsa_caption.cli.explain import check_plot
 from rsa_caption.errors import InputError, check_choice
 from rsa_caption.io.outputs import is_stream, show
+from rsa_caption.method import is_import_path, parameter_defaults, users_method
 from rsa_caption.presets import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
 
 ClusterOption = partial(Option, rich_help_panel="The clusters of look-alikes")
@@ -113,7 +114,7 @@ def evaluate(
     arguments |= {
         "models": model or ([] if captions or preset else DEFAULT_MODELS),
         "presets": preset,
-        "settings": decoding,
+        "settings": _with_own_parameters(decoding),
         "listeners": listeners,
         "baseline": method_named(baseline),
         "loading": {name: arguments[name] for name in of_models},
@@ -123,3 +124,17 @@ def evaluate(
     show(as_table(all_scores), end="")
     if plot and is_main_process():
         report.plot(plot)
+
+
+def _with_own_parameters(sweep: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Leave each method only the parameters that it takes. Refuse one that no method takes."""
+    narrowed, known = [], set[str]()
+    for settings in sweep:
+        method, given = settings.get("method", ""), settings.get("parameters", {})
+        taken = parameter_defaults(users_method(method)) if is_import_path(method) else {}
+        known.update(taken)
+        narrowed.append(settings | {"parameters": {n: given[n] for n in given if n in taken}})
+    if unknown := sweep[0].get("parameters", {}).keys() - known:
+        names = ", ".join(sorted(known)) or "none"
+        raise InputError(f"--parameter: no --method takes {min(unknown)!r}; they take {names}")
+    return narrowed

@@ -1,6 +1,7 @@
 """`--method module:function`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,9 @@ from rsa_caption.rsa import literal_listener, pragmatic_speaker
 def mine(step, options, *, weight=0.0):
     l0 = literal_listener(step.s0, step.belief)[:, :, 0]
     return pragmatic_speaker(step.target_s0, l0, weight)
+
+def cooled(step, options, *, temperature=1.0):
+    return (step.target_s0 / temperature).log_softmax(dim=-1)
 """
 
 
@@ -56,10 +60,35 @@ def test_bad_input_gets_one_line(caption, flags, message):
     assert message in result.err
 
 
-def test_a_sweep_over_its_parameter_against_rsa(cli, model_flags, world):
+@pytest.fixture
+def evaluate(cli, model_flags, world):
     data = [world / "captions.csv", "--split", "dev", "--count", 1, "--size", 4]
+    return partial(cli, "evaluate", *data, *model_flags, "--listener", "none", "--output", "out")
+
+
+def test_each_method_of_a_sweep_gets_only_the_parameters_that_it_takes(evaluate):
+    methods = ["--method", "rsa,Contrast:mine,Contrast:cooled"]
+    evaluate(*methods, "--parameter", "weight=0,4", "--parameter", "temperature=2")
+    assert [row.label(without=["length_penalty", "alpha"]) for row in Report.load("out").rows] == [
+        "literal",
+        "rsa",
+        "Contrast:mine weight=0",
+        "Contrast:mine weight=4",
+        "Contrast:cooled temperature=2",
+        "first reference",
+    ]
+
+
+@pytest.mark.parametrize(("methods", "known"), [("rsa,Contrast:mine", "weight"), ("s2", "none")])
+def test_a_parameter_that_no_method_takes_is_refused(evaluate, methods, known):
+    result = evaluate("--method", methods, "--parameter", "wieght=1")
+    message = f"error: --parameter: no --method takes 'wieght'; they take {known}\n"
+    assert (result.status, result.err) == (2, message)
+
+
+def test_a_sweep_over_its_parameter_against_rsa(evaluate):
     mine = ["--method", "Contrast:mine", "--parameter", "weight=0,4", "--baseline", "RSA"]
-    result = cli("evaluate", *data, *model_flags, "--listener", "none", *mine, "--output", "out")
+    result = evaluate(*mine)
     rows = Report.load("out").rows
     assert [(row.method, row.settings.get("weight")) for row in rows[:3]] == [
         ("rsa", None),
