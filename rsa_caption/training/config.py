@@ -41,6 +41,7 @@ class DataConfig(_Section):
     split: Literal["train", "dev"] | None = None
     half: Literal[1, 2] | None = None
     train_photos: PositiveInt | None = None  # use only the first so many
+    dev_photos: PositiveInt | None = None  # likewise
     repeat: Annotated[int, Field(gt=0, le=100)] = 1
     beside_config: bool = False  # `path` starts from the config's folder, not from the data's
 

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -53,7 +53,7 @@ def gather_examples(
     examples = [example for data in sets for example in _usable_examples(data, flat)]
     dev = {example.image for example in examples if example.split == "dev"}
     if not dev:
-        images = list(dict.fromkeys(example.image for example in examples))
+        images = _photos(examples)
         count = min(max(1, round(dev_share * len(images))), MAX_HELD_OUT)
         dev = set(random.Random(0).sample(images, count))
         log.info("no dev split given: holding out %d of %d images", count, len(images))
@@ -65,7 +65,7 @@ def encode_split(
 ) -> Split:
     """One split with its features. Captions of unreadable images are skipped, with a count."""
     examples = [example for example in examples if example.split == split]
-    paths = list(dict.fromkeys(example.image for example in examples))
+    paths = _photos(examples)
     encoded = encode_images(encoder, paths, cache_dir, progress=True)
     if encoded.errors:
         first = next(iter(encoded.errors.values()))
@@ -99,7 +99,8 @@ def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
             image = Path(identity(example.image))
             usable.append(Example(image, caption, data.split or example.split))
     photos = _training_photos(usable, data)
-    usable = [example for example in usable if example.split == "dev" or example.image in photos]
+    dev = set(_photos(each for each in usable if each.split == "dev")[: data.dev_photos])
+    usable = [each for each in usable if each.image in (dev if each.split == "dev" else photos)]
 
     summary = ", ".join(f"{count:,} caption(s) {why}" for why, count in skipped.items())
     if not usable:
@@ -112,10 +113,14 @@ def _usable_examples(data: DataConfig, flat: bool) -> list[Example]:
 
 def _training_photos(examples: list[Example], data: DataConfig) -> set[Path]:
     """The photos outside the dev split that the settings `train_photos` and `half` leave."""
-    photos = list(dict.fromkeys(each.image for each in examples if each.split != "dev"))
+    photos = _photos(each for each in examples if each.split != "dev")
     photos = sorted(photos[: data.train_photos])
     random.Random(0).shuffle(photos)
     return set(photos[data.half - 1 :: 2] if data.half else photos)
+
+
+def _photos(examples: Iterable[Example]) -> list[Path]:
+    return list(dict.fromkeys(example.image for example in examples))
 
 
 def _hint(data: DataConfig, skipped: Counter[str]) -> str:

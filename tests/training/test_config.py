@@ -59,3 +59,13 @@ def test_captions_may_lie_beside_the_config_and_count_several_times(tmp_path, wo
     examples = gather_examples(load_config(tmp_path / "c.toml", world).data, dev_share=0.5)
     assert sorted(each.caption for each in examples) == list("xxxyyy")
     assert {each.image.parent for each in examples} == {world}
+
+
+def test_a_quick_run_takes_the_first_few_photos_of_each_split(tmp_path, world):
+    text = "[[data]]\npath = 'captions.csv'\ntrain_photos = 5\ndev_photos = 2"
+    (tmp_path / "c.toml").write_text(text)
+    examples = gather_examples(load_config(tmp_path / "c.toml", world).data, dev_share=0.5)
+    assert {each.image.stem: each.split for each in examples} == {
+        **{f"red_ball_{shift}": "train" for shift in (0, 1, 2, 4, 5)},
+        **{f"red_{shape}_3": "dev" for shape in ("ball", "flag")},
+    }
