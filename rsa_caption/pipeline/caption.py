@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from html import escape
+from typing import Any
 
 from rsa_caption.decoding.hypotheses import Hypothesis
 from rsa_caption.errors import InputError
@@ -72,11 +73,15 @@ class Caption:
 class Captions(list[Caption]):
     """A list that a notebook shows as a table of photos, captions and rivals."""
 
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return Captions(found) if isinstance(index, slice) else found
+
     def _repr_html_(self) -> str:
         table = TABLE.format(left=LEFT, rows="".join(map(_row, self[:MOST_SHOWN])))
         if len(self) <= MOST_SHOWN:
             return table
-        rest = f"<code>display(*captions[{MOST_SHOWN}:])</code>"
+        rest = f"<code>captions[{MOST_SHOWN}:]</code>"
         return f"{table}<p>There are {len(self) - MOST_SHOWN:,} more, which {rest} shows.</p>"
 
 

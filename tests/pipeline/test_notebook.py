@@ -88,3 +88,4 @@ def test_a_long_list_is_cut_short():
     page = Page(captions)
     assert len(page.colours) == MOST_SHOWN
     assert "There are 7 more" in "".join(page.texts)
+    assert len(Page(captions[MOST_SHOWN:]).colours) == 7
