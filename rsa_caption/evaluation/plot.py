@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
-from rsa_caption.evaluation.report import HEADINGS, Report, SystemResult
+from rsa_caption.evaluation.report import HEADINGS, HUMAN, Report, SystemResult
+from rsa_caption.evaluation.statistics import Estimate
 
 STYLE = {
     "font.size": 9,
@@ -21,8 +22,9 @@ STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-PANEL = (4.2, 3.4)  # inches
-DPI = 200
+PANEL = (3.6, 3.0)  # inches
+LEGEND_MARGIN = 0.2  # inches
+DPI = 300
 MARKERS = "os^DvPX"  # so that lines differ without colour too
 LABEL: dict[str, Any] = {
     "textcoords": "offset points",
@@ -34,15 +36,15 @@ LABEL: dict[str, Any] = {
 # Where a label may go from its point, nearest first, in points. A far one gets a leader line.
 DISTANCES = range(10, 130, 6)
 NEAR = 16
-ANGLES = np.radians([90, 45, 135, 0, 180, 315, 225, 270, *range(15, 360, 30)])
+ANGLES = np.radians([45, 135, 315, 225, *range(15, 360, 15)])  # the first four avoid error bars
 MARKER_ROOM = 9  # points
 
 
 @rc_context(STYLE)  # type: ignore[arg-type]
-def as_file(report: Report, file_type: str) -> bytes:
-    """The figure, cropped to what it holds."""
+def as_file(figure: Figure, file_type: str) -> bytes:
+    """The content of a PNG, PDF or SVG file."""
     content = io.BytesIO()
-    draw(report).savefig(content, format=file_type, bbox_inches="tight")
+    figure.savefig(content, format=file_type)
     return content.getvalue()
 
 
@@ -53,38 +55,49 @@ def draw(report: Report) -> Figure:
     finding = "found" if cost == "true" else "accuracy"
     swept = _swept_settings(report.rows)
     sweeps = _sweeps(report, swept)
-    figure = Figure(figsize=(PANEL[0] * len(report.listeners), PANEL[1]), dpi=DPI)
+    figure = Figure(dpi=DPI, layout="constrained")
     panels = figure.subplots(1, len(report.listeners), squeeze=False, sharey=True)[0]
     for axes, listener in zip(panels, report.listeners, strict=True):
         styles = zip(itertools.cycle(MARKERS), itertools.cycle(colormaps["tab10"](range(10))))
         for (name, sweep), (marker, colour) in zip(sweeps.items(), styles, strict=False):
-            xs = [row.scores[f"{finding}/{listener}"].value for row in sweep]
-            ys = [row.scores[cost].value for row in sweep]
+            points = [(row.scores[f"{finding}/{listener}"], row.scores[cost]) for row in sweep]
+            xs, ys = [x.value for x, _ in points], [y.value for _, y in points]
             (line,) = axes.plot(xs, ys, marker=marker, color=colour, markersize=4, label=name)
             if len(sweep) == 1:  # a baseline often lies under the first point of a sweep
                 line.set(linestyle="", markerfacecolor="none", markersize=8)
-            for row, x, y in zip(sweep, xs, ys, strict=True):
+            for row, (x, y) in zip(sweep, points, strict=True):
+                _draw_intervals(axes, x, y, colour)
                 if swept and swept[0] in row.settings:
                     number = f"{row.settings[swept[0]]:g}"
-                    axes.annotate(number, (x, y), (0, 0), color=colour, **LABEL)
+                    axes.annotate(number, (x.value, y.value), (0, 0), color=colour, **LABEL)
         axes.set_xlabel(f"found by {listener} %")
-        axes.margins(0.12)
-        axes.grid(alpha=0.2)
+        axes.margins(0.05 if axes.collections else 0.12)  # labels need room beside the points
     panels[0].set_ylabel(HEADINGS[cost])
-    title = f"The numbers are values of {swept[0]}." if swept else None
-    panels[0].legend(
+    notes = [f"Numbers are values of {swept[0]}."] if swept else []
+    notes += ["Bars are 95% intervals."] if panels[0].collections else []
+    legend = figure.legend(
         panels[0].lines,
         sweeps,
-        title=title,
+        title=" ".join(notes),
+        title_fontsize=8,
         alignment="left",
-        loc="upper left",
-        bbox_to_anchor=(0, -0.17),
+        loc="outside lower left",
         frameon=False,
     )
+    width, height = np.array(legend.get_window_extent().size) / DPI + LEGEND_MARGIN
+    figure.set_size_inches(max(PANEL[0] * len(panels), width), PANEL[1] + height)
     figure.draw_without_rendering()  # which fixes the axes' limits
     for axes in panels:
         _spread_labels(axes)
     return figure
+
+
+def _draw_intervals(axes: Axes, x: Estimate, y: Estimate, colour: Any) -> None:
+    style: dict[str, Any] = {"color": colour, "linewidth": 0.7, "alpha": 0.4, "zorder": 1}
+    if x.low is not None and x.high is not None:
+        axes.hlines(y.value, x.low, x.high, **style)
+    if y.low is not None and y.high is not None:
+        axes.vlines(x.value, y.low, y.high, **style)
 
 
 def _swept_settings(rows: list[SystemResult]) -> list[str]:
@@ -110,12 +123,13 @@ def _swept_settings(rows: list[SystemResult]) -> list[str]:
 
 def _sweeps(report: Report, swept: list[str]) -> dict[str, list[SystemResult]]:
     """The rows that differ only in the swept settings, in their order, by a name for the legend."""
-    shared = report.shared_settings
+    # Human captions lie so far from most systems that their point would crowd the rest together.
+    rows = [row for row in report.rows if row.model != HUMAN] or report.rows
     sweeps = defaultdict(list)
-    for row in report.rows:
+    for row in rows:
         if report.cost in row.scores:
             along = swept if swept and swept[0] in row.settings else []
-            sweeps[f"{row.model} {row.label(without=[*shared, *along])}"].append(row)
+            sweeps[report.name_of(row, without=along)].append(row)
     for sweep in sweeps.values():
         sweep.sort(key=lambda row: [row.settings.get(name, 0) for name in swept])
     return sweeps

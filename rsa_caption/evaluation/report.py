@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -13,6 +13,9 @@ from rsa_caption.errors import InputError, check_choice, check_version
 from rsa_caption.evaluation.statistics import Estimate
 from rsa_caption.io.files import parse_json, read_text
 from rsa_caption.io.ownership import save
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 VERSION = 1
 FILES = JSON, MARKDOWN, LATEX, PLOT = "results.json", "results.md", "results.tex", "results.png"
@@ -56,6 +59,8 @@ class SystemResult:
         in_review: For each caption, whether its `review` held a reason. Empty for other tools'.
         chances: For each caption, its stated chance of being true. Empty where none is stated.
         verdicts: For each caption, its label, or None if it does not count. Empty without labels.
+        defaults: The model's own options that set this row apart from the literal method, such as
+            `lexicon_weight`, where they differ from `Options()` and are not among the `settings`.
     """
 
     model: str
@@ -64,10 +69,11 @@ class SystemResult:
     signature: str
     scores: dict[str, Estimate]
     changes: dict[str, Estimate]
-    captions: list[str]
-    in_review: list[bool] = field(default_factory=list)
-    chances: list[float] = field(default_factory=list)
-    verdicts: list[bool | None] = field(default_factory=list)
+    captions: list[str] = field(repr=False)
+    in_review: list[bool] = field(default_factory=list, repr=False)
+    chances: list[float] = field(default_factory=list, repr=False)
+    verdicts: list[bool | None] = field(default_factory=list, repr=False)
+    defaults: dict[str, Any] = field(default_factory=dict)
 
     def label(self, without: Collection[str] = ()) -> str:
         """The method and the settings. `without` names settings to leave out."""
@@ -93,6 +99,14 @@ class Report:
     rows: list[SystemResult]
     baseline: str = "literal"
 
+    def __repr__(self) -> str:
+        return f"<Report of {len(self.rows)} rows, with {len(self.targets):,} captions in each>"
+
+    def _repr_html_(self) -> str:
+        from rsa_caption.evaluation.tables import html
+
+        return html(self)
+
     @property
     def metrics(self) -> set[str]:
         """Those that any row has."""
@@ -115,8 +129,19 @@ class Report:
         labels = {(row.model, row.label(without=shared)) for row in self.rows}
         return shared if len(labels) == len(self.rows) else {}
 
+    @property
+    def shared_model(self) -> str | None:
+        """The model, if there are several rows and it wrote all of them but the human one."""
+        models = [row.model for row in self.rows if row.model != HUMAN]
+        return models[0] if len(models) > 1 and len(set(models)) == 1 else None
+
+    def name_of(self, row: SystemResult, without: Collection[str] = ()) -> str:
+        """What tells a row from the others. `without` names more settings to leave out."""
+        label = row.label(without=[*self.shared_settings, *without])
+        return label if row.model == self.shared_model else f"{row.model} {label}"
+
     def to_markdown(self, all_scores: bool = False) -> str:
-        """The main scores in 80 columns, or else all of them, with each row's signature."""
+        """The main scores, or else all of them, with each row's signature."""
         from rsa_caption.evaluation.tables import markdown  # which imports this module
 
         return markdown(self, all_scores)
@@ -127,15 +152,21 @@ class Report:
 
         return latex(self, all_scores)
 
-    def plot(self, path: str | os.PathLike[str]) -> None:
-        """Draw true against found, to a .png, .pdf or .svg. Without labels, `cost` stands in."""
-        from rsa_caption.evaluation.plot import as_file  # matplotlib is slow to import
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """Draw true against found, with 95% intervals. Without labels, `cost` stands in for true.
 
-        file_type = Path(path).suffix[1:].lower()
-        check_choice("a plot's file type", file_type, ("png", "pdf", "svg"))
+        The matplotlib figure is returned, and also saved if `path` names a .png, .pdf or .svg.
+        """
+        from rsa_caption.evaluation.plot import as_file, draw  # matplotlib is slow to import
+
         if not self.listeners:
             raise InputError("a plot needs a listener")
-        save(Path(path), as_file(self, file_type), "evaluation")
+        figure = draw(self)
+        if path is not None:
+            file_type = Path(path).suffix[1:].lower()
+            check_choice("a plot's file type", file_type, ("png", "pdf", "svg"))
+            save(Path(path), as_file(figure, file_type), "evaluation")
+        return figure
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write every score to results.json, results.md and results.tex, and plot results.png.

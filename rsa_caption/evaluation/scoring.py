@@ -110,6 +110,7 @@ class Scorer:
             in_review=in_review,
             chances=[each.chance_true for each in written if each.chance_true is not None],
             verdicts=verdicts,
+            defaults=system.defaults,
         )
 
     def _write(self, model: str, captioner: Captioner) -> list[Caption]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rsa_caption.method import ScoreFunction
-from rsa_caption.options import METHOD_NAMES, SHARED_WITH_BASELINE
+from rsa_caption.options import METHOD_NAMES, SHARED_WITH_BASELINE, Options
 from rsa_caption.pipeline.captioner import Captioner
 from rsa_caption.pipeline.signature import option_settings
 
@@ -25,6 +25,7 @@ class System:
     source: Captioner | list[str]  # what writes the captions, or one that is given for each target
     settings: dict[str, Any] = field(default_factory=dict)  # as asked for, to label the row
     baseline: str | None = None  # the signature of the system to compare with
+    defaults: dict[str, Any] = field(default_factory=dict)  # as in `SystemResult`
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,13 @@ class Sweep:
             if listener and listener is asked.get(role):
                 names[role] = label[role] = self._name_for(listener, signature.settings[role])
         signature = replace(signature, settings={**signature.settings, **names})
-        return System(model, method, str(signature), captioner, label)
+        stated = {"method", "parameters", *asked, *SHARED_WITH_BASELINE}
+        defaults = {
+            name: value
+            for name, value in vars(captioner.options).items()
+            if name not in stated and value != getattr(Options(), name)
+        }
+        return System(model, method, str(signature), captioner, label, defaults=defaults)
 
     def _name_for(self, thing: object, name: str) -> str:
         unused = unused_name(name, [*METHOD_NAMES, *self._names.values()])

@@ -1,11 +1,13 @@
-"""A report as Markdown or LaTeX: a short table for each listener, or one table of every score."""
+"""A report as Markdown, LaTeX or HTML: a short table for each listener, or one of every score."""
 
 import math
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator
+from html import escape
+from typing import Any
 
-from rich.cells import cell_len
 from tabulate import tabulate
 
 from rsa_caption.evaluation.report import HEADINGS, HUMAN, Report, SystemResult, spelt
@@ -14,7 +16,7 @@ from rsa_caption.io.text import printable
 
 Table = list[list[str]]  # the headings, then each row
 
-WIDTH = 80
+WIDTH = 80  # of the notes
 NAME_HEADINGS = ("system", "model", "method")
 WITH_GAIN = ("true_and_found", "accuracy")  # in the full table
 WITHOUT_INTERVAL = {  # likewise, with their formats
@@ -28,16 +30,14 @@ LATEX_ARGUMENT = re.compile(r"^ (?=[\[*])", re.MULTILINE)
 
 
 def markdown(report: Report, all_scores: bool) -> str:
-    """The full table and the signatures, or each short table and its notes in 80 columns."""
+    """The full table and the signatures, or each short table and its notes."""
     if all_scores:
         signatures = [f"    {line}" for line in _signatures(report)]
         return "\n".join([_markdown(_full_table(report)), "", *signatures, ""])
     blocks = []
     for table, notes in _short_tables(report):
-        # Escapes and wide letters make a text longer, so we try ever narrower wrappings.
-        layouts = (_markdown(_wrapped(table, width)) for width in range(WIDTH // 2, 0, -1))
-        paragraphs = (_escaped(textwrap.fill(notes, width)) for width in range(WIDTH, 0, -1))
-        blocks += [next(filter(_fits, layouts)), next(filter(_fits, paragraphs))]
+        paragraph = textwrap.fill(notes, WIDTH, break_long_words=False, break_on_hyphens=False)
+        blocks += [_markdown(table), _escaped(paragraph)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -52,12 +52,19 @@ def latex(report: Report, all_scores: bool) -> str:
     return "\n".join([*lines, ""])
 
 
+def html(report: Report) -> str:
+    """The short tables for a notebook, whose classes keep dollar signs from starting a formula."""
+    blocks = [
+        f"{_laid_out(table, 'html', headers='firstrow')}<p>{escape(notes)}</p>"
+        for table, notes in _short_tables(report)
+    ]
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
+
+
 def _short_tables(report: Report) -> Iterator[tuple[Table, str]]:
     """Each listener's table, with notes that say what its rows share and what its columns are."""
     cost = HEADINGS[report.cost].removesuffix(" %")
-    shared = report.shared_settings
-    models = [row.model for row in report.rows if row.model != HUMAN]
-    shared_model = models[0] if len(models) > 1 and len(set(models)) == 1 else None
+    shared = {"Model": report.shared_model, "Settings": " ".join(spelt(report.shared_settings))}
     for listener in report.listeners or [""]:
         columns = {cost: report.cost}  # metrics by heading
         if listener and report.cost == "true":
@@ -70,11 +77,11 @@ def _short_tables(report: Report) -> Iterator[tuple[Table, str]]:
 
         table = [["system", *columns, *(["gain", "p"] if gains else [])]]
         for row in rows:
-            name = f"{'' if row.model == shared_model else row.model} {row.label(without=shared)}"
+            name = report.name_of(row)
             last = [_value(row, main), *_gain(row, main)] if gains else [_interval(row, main)]
             table.append([_one_line(name), *(_value(row, metric) for metric in others), *last])
 
-        stated = {"Model": shared_model, "Settings": " ".join(spelt(shared)), "Listener": listener}
+        stated = shared | _model_defaults(report) | {"Listener": listener}
         notes = [f"{name}: {value}." for name, value in stated.items() if value]
         if gains:
             heading = HEADINGS[main.partition("/")[0]]
@@ -87,6 +94,17 @@ def _short_tables(report: Report) -> Iterator[tuple[Table, str]]:
         if report.cost != "true":
             notes.append(f"No captions are labelled, so {cost} stands in for truth (see --sheets).")
         yield table, _one_line(" ".join([*notes, "--all-scores shows the rest."]))
+
+
+def _model_defaults(report: Report) -> dict[str, str]:
+    """By a heading for each model, what its rows use although their names do not say so."""
+    by_model = defaultdict[str, dict[str, Any]](dict)
+    for row in report.rows:
+        by_model[row.model] |= row.defaults
+    return {
+        f"Defaults of {model}, for every method but literal": " ".join(spelt(defaults))
+        for model, defaults in by_model.items()
+    }
 
 
 def _full_table(report: Report) -> Table:
@@ -135,19 +153,6 @@ def _signatures(report: Report) -> list[str]:
     for number, row in enumerate(report.rows, start=1):
         lines.append(f"row {number}: {row.signature.removeprefix(f'{report.signature}|')}")
     return [_one_line(line) for line in lines]
-
-
-def _wrapped(table: Table, width: int) -> Table:
-    """A long name goes on in the next line of its column."""
-    lines = table[:1]
-    for name, *cells in table[1:]:
-        first, *rest = textwrap.wrap(name, width, subsequent_indent="  ")
-        lines += [[first, *cells], *([line] for line in rest)]
-    return lines
-
-
-def _fits(text: str) -> bool:
-    return all(cell_len(line) <= WIDTH for line in text.splitlines())
 
 
 def _markdown(table: Table) -> str:

@@ -100,6 +100,15 @@ def test_evaluate_caption_and_explain_agree_where_the_second_search_changes_a_ca
     assert f"caption  {whole[changed]}\n" in explained.out
 
 
+def test_the_notes_name_a_models_defaults_that_no_flag_changed(evaluate, trained):
+    def notes(*flags):
+        return " ".join(evaluate("--model", trained["word"], *flags).out.split())
+
+    assert "for every method but literal: alpha=4 lexicon_weight=1." in notes()
+    assert "for every method but literal: alpha=4." in notes("--lexicon-weight", 0)
+    assert "Defaults" not in notes("--method", "literal")
+
+
 def test_any_method_can_be_the_baseline(evaluate, trained):
     flags = ["--model", trained["word"], "--length-penalty", 0, "--output", "out"]
     result = evaluate(*flags, "--method", "literal", "--baseline", "rsa")

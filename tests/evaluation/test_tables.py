@@ -1,4 +1,4 @@
-"""The short table says what matters in 80 columns, and a user's text stays text in every table."""
+"""The short table says what matters, and a user's text stays text in every table."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from rich.cells import cell_len
 
 from rsa_caption import Report
 from rsa_caption.evaluation.report import COSTS, SystemResult
@@ -76,16 +75,22 @@ NAMES = st.text("ab赤|*<\\`&/-_ \n", min_size=1, max_size=120)
 
 @settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.lists(NAMES, min_size=1, max_size=3), NAMES, st.sampled_from(COSTS))
-def test_any_names_fit_80_columns_and_stay_in_their_column(models, listener, cost):
+def test_a_system_of_any_name_is_one_row_and_its_name_stays_text(models, listener, cost):
     widest = Estimate(-100, -100, -100, 1)
     judged = [f"{name}/{listener}" for name in ("accuracy", "found", "true_and_found")]
     scores = dict.fromkeys([cost, *judged], widest)
     rows = [SystemResult(m, "rsa", {"prefix": m}, "", scores, scores, []) for m in models]
-    text = Report("all", [listener], [], rows, baseline=listener).to_markdown()
-    assert max(map(cell_len, text.splitlines())) <= 80
-    page = MarkdownIt().enable("table").render(text)
-    assert page.count(">1.000</td>\n</tr>") == len(rows)
-    assert not any(tag in page for tag in ("<em>", "<code>", "<a", "<b"))
+    report = Report("all", [listener], [], rows, baseline=listener)
+    for page in (MarkdownIt().enable("table").render(report.to_markdown()), report._repr_html_()):
+        assert page.count("1.000</td>") == page.count("<tr>") - 1 == len(rows)
+        assert not any(tag in page for tag in ("<em>", "<code>", "<a", "<b"))
+
+
+def test_a_report_is_brief_at_the_prompt():
+    long = replace(row("word", "rsa", {}, 1, 2), captions=["a dog"] * 1000)
+    report = Report("all", [], ["dog.jpg"] * 1000, [long, long])
+    assert repr(report) == "<Report of 2 rows, with 1,000 captions in each>"
+    assert "a dog" not in repr(long)
 
 
 def test_the_full_table_has_every_score_and_the_short_one_a_table_for_each_listener():
