@@ -86,6 +86,15 @@ def test_a_parameter_that_no_method_takes_is_refused(evaluate, methods, known):
     assert (result.status, result.err) == (2, message)
 
 
+@pytest.mark.parametrize("alpha", [0, 0.1, 4])
+def test_with_the_manuals_flags_a_copy_of_rsa_writes_what_rsa_does(evaluate, alpha):
+    plain = ["--search-only", "--lexicon-weight", 0, "--final-alpha", 0, "--drop-below", 0]
+    methods = ["--method", "rsa,Contrast:mine", "--parameter", f"weight={alpha}"]
+    evaluate(*plain, *methods, "--alpha", alpha)
+    _, rsa, mine, _ = Report.load("out").rows
+    assert mine.captions == rsa.captions
+
+
 def test_a_sweep_over_its_parameter_against_rsa(evaluate):
     mine = ["--method", "Contrast:mine", "--parameter", "weight=0,4", "--baseline", "RSA"]
     result = evaluate(*mine)
