@@ -2,6 +2,7 @@
 
 import re
 from pathlib import PureWindowsPath
+from urllib.parse import unquote
 
 from rsa_caption.images.paths import SUFFIXES, UNREAD_SUFFIXES
 
@@ -17,6 +18,9 @@ CAMERA_WORDS = re.compile(
     r"[A-Z ]*DIGITAL CAMERA|SONY DSC|SAMSUNG( CSC| CAMERA PICTURES)?|DCIM[\\/].*|<[^<>]+ / [^<>]+>"
 )
 CAMERA_FILE = re.compile(r"_?(img|mg|dsc[fn]?|pxl|dji|gopr|imgp|pict|p)[ _-]?\d{4}[\d _-]*", re.I)
+PIXEL_SIZE = re.compile(r"[_-]\d+x\d+$")  # which a shop adds to the name of a resized photo
+# Three or more joined parts. The underscore or digit tells it from a word such as "mother-in-law".
+JOINED_WORDS = re.compile(r"(?=.*[a-z])(?=.*[_\d])[a-z\d]+([_-][a-z\d]+){2,}", re.I)
 LONGEST = 500  # characters
 
 
@@ -33,6 +37,14 @@ def is_placeholder(text: str, image: str) -> bool:
 def _is_file_name(text: str, image: str) -> bool:
     """A name with no suffix counts if it is one word, since "Plum dress" may well be both."""
     own, named = (PureWindowsPath(each.partition("?")[0]) for each in (image, text))
-    has_suffix = named.suffix.lower() in SUFFIXES | UNREAD_SUFFIXES
-    is_own = text == own.stem and " " not in text
-    return has_suffix or is_own or bool(CAMERA_FILE.fullmatch(text))
+    if named.suffix.lower() in SUFFIXES | UNREAD_SUFFIXES or CAMERA_FILE.fullmatch(text):
+        return True
+    if " " in text:
+        return False
+    stem = PIXEL_SIZE.sub("", unquote(own.stem))
+    is_own = text in (own.stem, stem) or (len(_parts(text)) > 1 and _parts(text) == _parts(stem))
+    return is_own or bool(PIXEL_SIZE.search(text) or JOINED_WORDS.fullmatch(text))
+
+
+def _parts(name: str) -> list[str]:
+    return re.split("[_-]", name.casefold())

@@ -43,13 +43,17 @@ def export(cli):
         *((text, True) for text in ["image", "Product Image 2", "Photo.", "N/A", "-", "alt text"]),
         *((text, True) for text in ["OLYMPUS DIGITAL CAMERA  ", "SONY DSC", "DCIM\\100GOPRO"]),
         *((text, True) for text in ["IMG_0042", "DSC 01234", "plum-dress", "My dress.JPG"]),
+        *((text, True) for text in ["wingtip-black_1024x1024", "boot_800x600", "tan_boot_side"]),
+        *((text, True) for text in ["Plum-Dress", "plum_dress", "tan-boot-2"]),
+        *((text, False) for text in ["T-shirt", "Jack-o-lantern", "2019-08-12", "Rug 200x300"]),
         ("https://example.com/a.png?v=2", True),
         *((text, False) for text in ["", "Olympus digital camera", "Plum dress", "Image of a cat"]),
         *((text, False) for text in ["Dress", "12.08.2019", "赤い球", "A photo frame", "P90"]),
     ],
 )
 def test_what_is_a_placeholder(text, expected):
-    assert is_placeholder(text, "photos/plum-dress.jpg") == expected
+    for image in ("photos/plum-dress.jpg", "https://example.com/plum%2Ddress_640x480.jpg?v=2"):
+        assert is_placeholder(text, image) == expected
 
 
 @needs_exiftool
