@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
 from rsa_caption.collection.fields import (
+    BULK_EDIT,
     CHANCE_TRUE,
     CONFLICT,
     CONFLICTING,
     DECORATIVE,
     DOUBTFUL_WORDS,
+    EDITED,
     FAULTS,
     FOUND_TEXT,
     MACHINE,
@@ -132,9 +134,14 @@ class Row:
         return self.text.removeprefix(self.frame.before).removesuffix(self.frame.after)
 
     @property
+    def is_edited(self) -> bool:
+        """Whether a person changed the caption, even by a replacement that left it unread."""
+        return self.status == EDITED or BULK_EDIT in self.review
+
+    @property
     def is_final(self) -> bool:
         """Whether a person wrote, approved or rejected the caption, so that no run changes it."""
-        return self.status != MACHINE
+        return self.status != MACHINE or self.is_edited
 
     @property
     def is_reviewed(self) -> bool:

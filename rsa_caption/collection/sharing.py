@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rsa_caption.collection.fields import APPROVED, DECORATIVE, EDITED, MACHINE, UNTIL_REVIEWED
+from rsa_caption.collection.fields import APPROVED, DECORATIVE, MACHINE, UNTIL_REVIEWED
 from rsa_caption.collection.rows import Row, Rows
 
 
@@ -53,12 +53,12 @@ def _source_for(row: Row, decided: Sequence[Row]) -> Row | None:
 
 def _is_withdrawn(row: Row, source: Row) -> bool:
     """Of a row that its source no longer reaches. A shared correction outlasts a later one."""
-    return not (source.has_own_decision and row.status == EDITED and row.caption)
+    return not (source.has_own_decision and row.is_edited and row.caption)
 
 
 def _is_correction(row: Row) -> bool:
     is_changed = row.caption != _undecided_caption(row)
-    return row.status == EDITED or (row.status == APPROVED and is_changed)
+    return row.is_edited or (row.status == APPROVED and is_changed)
 
 
 def _caption_for(row: Row, source: Row) -> str | None:

@@ -137,7 +137,7 @@ def decided(page, output):
     return {
         image.removeprefix("photo ").removesuffix(".png"): (record["caption"], record["status"])
         for image, record in records.items()
-        if record.get("status", "machine") != "machine"
+        if record.get("status", "machine") != "machine" or "bulk edit" in record.get("review", ())
     }
 
 
@@ -340,8 +340,8 @@ def test_replace_changes_the_listed_texts_and_one_undo_takes_it_back(served, out
     served.get_by_label("Replace with").fill("$& pink")
     served.get_by_role("button", name="Replace in 6 texts").click()
     expect(served.locator("#done")).to_have_text("Replaced “RED” in 6 texts")
-    numbers = ["41", "61", "63", "65", "67", "69"]
-    assert decided(served, output) == {n: (f"a $& pink ball {n}", "edited") for n in numbers}
+    statuses = dict.fromkeys(["41", "63", "65", "67", "69"], "machine") | {"61": "edited"}
+    assert decided(served, output) == {n: (f"a $& pink ball {n}", statuses[n]) for n in statuses}
     expect(served.locator("#progress")).to_have_text("1 of 70 reviewed")  # the others are unread
     expect(card_of(served, "photo 67.png")).to_contain_text("row in your table changed")
 

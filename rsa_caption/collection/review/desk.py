@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from rsa_caption.collection.fields import BULK_EDIT, EDITED, REJECTED
+from rsa_caption.collection.fields import BULK_EDIT, EDITED, MACHINE, REJECTED
 from rsa_caption.collection.output import Output
 from rsa_caption.collection.page.items import DECORATIVE_STATUS, Item, item_of
 from rsa_caption.collection.page.pictures import Pictures
@@ -56,7 +56,8 @@ class Correction(BaseModel):
         if self.status == DECORATIVE_STATUS:
             return row.corrected("", EDITED, self.reasons, is_decorative=True)
         if is_unread and not row.is_reviewed:
-            return row.corrected(self.caption.strip(), self.status, []).marked(BULK_EDIT)
+            status = MACHINE if row.status == MACHINE else self.status
+            return row.corrected(self.caption.strip(), status, []).marked(BULK_EDIT)
         return row.corrected(self.caption.strip(), self.status, self.reasons)
 
 
