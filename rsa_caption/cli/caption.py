@@ -11,7 +11,7 @@ from typer import Exit, Option
 from rsa_caption.cli import common
 from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.collection import writers
-from rsa_caption.collection.fields import CHANCE_TRUE, MACHINE
+from rsa_caption.collection.fields import CHANCE_TRUE, MACHINE, UNFAMILIAR
 from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import check_output
 from rsa_caption.io.records import Record
@@ -169,34 +169,33 @@ def caption(
                 names={role: str(name) for role, name in named.items() if isinstance(name, str)},
             )
             records = job.run(configured, asked)
-            _note_unfamiliar(records)
     except KeyboardInterrupt:
         log.warning("stopped%s", ": the same command goes on from here" if output else "")
         raise Exit(130) from None
-    return _summarise(records)
+    return _summarise(records, job.kept)
 
 
-def _note_unfamiliar(records: list[Record]) -> None:
-    from rsa_caption.pipeline.stages.judge import UNFAMILIAR
-
-    if count := sum(UNFAMILIAR in record.get("review", ()) for record in records):
-        log.warning(
-            f"note: {count} of {len(records)} photos are unlike those that this model learnt "
-            "from, so their captions are guesses: use --preset alt-text"
-        )
-
-
-def _summarise(records: list[Record]) -> None:
+def _summarise(records: list[Record], kept: int = 0) -> None:
     """Count what was done. If a photo failed, the exit status is 1."""
     errors = [record["error"] for record in records if "error" in record]
     done = [record for record in records if "error" not in record]
     vague = [record for record in done if record.get("distinct") is False]
+    unreviewed = [record for record in done if record.get("status") == MACHINE]
+    familiar = [record for record in unreviewed if UNFAMILIAR not in record.get("review", ())]
+    guesses = len(unreviewed) - len(familiar)
+    if guesses:
+        log.warning(
+            f"note: {guesses} of {len(records)} photos are unlike those that this model learnt "
+            "from, so their captions are guesses: use --preset alt-text"
+        )
     if errors:
         log.error("error: %d of %d failed, first: %s", len(errors), len(records), errors[0])
-    summary = f"{len(done)} captioned, {len(vague)} not distinct, {len(errors)} failed"
-    unreviewed = (record for record in done if record.get("status") == MACHINE)
-    if chances := [each[CHANCE_TRUE] for each in unreviewed if each.get(CHANCE_TRUE) is not None]:
-        summary += f"; expect about {round(len(chances) - sum(chances))} to hold a false detail"
+    summary = f"{len(done) - kept} captioned, " + (f"{kept} kept, " if kept else "")
+    summary += f"{len(vague)} not distinct, {len(errors)} failed"
+    chances = [each[CHANCE_TRUE] for each in familiar if each.get(CHANCE_TRUE) is not None]
+    if chances or guesses:  # a guess counts as false, since its stated chance is far too hopeful
+        false = round(guesses + len(chances) - sum(chances))
+        summary += f"; expect {'as many as' if guesses else 'about'} {false} to hold a false detail"
     log.info("%s", summary)
     if errors:
         raise Exit(1)

@@ -48,10 +48,14 @@ NOT_LISTED = "no longer listed"
 BULK_EDIT = "bulk edit"
 UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED, CONFLICT, BULK_EDIT)  # the next decision clears them
 
+# Two of the pipeline's reasons, named here too because importing the pipeline imports torch.
+SAME_CAPTION = "same caption"
+UNFAMILIAR = "unfamiliar"
+
 # What makes a text that `check` found faulty. The last two are the pipeline's reasons.
 MISSING = "missing"
 PLACEHOLDER = "placeholder"
-FAULTS = (MISSING, PLACEHOLDER, "same caption", "does not fit")
+FAULTS = (MISSING, PLACEHOLDER, SAME_CAPTION, "does not fit")
 
 
 def passed_through(cells: Iterable[tuple[str, str]]) -> dict[str, str]:

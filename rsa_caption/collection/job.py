@@ -61,6 +61,9 @@ class Job:
         table: The groups file, if there is one.
         command_digest: Equal for two commands that would load the same models with the same
             settings. None if that cannot be told without loading them.
+
+    Attributes:
+        kept: How many of the returned rows have no error, and a text that this job did not write.
     """
 
     def __init__(
@@ -80,6 +83,8 @@ class Job:
         self._folder = folder_of(self._path or Path("output"))
         self._listings = listings_of(groups, self._templates, self._folder)
         self._left_alone = _with_text(self._listings, to) if to.only_missing else set()
+        self._captioned: set[str] = set()  # the ids of the rows that got a new caption
+        self.kept = 0
 
     def repeat_if_unchanged(self) -> list[Record] | None:
         """Do the job with no model, if it was finished before and nothing has changed since."""
@@ -130,6 +135,7 @@ class Job:
                 rows = plan.final_rows(done.results, {})
                 records = [row.fields | row.cells for row in rows.values()]
                 writers.write(records, to.format, to.output, columns_of(rows.values()))
+            self._captioned = plan.newly_captioned(rows)
             return self._publish(rows, output, output.last_run if output else run)
 
     def _digest_of_inputs(self) -> str | None:
@@ -224,6 +230,8 @@ class Job:
         paths = {(row.group, row.image): path_at(row.place or "", self._folder) for row in shown}
         paths |= {(each.blank.group, each.blank.image): each.path for each in self._listings}
         errors = self._sidecar_writer(output).write(shown, paths) if self._to.sidecars else {}
+        done = {row.id for row in shown if "error" not in row.fields} - errors.keys()
+        self.kept = len(done - self._captioned)
         if self._to.report:
             from rsa_caption.collection.page import save_page  # slow to import
 

@@ -117,6 +117,16 @@ class Plan:
                 checked[old.id] = replace(row, earlier=None, is_adopted=False, follows=None)
         return _with_unlisted(checked, rows)
 
+    def newly_captioned(self, rows: Rows) -> set[str]:
+        """The ids of the final rows that have a machine's caption from this run."""
+        kept = {
+            id_: old.caption
+            for id_, old in self._rows.items()
+            if old.earlier is not None or old.is_adopted  # --overwrite has cleared both
+        }
+        machines = (row for row in rows.values() if not (row.is_final or row.is_as_found))
+        return {row.id for row in machines if row.caption != kept.get(row.id)}
+
     def was_edited(self, rows: Rows) -> bool:
         """Whether people have changed a row since the run started."""
         return any(rows[id_].edits != row.edits for id_, row in self._rows.items())

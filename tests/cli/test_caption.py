@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import records
+from tests.reviewer import correct
 from tests.toys import drawing
 
 
@@ -68,6 +69,17 @@ def test_a_broken_file_does_not_stop_the_others(caption):
     counts = "3 captioned, 1 not distinct, 1 failed"  # "a ball", of the blue one
     assert last == f"{counts}; expect about {false} to hold a false detail"
     assert "the file is empty" in caption("photos/empty.jpg").out
+
+
+def test_the_summary_tells_new_captions_from_kept_ones(caption):
+    def counts(*flags):
+        return caption("photos", "--output", "out.csv", *flags).err.splitlines()[-1]
+
+    assert counts("--exclude", "*flag*").startswith("2 captioned, 0 not distinct")
+    assert counts().startswith("1 captioned, 2 kept, ")
+    assert counts().startswith("0 captioned, 3 kept, ")
+    correct("out.csv", "flag", None, "approved")
+    assert counts("--overwrite").startswith("2 captioned, 1 kept, ")
 
 
 def test_users_text_stays_text(caption):

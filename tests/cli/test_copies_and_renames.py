@@ -394,7 +394,7 @@ def test_a_rerun_with_nothing_to_do_loads_no_model_and_any_change_is_noticed(run
     code += "from rsa_caption.cli import main; main()"
     command = [sys.executable, "-c", code, "caption", *model_flags, "photos", "--output", "out.csv"]
     idle = subprocess.run(command, capture_output=True, text=True)
-    assert (idle.returncode, idle.stdout, "3 captioned" in idle.stderr) == (0, "False\n", True)
+    assert (idle.returncode, idle.stdout, "3 kept" in idle.stderr) == (0, "False\n", True)
 
     for step in [
         lambda: tag("photos/red ball.png"),

@@ -69,7 +69,7 @@ def test_a_second_picture_of_one_name_does_not_hide_the_users_text(caption):
 def test_a_second_picture_of_one_name_may_hide_ours(caption):
     caption("photos", "--sidecars", "--output", "out.jsonl")
     drawing("red", "flag").save("photos/red ball.jpg")
-    assert "kept" not in caption("photos", "--sidecars", "--output", "out.jsonl").err
+    assert "note: kept" not in caption("photos", "--sidecars", "--output", "out.jsonl").err
     assert {"red ball.jpg.txt", "red ball.png.txt"} <= texts().keys()
 
 

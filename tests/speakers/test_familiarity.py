@@ -6,6 +6,8 @@ import torch
 from PIL import Image
 
 import rsa_caption
+from rsa_caption.collection.output import Output
+from rsa_caption.collection.review.desk import Desk
 from rsa_caption.io.storage import load_tensors, save_tensors
 from rsa_caption.speakers.checkpoint import COMPONENTS, KIND, VERSION, save_checkpoint
 from rsa_caption.speakers.familiarity import FALSE_ALARMS, Familiarity
@@ -60,3 +62,10 @@ def test_the_command_marks_a_strange_photo_and_gives_advice(cli, trained, encode
     assert (result.status, lawn["distinct"]) == (0, False)
     assert "1 of 3" in result.err.splitlines()[-2]
     assert "--preset alt-text" in result.err.splitlines()[-2]
+    false = round(3 - ball["chance_true"] - flag["chance_true"])
+    assert result.err.endswith(f"expect as many as {false} to hold a false detail\n")
+    for _ in range(2):  # the second run has nothing to do
+        assert "--preset alt-text" in cli("caption", "photos", *flags, "--output", "out.csv").err
+    with Output.for_reading(Path("out.csv")) as output:
+        items = Desk(output).items()["items"]
+    assert [item["chance"] is None for item in items] == [False, False, True]

@@ -8,8 +8,8 @@ from rsa_caption.collection.fields import (
     CHANCE_TRUE,
     CONFLICTING,
     DOUBTFUL_WORDS,
-    EDITED,
     FIELDS,
+    UNFAMILIAR,
 )
 from rsa_caption.collection.page.pictures import Pictures
 from rsa_caption.collection.rows import Row
@@ -24,7 +24,6 @@ def item_of(row: Row, pictures: Pictures) -> Item:
     rival = fields.get("rival")
     cells = (fields | row.cells | row.added).items()
     columns = [(name, cell) for name, cell in cells if name not in FIELDS]
-    is_edited = row.status == EDITED
 
     def photo(image: str) -> Item:
         return {"name": image, "picture": pictures.number_of(row.group, image)}
@@ -46,8 +45,8 @@ def item_of(row: Row, pictures: Pictures) -> Item:
         "notDistinct": fields.get("reason"),
         "reasons": list(dict.fromkeys(_texts(row, "reason") + _texts(row, "review"))),
         "probability": _share(row, "probability"),
-        "chance": None if is_edited else _share(row, CHANCE_TRUE),
-        "doubtfulWords": [] if is_edited else _texts(row, DOUBTFUL_WORDS),
+        "chance": None if row.is_edited or UNFAMILIAR in row.review else _share(row, CHANCE_TRUE),
+        "doubtfulWords": [] if row.is_edited else _texts(row, DOUBTFUL_WORDS),
     }
 
 
