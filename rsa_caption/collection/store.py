@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from itertools import starmap
 from typing import Any
 
+from rsa_caption.collection.fields import REJECTED
 from rsa_caption.collection.rows import Row, Rows
 from rsa_caption.io.database import Database
 from rsa_caption.io.records import as_utf8
@@ -93,16 +94,20 @@ class Store:
         query = "SELECT id, saved_at, data FROM revisions WHERE id = ? ORDER BY rowid"
         return [_parsed(*each) for each in self._database.run(query, id_)]
 
+    def ever_rejected(self) -> set[str]:
+        """The ids of the rows that are rejected, or once were."""
+        query = "SELECT id FROM revisions WHERE json_extract(data, '$.fields.status') = ?"
+        return {id_ for (id_,) in self._database.run(query, REJECTED)}
+
     def captions(self, id_: str) -> list[str]:
-        """The row's texts that may be replaced: those that we wrote, or that `check` faulted."""
-        return [str(row.caption) for row in self.history(id_) if _may_be_replaced(row)]
+        """Every text of the row that may be replaced, wherever it stands."""
+        return [text for row in self.history(id_) for text in _replaceable(row)]
 
     def captions_by_place(self) -> dict[str | None, set[str]]:
         """As `captions`, for all the rows whose photos have ever lain at each place."""
         captions = defaultdict(set)
         for row in starmap(_parsed, self._database.run("SELECT id, saved_at, data FROM revisions")):
-            if _may_be_replaced(row):
-                captions[row.place].add(str(row.caption))
+            captions[row.place].update(_replaceable(row))
         return captions
 
     def save(self, rows: Iterable[Row]) -> None:
@@ -132,8 +137,11 @@ class Store:
         self._database.run("INSERT INTO replaced (place, text) VALUES (?, ?)", *escaped)
 
 
-def _may_be_replaced(row: Row) -> bool:
-    return bool(row.caption) and not row.has_sound_text
+def _replaceable(row: Row) -> list[str]:
+    """Our caption, and the user's own text if it is faulty or a person changed or rejected it."""
+    if row.has_sound_text and row.status != REJECTED:
+        return []
+    return [text for text in (row.caption, row.found_text) if text]
 
 
 def _parsed(id_: str, saved_at: int, data: str, cells: str = "{}") -> Row:

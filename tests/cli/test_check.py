@@ -115,8 +115,44 @@ def test_caption_and_export_replace_the_faulty_texts_and_no_others(
     correct("out.csv", "red ball", "A new red ball", "edited")
     rows = load("shop.csv")
     save("shop.csv", [*rows[:5], rows[5] | {"alt": "Mended by hand"}])
-    assert "your table's text stays" in cli(*export).err
-    assert alt_texts("new.csv") == written | {"green flag": "Mended by hand"}
+    assert "your table's text stays, without --replace: green flag.png\n" in cli(*export).err
+    by_hand = {"red ball": "A new red ball", "green flag": "Mended by hand"}
+    assert alt_texts("new.csv") == written | by_hand
+
+
+@pytest.mark.parametrize(
+    ("text", "status"), [("Ours", "edited"), ("", "decorative"), (None, "rejected")]
+)
+def test_a_decision_on_a_sound_text_reaches_the_table(check_table, cli, text, status):
+    check_table()
+    correct("out.csv", "red ball", text, status)
+    assert cli("export", "out.csv", "--table", "new.csv", "--reviewed").status == 0
+    assert alt_texts("new.csv") == alt_texts("shop.csv") | {"red ball": text or ""}
+
+
+def test_swapped_texts_are_mended_by_rejecting_them(check_table, cli, model_flags):
+    Path("shop.csv").write_text("photo,alt\nred ball.png,Red flag\nred flag.png,Red ball")
+    assert "does not fit: 0\nfits a rival: 2\n" in check_table().out
+    correct("out.csv", "", None, "rejected")
+    cli("caption", *TABLE, *model_flags, "--output", "out.csv")
+    correct("out.csv", "ball", None, "approved")
+    cli("export", "out.csv", "--table", "new.csv", "--reviewed")
+    assert alt_texts("new.csv") == {"red ball": "a ball", "red flag": ""}
+
+
+def test_a_false_text_goes_and_a_duplicate_stays_if_its_replacement_is_rejected(
+    check_table, cli, model_flags
+):
+    check_table()
+    cli("caption", *TABLE, *model_flags, "--output", "out.csv")
+    for image in ("blue", "green ball"):
+        correct("out.csv", image, None, "rejected")
+    notes = cli("export", "out.csv", "--table", "new.csv", "--reviewed").err
+    assert alt_texts("new.csv") == alt_texts("shop.csv") | {"blue ball": "", "blue flag": ""}
+    assert "is removed, and kept in the store: blue ball.png, blue flag.png\n" in notes
+    assert "stays, since its replacement is rejected: green ball.png\n" in notes
+    assert "held back 1 row(s) that have no new caption, such as red ball.png" in notes
+    assert "held back 2 row(s) that nobody has reviewed, such as red flag.png" in notes
 
 
 def test_only_the_faulty_or_rejected_row_of_a_photo_gets_a_caption(check_table, cli, model_flags):
@@ -187,6 +223,14 @@ def test_faulty_sidecars_are_replaced(check, cli, model_flags, is_checked):
     assert changed == (PHOTOS[1:] if is_checked else PHOTOS[1:3])
 
 
+def test_a_correction_of_a_sound_text_reaches_its_sidecar(check, cli, model_flags):
+    Path("photos/red ball.txt").write_text("a red ball")
+    check("photos", "--output", "out.jsonl")
+    cli("caption", "photos", *model_flags, "--output", "out.jsonl", "--sidecars")
+    correct("out.jsonl", "red ball", "Ours", "edited")
+    assert Path("photos/red ball.txt").read_text() == "Ours\n"
+
+
 @needs_exiftool
 def test_texts_in_metadata_are_checked_and_an_empty_alt_text_is_accepted(check, cli):
     texts = {Path(f"photos/{name}.png"): text for name, (text, _) in TEXTS.items() if text}
@@ -195,6 +239,7 @@ def test_texts_in_metadata_are_checked_and_an_empty_alt_text_is_accepted(check, 
     assert findings() == TEXTS
     change("out.jsonl", "blue ball", decorative=True)
     change("out.jsonl", "blue flag", caption="A blue flag")
-    assert "wrote to 2 of 2" in cli("export", "out.jsonl", "--xmp").err
+    change("out.jsonl", "red ball", caption="Our red ball")
+    assert "wrote to 3 of 3" in cli("export", "out.jsonl", "--xmp").err
     assert tags_of("photos/blue flag.png")["Description"] == "A blue flag"
     assert check("photos", "--exclude", "green*", "--exclude", "red flag.png").status == 0

@@ -97,6 +97,37 @@ def test_doubtful_and_rejected_texts_are_counted_and_held_back(shop, cli, destin
     assert exported(destination) == ["Ball: a ball", "Flag: a flag"]
 
 
+@pytest.mark.parametrize("destination", DESTINATIONS)
+def test_a_caption_that_is_rejected_after_an_export_is_taken_back(shop, cli, destination):
+    shop()
+    cli("export", "out.csv", *destination)
+    if "--table" in destination:
+        shutil.copy("copy.csv", "shop.csv")
+    for image, left in [("ball", ["Flag: a flag"]), ("flag", [])]:
+        correct("out.csv", image, None, "rejected")
+        before = exported(destination)
+        cli("export", "out.csv", *destination, "--dry-run")
+        assert exported(destination) == before != left
+        assert cli("export", "out.csv", *destination).status == 0
+        assert exported(destination) == left
+
+
+@needs_exiftool
+def test_only_the_rejected_text_leaves_a_photo(caption, cli):
+    photo = "photos/red ball.png"
+    caption("photos", "--output", "out.csv")
+    cli("export", "out.csv", "--xmp", "--include-doubtful")
+    own = ["-XMP-iptcCore:AltTextAccessibility=Mine", "-XMP-dc:Description-fr=La mienne"]
+    subprocess.run(["exiftool", "-q", "-overwrite_original", *own, photo], check=True)
+    correct("out.csv", "", None, "rejected")
+    correct("out.csv", "flag", "", "decorative")
+    assert "from 3 photos" in cli("export", "out.csv", "--xmp", "--replace").err
+    ball, flag, red = (tags_of(path) for path in sorted(Path("photos").iterdir()))
+    assert (list(ball), list(flag.values())[1:]) == (["SourceFile"], [""])
+    assert sorted(list(red.values())[1:]) == ["La mienne", "Mine"]
+    assert "wrote to 0 of 3" in cli("export", "out.csv", "--xmp").err
+
+
 def test_a_table_keeps_its_own_texts_and_takes_corrections_of_ours(shop, cli):
     export = ["export", "out.csv", "--table", "copy.csv", "--column", "alt"]
     shop()

@@ -179,6 +179,20 @@ def test_a_replacement_on_an_open_page_undoes_no_rejection(desk):
         desk.correct(replacement, is_unread=True)
 
 
+def test_a_replaced_text_stays_unreviewed_and_outlasts_a_run(run, desk, cli):
+    desk.correct(on_page(desk, "S: a banner", "edited"), is_unread=True)
+    run("--overwrite")
+    assert flags() == [(f"{size}: a banner", "machine") for size in "SML"]
+    type_into("L", status="rejected")
+    result = cli("export", "out.csv", "--plain", "plain.csv", "--reviewed")
+    assert "row(s) that nobody has reviewed" in result.err
+    assert load("plain.csv") == []
+
+    type_into("S", status="approved")
+    cli("export", "out.csv", "--plain", "plain.csv", "--reviewed")
+    assert [row["caption"] for row in load("plain.csv")] == ["S: a banner", "M: a banner"]
+
+
 def test_a_new_row_is_warned_that_its_photos_kept_caption_is_of_another_picture(run):
     drawing("red", "flag", 2).save("photos/blue flag.png")
     Path("shop.csv").write_text(SHOP + "XL,blue flag.png\n")

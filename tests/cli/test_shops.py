@@ -144,6 +144,11 @@ def test_magento(caption, cli):
     corrected = {place: {"Blue"} for place in expected if place[2] == "/blue ball.png"}
     assert magento_gallery("import.csv") == expected | corrected
 
+    correct("out.csv", "blue ball", None, "rejected")
+    cli(*EXPORT)
+    labels = [row["additional_image_labels"] for row in table("import.csv")]
+    assert labels[0] == f"{ball}: a red ball,,{ball}: a flag"
+
 
 def test_each_photo_of_a_cell_has_its_own_text(tmp_path):
     path = tmp_path / "shop.csv"

@@ -21,7 +21,9 @@ from rsa_caption.io.records import SPREADSHEET_FORMATS, as_spreadsheet
 from rsa_caption.io.text import printable
 
 PLAIN_COLUMNS = ("image", "caption")
+REMOVED = "note: a rejected or faulty text is removed from %s, and kept in the store: %s"
 TOO_LONG = "note: %d alt text(s) are longer than IPTC's %d characters, such as that of %s"
+NAMED = 5  # photos in a note
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +66,9 @@ class Export:
                 self._preview(f"line {line}, {column.heading}", cell)
             cells = _counted(len(column.cells), "cell")
             log.info("%s %s of %s to %s", self._verb, cells, column.heading, path)
-            for note, count in column.notes.items():
-                log.warning("note: in %s of %s, %s", _counted(count, "cell"), column.heading, note)
+            for note, images in column.notes.items():
+                cells = _counted(len(images), "cell")
+                log.warning("note: in %s of %s, %s: %s", cells, column.heading, note, _some(images))
 
     def to_plain(self, path: Path) -> None:
         """Write a row for each photo and text."""
@@ -76,7 +79,7 @@ class Export:
         format_ = by_name if by_name in SPREADSHEET_FORMATS else "csv"
         pairs = dict.fromkeys((row.image, row.text) for row in self._texts.chosen.values())
         rows = [dict(zip(PLAIN_COLUMNS, pair, strict=True)) for pair in pairs]
-        if rows:
+        if rows or self._texts.withdrawn:  # an earlier export may have those
             self._write(as_spreadsheet(rows, PLAIN_COLUMNS, format_), path, "plain table")
         for image, text in pairs:
             self._preview(image, text)
@@ -94,7 +97,18 @@ class Export:
         def may_replace(path: Path, tag: str, found: str) -> bool:
             return self._texts.may_replace(found, rows_at[path], f"{path}, {tag}")
 
-        photos = embed(texts, may_replace, self._dry_run)
+        def is_withdrawn(path: Path, found: str) -> bool:
+            is_wanted = found == texts.get(path, "").strip()  # by another of the photo's rows
+            return not is_wanted and any(self._texts.is_withdrawn(found, n) for n in rows_at[path])
+
+        to_clear = [
+            path
+            for path, rows in rows_at.items()
+            if any(row.id in self._texts.withdrawn for row in rows)
+            and path.is_file()
+            and not is_download(path)
+        ]
+        photos = embed(dict.fromkeys(to_clear) | texts, may_replace, self._dry_run, is_withdrawn)
         for photo in photos:
             if photo.error:
                 self._texts.failures.append(f"{photo.path}: {photo.error}")
@@ -104,11 +118,14 @@ class Export:
         written = [photo for photo in photos if photo.changes and not photo.error]
         for photo in written:
             for file in photo.changes:
-                self._preview(str(file), texts[photo.path])
+                self._preview(str(file), texts.get(photo.path, ""))
         beside = sum(list(photo.changes) != [photo.path] for photo in written)
         where = f", {beside} of them in XMP sidecars" if beside else ""
         log.info("%s to %d of %d photos%s", self._verb, len(written), len(photos), where)
-        if long := [each.path for each in written if len(texts[each.path]) > LONGEST_ALT_TEXT]:
+        if cleared := [str(photo.path) for photo in written if photo.removed]:
+            log.warning(REMOVED, _counted(len(cleared), "photo"), _some(cleared))
+        long = [each.path for each in written if len(texts.get(each.path, "")) > LONGEST_ALT_TEXT]
+        if long:
             log.warning(TOO_LONG, len(long), LONGEST_ALT_TEXT, long[0])
 
     def _text_by_photo(self, paths: dict[str, Path]) -> dict[Path, str]:
@@ -150,6 +167,11 @@ class Export:
     def _preview(self, place: str, text: str) -> None:
         if self._dry_run:
             show(printable(f"{place}: {text}"))
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
+    return ", ".join(names[:NAMED]) + more
 
 
 def _counted(count: int, noun: str) -> str:

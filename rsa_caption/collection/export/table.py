@@ -1,12 +1,13 @@
 """Captions into a copy of the user's table: a text column for each photo column."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from rsa_caption.collection.export.text_cells import encoded_like, quoted, with_cells
 from rsa_caption.collection.export.texts import RowsByCell, Texts
+from rsa_caption.collection.fields import REJECTED
 from rsa_caption.collection.rows import Row
 from rsa_caption.datasets.photo_table import PhotoColumn, PhotoTable, column_number
 from rsa_caption.errors import InputError
@@ -15,6 +16,8 @@ from rsa_caption.io.records import FORMULA_STARTS
 DEFAULT_ENDING = "_alt"
 KEPT = "your table's text stays, without --replace"
 REPLACED = "your table's text is replaced, and kept in the store"
+REMOVED = "a rejected or faulty text is removed, and kept in the store"
+NOT_REPLACED = "your table's text stays, since its replacement is rejected"
 NOT_SPLIT = "the old text stays, since it cannot be split by photo"
 IN_QUOTES = "a text is in quotes, so split the cell as a line of CSV"
 GUARDED = "an apostrophe keeps the text from running as a formula, and an importer may keep it"
@@ -32,14 +35,14 @@ class TextColumn:
         number: Its place in the copy, from 0.
         photos: The column whose photos it describes.
         cells: Its texts, by the line of their row.
-        notes: How many cells each note applies to.
+        notes: For each note, the name of a photo of every cell that it applies to.
     """
 
     heading: str
     number: int
     photos: PhotoColumn
     cells: dict[int, str] = field(default_factory=dict)
-    notes: Counter[str] = field(default_factory=Counter)
+    notes: dict[str, list[str]] = field(default_factory=dict)
 
 
 def fill_columns(
@@ -56,10 +59,6 @@ def fill_columns(
         staying = {id_: text for cell in cells for id_, text in cell.staying.items()}
         for cell in cells:
             cell.write(staying)
-    for column in columns:
-        if table.dialect.name and not any(table.dialect.photo_columns.values()):
-            column.notes[NOT_IMPORTED.format(table.dialect)] = len(column.cells)
-        column.notes = +column.notes  # without those that apply to no cell
     return columns
 
 
@@ -120,10 +119,13 @@ class _Cell:
         self._texts = texts
         self._chosen = {n: row for n, row in enumerate(rows) if row and row.id in texts.chosen}
         self._parts = [""] * len(rows)  # the text of each photo
+        self._emptied: list[Row] = []
         self._replaces_theirs = False
+        self._spelt = partial(table.dialect.spelt, separator=column.photos.separator)
         self.staying: dict[str, str] = {}
         cells = table.body[line]
-        if self._chosen and column.number < len(cells) and cells[column.number]:
+        may_change = self._chosen or any(row and row.id in texts.withdrawn for row in rows)
+        if may_change and column.number < len(cells) and cells[column.number]:
             self._read(cells[column.number])
 
     def write(self, staying: dict[str, str]) -> None:
@@ -131,15 +133,16 @@ class _Cell:
         column = self._column
         dialect = self._table.dialect
         separator = column.photos.separator
-        written = [row.text for row in self._chosen.values() if row.id not in staying]
-        column.notes[KEPT] += len(written) < len(self._chosen)
-        if not written:
+        written = [row for row in self._chosen.values() if row.id not in staying]
+        changed = written + self._emptied
+        self._note(KEPT, [row for row in self._chosen.values() if row.id in staying])
+        if not changed:
             return
 
         parts = list(self._parts)
         for n, row in self._chosen.items():
             parts[n] = (parts[n] or staying[row.id]) if row.id in staying else row.text
-        parts = [dialect.spelt(part, separator) for part in parts]
+        parts = [self._spelt(part) for part in parts]
         listed = parts
         if separator and not dialect.splits_texts:
             listed = [quoted(part, separator) for part in parts]
@@ -147,34 +150,52 @@ class _Cell:
         is_formula = cell.startswith(FORMULA_STARTS) and not self._table.file.sheets
         column.cells[self._line] = f"'{cell}" if is_formula else cell
 
-        column.notes[REPLACED] += self._replaces_theirs
-        column.notes[IN_QUOTES] += listed != parts
-        column.notes[GUARDED] += is_formula
+        self._note(REMOVED, self._emptied)
+        if self._replaces_theirs:
+            self._note(REPLACED, written)
+        if listed != parts:
+            self._note(IN_QUOTES, changed)
+        if is_formula:
+            self._note(GUARDED, changed)
         if dialect.splits_texts:
-            is_respelt = any(str(separator) in text for text in written)
-            column.notes[RESPELT.format(column.photos, dialect)] += is_respelt
-        if dialect.longest:
-            column.notes[CUT.format(dialect)] += max(map(len, written)) > dialect.longest
+            respelt = [row for row in written if str(separator) in row.text]
+            self._note(RESPELT.format(column.photos, dialect), respelt)
+        if longest := dialect.longest:
+            self._note(CUT.format(dialect), [row for row in written if len(row.text) > longest])
+        if dialect.name and not any(dialect.photo_columns.values()):
+            self._note(NOT_IMPORTED.format(dialect), changed)
+
+    def _note(self, note: str, rows: Sequence[Row]) -> None:
+        """Count the cell under the note, if that applies to any of its rows."""
+        if rows:
+            self._column.notes.setdefault(note, []).append(rows[0].image)
 
     def _read(self, cell: str) -> None:
-        """Split the old cell by photo, and find out which of its texts must stay."""
+        """Split the old cell by photo, and find out which of its texts must stay or go."""
         olds = self._table.split_texts(cell, self._column.photos, len(self._rows))
         if len(olds) == len(self._rows):
             self._parts = olds
-            for n, row in self._chosen.items():
-                if not self._may_replace(olds[n]):
-                    self.staying[row.id] = olds[n]
-        elif not all(map(self._is_ours, olds)):
+            for n, (row, old) in enumerate(zip(self._rows, olds, strict=True)):
+                if not (row and old):
+                    continue
+                if n in self._chosen:
+                    if not self._may_replace(old):
+                        self.staying[row.id] = old
+                elif self._texts.is_withdrawn(old, row, self._spelt):
+                    self._parts[n] = ""
+                    self._emptied.append(row)
+                elif row.status == REJECTED:
+                    self._note(NOT_REPLACED, [row])
+        elif not (self._chosen and all(map(self._is_ours, olds))):
             has_all = len(self._chosen) == len(self._rows)
             if not (has_all and self._may_replace(cell)):
                 self.staying = {row.id: "" for row in self._chosen.values()}
-                self._column.notes[KEPT if has_all else NOT_SPLIT] += 1
+                self._note(KEPT if has_all else NOT_SPLIT, [row for row in self._rows if row])
                 self._chosen = {}
 
     def _is_ours(self, old: str) -> bool:
         """Whether these photos have had the text, perhaps in the spelling for an importer."""
-        spelt = partial(self._table.dialect.spelt, separator=self._column.photos.separator)
-        return self._texts.is_ours(old, filter(None, self._rows), spelt)
+        return self._texts.is_ours(old, filter(None, self._rows), self._spelt)
 
     def _may_replace(self, old: str) -> bool:
         if self._is_ours(old):

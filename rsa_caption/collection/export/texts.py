@@ -2,16 +2,19 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
 from rsa_caption.collection.fields import (
     BULK_EDIT,
     CONFLICT,
+    FAULTS,
+    MACHINE,
     PHOTO_REPLACED,
     REJECTED,
     ROW_CHANGED,
+    SAME_CAPTION,
 )
 from rsa_caption.collection.listings import blank_row, find_rows
 from rsa_caption.collection.matching import is_same_text
@@ -19,6 +22,7 @@ from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import path_at, place_of, with_picture_keys
 from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row
+from rsa_caption.collection.store import Store
 from rsa_caption.datasets.groups import Member
 from rsa_caption.datasets.photo_table import PhotoTable
 from rsa_caption.errors import InputError
@@ -27,6 +31,8 @@ from rsa_caption.io.lists import read_list
 
 # Why texts are held back, as the note says it. An example takes the place of %s.
 WAS_REJECTED = "that are rejected, such as %s"
+NOT_NEW = "that have no new caption, such as %s"
+NOT_REVIEWED = "that nobody has reviewed, such as %s"
 HAS_CHANGED = "whose photo or table row has changed, such as %s: run caption again, and review them"
 IN_CONFLICT = "that were changed in two places, such as %s: choose in review"
 IS_DOUBTFUL = "that are doubtful, such as %s: review them, or add --include-doubtful"
@@ -42,6 +48,7 @@ class Texts:
 
     Attributes:
         chosen: Those rows, by id. Checking them against a destination may take some out.
+        withdrawn: The texts that are to be removed from the destination, by their row's id.
         failures: Why each text that could not be placed was not, after its image's name.
     """
 
@@ -54,19 +61,17 @@ class Texts:
         self._rows = {id_: row for id_, row in output.store.rows().items() if row.is_shown}
         self._held: dict[str, list[Row]] = defaultdict(list)  # by the reason
         self.failures: list[str] = []
-        self.chosen = {
-            id_: row
-            for id_, row in self._rows.items()
-            if (row.caption or row.is_decorative)
-            and (row.is_final or not row.is_as_found)
-            and (_was_read(row) or not only_reviewed)
-        }
-        if not self.chosen:
+        self.chosen = dict(self._rows)
+        self.withdrawn: dict[str, set[str]] = {}
+        rejected = output.store.ever_rejected()
+        for row in self._rows.values():
+            if reason := _reason_to_hold(row, only_reviewed, include_doubtful):
+                self._hold(row, reason)
+            if row.id in rejected and (texts := _withdrawn(row, output.store)):
+                self.withdrawn[row.id] = texts
+        if not (self.chosen or self.withdrawn) and self._held.keys() <= {NOT_NEW, NOT_REVIEWED}:
             which = "reviewed caption: run rsa-caption review" if only_reviewed else "new caption"
             raise InputError(f"{output.path} has no {which}")
-        for row in list(self.chosen.values()):
-            if reason := _reason_to_hold(row, include_doubtful):
-                self._hold(row, reason)
 
     def in_table(self, table: PhotoTable) -> RowsByCell:
         """Find the rows in the table as it is now. Holds back those that changed."""
@@ -114,8 +119,11 @@ class Texts:
         `spelt` gives a text as it is written for an importer.
         """
         ours = [text for row in rows for text in self._captions_of(row.id)]
-        forms = [*ours, *map(spelt, ours)]
-        return not found.strip() or any(is_same_text(found, text) for text in forms)
+        return not found.strip() or _is_among(found, ours, spelt)
+
+    def is_withdrawn(self, found: str, row: Row, spelt: Callable[[str], str] = str) -> bool:
+        """Whether a text at the destination must go, even if the row has no other to give."""
+        return _is_among(found, self.withdrawn.get(row.id, ()), spelt)
 
     def may_replace(self, found: str, rows: Sequence[Row], place: str) -> bool:
         """Any other text is replaced on request, or if it is a placeholder. The store keeps it."""
@@ -131,8 +139,8 @@ class Texts:
         reviewed = sum(row.is_reviewed for row in self.chosen.values())
         log.info("taking %d of %d rows, %d reviewed", len(self.chosen), len(self._rows), reviewed)
         for reason, rows in self._held.items():
-            log.warning("note: held back %d text(s) %s", len(rows), reason % rows[0].image)
-        if not (self.chosen or self.failures):
+            log.warning("note: held back %d row(s) %s", len(rows), reason % rows[0].image)
+        if not (self.chosen or self.withdrawn or self.failures):
             raise InputError(f"every caption of {self._output.path} is held back")
 
     def _hold(self, row: Row, reason: str) -> None:
@@ -162,14 +170,32 @@ class Texts:
         return cells, with_picture_keys(blanks, self._output.store, folder)
 
 
-def _was_read(row: Row) -> bool:
-    return row.is_final and BULK_EDIT not in row.review
+def _is_among(found: str, texts: Collection[str], spelt: Callable[[str], str]) -> bool:
+    return any(is_same_text(found, text) for text in (*texts, *map(spelt, texts)))
 
 
-def _reason_to_hold(row: Row, include_doubtful: bool) -> str | None:
+def _withdrawn(row: Row, store: Store) -> set[str]:
+    """The texts that a person rejected and, if the row is still rejected, its earlier ones.
+
+    The user's own text is spared if it was sound or only a duplicate, since it may well be true.
+    """
+
+    def is_unwanted(past: Row) -> bool:
+        may_be_true = past.is_as_found and set(past.review) & set(FAULTS) <= {SAME_CAPTION}
+        return past.status == REJECTED or (row.status == REJECTED and not may_be_true)
+
+    texts = {past.caption for past in store.history(row.id) if past.caption and is_unwanted(past)}
+    return texts - {row.text}
+
+
+def _reason_to_hold(row: Row, only_reviewed: bool, include_doubtful: bool) -> str | None:
     is_renewed = not row.is_final and row.earlier is not None  # a run wrote it after the change
     if row.status == REJECTED:
         return WAS_REJECTED
+    if not (row.caption or row.is_decorative) or (row.is_as_found and not row.is_final):
+        return NOT_NEW
+    if only_reviewed and (row.status == MACHINE or BULK_EDIT in row.review):
+        return NOT_REVIEWED
     if CONFLICT in row.review:
         return IN_CONFLICT
     if (PHOTO_REPLACED in row.review or ROW_CHANGED in row.review) and not is_renewed:

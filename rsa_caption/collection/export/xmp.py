@@ -42,6 +42,7 @@ class TaggedPhoto:
         files: The photo's sidecars, and then the photo itself.
         tags: What each of those files held. Empty if one could not be read.
         changes: For each file that gets the text, the tags to change.
+        removed: Whether it held a text that was withdrawn.
         kept: The tags that do not get the text, since the photo has another one there.
     """
 
@@ -49,6 +50,7 @@ class TaggedPhoto:
     files: list[Path]
     tags: dict[Path, Tags] = field(default_factory=dict)
     changes: dict[Path, Changes] = field(default_factory=dict)
+    removed: bool = False
     kept: list[str] = field(default_factory=list)
     error: str | None = None
 
@@ -74,13 +76,25 @@ def read_texts(photos: Sequence[Path]) -> dict[Path, str]:
     return texts
 
 
-def embed(texts: Mapping[Path, str], may_replace: MayReplace, dry_run: bool) -> list[TaggedPhoto]:
-    """Write each text as its photo's alt text and description. One failure stops no other."""
+def embed(
+    texts: Mapping[Path, str | None],
+    may_replace: MayReplace,
+    dry_run: bool,
+    is_withdrawn: Callable[[Path, str], bool] = lambda _photo, _text: False,
+) -> list[TaggedPhoto]:
+    """Write each text as its photo's alt text and description. One failure stops no other.
+
+    Every photo loses its withdrawn texts. If its text is None, nothing else happens to it.
+    """
     photos = []
     for tool, batch in _batches(list(texts)):
         for photo in batch:
-            if not photo.error:
-                _plan(photo, texts[photo.path].strip(), may_replace)
+            for file, tag, old in photo.found([ALT_TEXT, *DESCRIPTIONS]):
+                if is_withdrawn(photo.path, old):
+                    photo.changes.setdefault(file, {})[tag] = None
+                    photo.removed = True
+            if not photo.error and (text := texts[photo.path]) is not None:
+                _plan(photo, text.strip(), may_replace)
         failures = tool.write({file: tags for each in batch for file, tags in each.changes.items()})
         for photo in batch:
             for file in photo.changes:
