@@ -35,6 +35,7 @@ def sweep(model: str) -> list[dict[str, Any]]:
             "lexicon_weight": weight,
             "alpha": scale * own.alpha,
             "final_alpha": round(scale * own.final_alpha, 6),
+            "drop_below": own.drop_below,
         }
         for weight in (0, own.lexicon_weight)
         for scale in LISTENER_SCALES[model]
@@ -96,6 +97,7 @@ def main(
                 truth=labels and labels / f"{name}.csv",
                 cache_dir=cache_dir,
                 device=device,
+                exact=True,  # so that every processor writes the captions that were labelled
             )
             for row in report.rows:
                 if row.verdicts:
