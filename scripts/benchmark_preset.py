@@ -60,7 +60,7 @@ def main(
     def served(address: str) -> None:
         for group in pictures():
             with ThreadPoolExecutor(len(group)) as pool:
-                list(pool.map(partial(ask, address, adapter.prompt), group))
+                list(pool.map(partial(ask, address, adapter.prompt or ""), group))
 
     works: dict[str, Work] = {preset: ours, "generate": generate}
     if server:

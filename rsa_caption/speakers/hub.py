@@ -1,5 +1,6 @@
 """Loading from the Hugging Face hub with transformers: safetensors only, and no remote code."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -81,6 +82,11 @@ class ModelFiles:
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
+        # transformers warns of harmless things in published configs, such as SigLIP's.
+        logging = self._transformers.logging
+        verbosity = logging.get_verbosity()
+        if "TRANSFORMERS_VERBOSITY" not in os.environ:
+            logging.set_verbosity_error()
         try:
             yield
         except Exception as error:  # transformers raises many kinds for a file that it cannot use
@@ -98,3 +104,5 @@ class ModelFiles:
                 f"cannot load {self.name!r}: give a hub id, or a folder with its config and "
                 f"safetensors ({cause})"
             ) from error
+        finally:
+            logging.set_verbosity(verbosity)

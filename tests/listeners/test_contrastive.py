@@ -1,6 +1,9 @@
 """The contrastive listener on tiny random models, against transformers' own scores."""
 
+import json
+import logging
 import string
+from logging.handlers import BufferingHandler
 
 import pytest
 import torch
@@ -69,6 +72,20 @@ def test_a_checker_in_integers_is_the_same_model_with_a_cache_of_its_own(tmp_pat
     assert checker.digest == judge.digest
     assert not torch.equal(checked, judged)
     assert_close(checked, judged, atol=0.2, rtol=0)
+
+
+def test_a_config_with_unused_token_numbers_loads_quietly(tmp_path, monkeypatch):
+    monkeypatch.delenv("TRANSFORMERS_VERBOSITY", raising=False)
+    save_tiny("Siglip", tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    config["text_config"]["bos_token_id"] = 987_654  # SigLIP's own is past its vocabulary too
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    logger, heard = logging.getLogger("transformers"), BufferingHandler(capacity=100)
+    monkeypatch.setattr(logger, "handlers", [heard])
+    logger.setLevel(logging.WARNING)
+    load_listener(str(tmp_path), torch.device("cpu"), None, None, exact=True)
+    assert heard.buffer == []
+    assert logger.level == logging.WARNING
 
 
 def test_a_folder_with_no_model_is_refused(tmp_path):

@@ -44,7 +44,7 @@ def test_a_summary_of_the_wrong_shape_is_refused(tmp_path):
     save_checkpoint(replace(random_checkpoint(), familiarity=summary), path)
     weights, description = load_tensors(path, KIND, VERSION)
     save_tensors(path, KIND, VERSION, weights | {COMPONENTS: torch.ones(2, 3)}, description)
-    with pytest.raises(rsa_caption.InputError, match="summary of the training photos"):
+    with pytest.raises(rsa_caption.InputError, match="is damaged: its weights do not fit"):
         rsa_caption.load(path)
 
 
