@@ -18,9 +18,13 @@ CAMERA_WORDS = re.compile(
     r"[A-Z ]*DIGITAL CAMERA|SONY DSC|SAMSUNG( CSC| CAMERA PICTURES)?|DCIM[\\/].*|<[^<>]+ / [^<>]+>"
 )
 CAMERA_FILE = re.compile(r"_?(img|mg|dsc[fn]?|pxl|dji|gopr|imgp|pict|p)[ _-]?\d{4}[\d _-]*", re.I)
-PIXEL_SIZE = re.compile(r"[_-]\d+x\d+$")  # which a shop adds to the name of a resized photo
-# Three or more joined parts. The underscore or digit tells it from a word such as "mother-in-law".
-JOINED_WORDS = re.compile(r"(?=.*[a-z])(?=.*[_\d])[a-z\d]+([_-][a-z\d]+){2,}", re.I)
+PIXEL_SIZE = re.compile(r"[_-]\d{3,}x\d{3,}$")  # which a shop adds to the name of a resized photo
+# Names that a photo may once have had. "RX-78-2", "3-in-1" and "USB-3-Kabel" are real texts.
+JOINED_WORDS = re.compile(
+    r"(?=.*_)(?=.*[a-z])[A-Za-z\d]+([_-][A-Za-z\d]+){2,}"  # Tan_boot_side
+    r"|[a-z]+(-[a-z]+)+-\d+"  # tan-boot-2
+    rf"|[a-z\d_-]+{PIXEL_SIZE.pattern}"  # boot-800x600
+)
 LONGEST = 500  # characters
 
 
@@ -43,7 +47,7 @@ def _is_file_name(text: str, image: str) -> bool:
         return False
     stem = PIXEL_SIZE.sub("", unquote(own.stem))
     is_own = text in (own.stem, stem) or (len(_parts(text)) > 1 and _parts(text) == _parts(stem))
-    return is_own or bool(PIXEL_SIZE.search(text) or JOINED_WORDS.fullmatch(text))
+    return is_own or bool(JOINED_WORDS.fullmatch(text))
 
 
 def _parts(name: str) -> list[str]:
