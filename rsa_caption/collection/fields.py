@@ -49,13 +49,13 @@ BULK_EDIT = "bulk edit"
 UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED, CONFLICT, BULK_EDIT)  # the next decision clears them
 
 # Two of the pipeline's reasons, named here too because importing the pipeline imports torch.
-SAME_CAPTION = "same caption"
+DOES_NOT_FIT = "does not fit"
 UNFAMILIAR = "unfamiliar"
 
 # What makes a text that `check` found faulty. The last two are the pipeline's reasons.
 MISSING = "missing"
 PLACEHOLDER = "placeholder"
-FAULTS = (MISSING, PLACEHOLDER, SAME_CAPTION, "does not fit")
+FAULTS = (MISSING, PLACEHOLDER, "same caption", DOES_NOT_FIT)
 
 
 def passed_through(cells: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -61,6 +61,7 @@ class Plan:
         if output:
             blanks = with_picture_keys(blanks, output.store, output.folder)
         self._rows = rows = output.store.rows() if output else {}
+        self._rejected = output.store.rejected_texts() if output else {}
         ids = find_rows(blanks, rows)
         taken = set(rows)
         for number, listing in enumerate(listings):
@@ -99,8 +100,9 @@ class Plan:
         final = {}
         for listing in self._listings:
             fields = results.get(listing.photo, {})
-            if row := self._final_row(listing, rows.get(listing.blank.id), fields):
-                final[row.id] = row
+            old = rows.get(listing.blank.id)
+            if row := self._final_row(listing, old, fields):
+                final[row.id] = self._still_rejected(row, old)
         return _with_unlisted(final, rows)
 
     def checked_rows(self, records: Sequence[Record], rows: Rows) -> Rows:
@@ -113,7 +115,7 @@ class Plan:
             if old.is_final and old.follows not in listed:  # no other row will pass it on
                 checked[old.id] = self._kept(old, blank, record.get("error"))
             else:
-                row = _relisted(old, blank, record)
+                row = self._still_rejected(_relisted(old, blank, record), old)
                 checked[old.id] = replace(row, earlier=None, is_adopted=False, follows=None)
         return _with_unlisted(checked, rows)
 
@@ -177,6 +179,12 @@ class Plan:
         if fields:
             return _captioned(old, listing.blank, fields)
         return self._kept(old, listing.blank, None) if old and old.holds_work else None
+
+    def _still_rejected(self, row: Row, old: Row | None) -> Row:
+        """A rejected text that a run writes or finds again keeps its rejection."""
+        if old and row.caption != old.caption and row.caption in self._rejected.get(row.id, ()):
+            return row.with_fields(status=REJECTED)
+        return row
 
     def _kept(self, old: Row, blank: Row, error: str | None) -> Row:
         """The old record under its new names, with the reasons that it may no longer be right."""

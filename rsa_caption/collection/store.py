@@ -94,10 +94,15 @@ class Store:
         query = "SELECT id, saved_at, data FROM revisions WHERE id = ? ORDER BY rowid"
         return [_parsed(*each) for each in self._database.run(query, id_)]
 
-    def ever_rejected(self) -> set[str]:
-        """The ids of the rows that are rejected, or once were."""
-        query = "SELECT id FROM revisions WHERE json_extract(data, '$.fields.status') = ?"
-        return {id_ for (id_,) in self._database.run(query, REJECTED)}
+    def rejected_texts(self) -> dict[str, set[str]]:
+        """By their row's id, the texts that a person has rejected and not taken up again."""
+        query = "SELECT DISTINCT id FROM revisions WHERE json_extract(data, '$.fields.status') = ?"
+        rejected = {}
+        for (id_,) in self._database.run(query, REJECTED):
+            # The row itself comes last, since it may have gone back to an early revision.
+            last = {row.caption: row.status for row in (*self.history(id_), self.row(id_)) if row}
+            rejected[id_] = {text for text, status in last.items() if text and status == REJECTED}
+        return rejected
 
     def captions(self, id_: str) -> list[str]:
         """Every text of the row that may be replaced, wherever it stands."""

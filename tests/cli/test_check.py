@@ -150,9 +150,29 @@ def test_a_false_text_goes_and_a_duplicate_stays_if_its_replacement_is_rejected(
     notes = cli("export", "out.csv", "--table", "new.csv", "--reviewed").err
     assert alt_texts("new.csv") == alt_texts("shop.csv") | {"blue ball": "", "blue flag": ""}
     assert "is removed, and kept in the store: blue ball.png, blue flag.png\n" in notes
-    assert "stays, since its replacement is rejected: green ball.png\n" in notes
+    assert "stays, since it is not the one that you rejected: green ball.png\n" in notes
     assert "held back 1 row(s) that have no new caption, such as red ball.png" in notes
     assert "held back 2 row(s) that nobody has reviewed, such as red flag.png" in notes
+
+
+def test_a_rejected_text_that_check_finds_again_stays_rejected(check_table, cli, model_flags):
+    check_table()
+    correct("out.csv", "red ball", None, "rejected")
+    change("out.csv", "red ball", caption="", status="")
+    check_table()
+    cli("export", "out.csv", "--table", "new.csv")
+    assert alt_texts("new.csv") == alt_texts("shop.csv") | {"red ball": ""}
+
+
+@needs_exiftool
+def test_a_photo_loses_its_owners_text_only_if_that_text_is_rejected(check, cli, model_flags):
+    red, blue = Path("photos/red ball.png"), Path("photos/blue flag.png")
+    embed({red: "Our red ball", blue: "On the green"}, lambda *_: True, dry_run=False)
+    assert "does not fit: 1" in check("photos", "--output", "out.csv").out
+    cli("caption", "photos", *model_flags, "--output", "out.csv")
+    correct("out.csv", "", None, "rejected")
+    assert "is removed from 1 photo" in cli("export", "out.csv", "--xmp").err
+    assert [tags_of(path).get("Description") for path in (red, blue)] == [None, "On the green"]
 
 
 def test_only_the_faulty_or_rejected_row_of_a_photo_gets_a_caption(check_table, cli, model_flags):

@@ -112,6 +112,32 @@ def test_a_caption_that_is_rejected_after_an_export_is_taken_back(shop, cli, des
         assert exported(destination) == left
 
 
+def test_a_rejected_caption_that_a_run_writes_again_stays_rejected(shop, cli):
+    Path("shop.csv").write_text(SHOP + "Pennant,w,9,blue flag.png,\n")
+    shop()
+    change("out.csv", "flag", status="rejected")
+    shop()
+    change("out.csv", "flag", caption="", status="")
+    shop("--sidecars")
+    cli("export", "out.csv", *DESTINATIONS[1])
+    assert exported(DESTINATIONS[1]) == ["Ball: a ball", "Red: a red ball"]
+    assert not Path("photos/blue flag.txt").exists()
+
+
+@pytest.mark.parametrize("status", ["machine", "approved"])
+def test_a_rejection_that_was_taken_back_removes_nothing(shop, cli, status):
+    shop()
+    cli("export", "out.csv", *DESTINATIONS[0])
+    shutil.copy("copy.csv", "shop.csv")
+    correct("out.csv", "flag", None, "rejected")
+    correct("out.csv", "flag", None, status)
+    change("out.csv", "flag", caption="", status="")
+    assert "removed" not in cli("export", "out.csv", *DESTINATIONS[0]).err
+    assert "Flag: a flag" in exported(DESTINATIONS[0])
+    shop()
+    assert row_of("out.csv", "flag")["status"] == "machine"
+
+
 @needs_exiftool
 def test_only_the_rejected_text_leaves_a_photo(caption, cli):
     photo = "photos/red ball.png"

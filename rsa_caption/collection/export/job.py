@@ -21,7 +21,7 @@ from rsa_caption.io.records import SPREADSHEET_FORMATS, as_spreadsheet
 from rsa_caption.io.text import printable
 
 PLAIN_COLUMNS = ("image", "caption")
-REMOVED = "note: a rejected or faulty text is removed from %s, and kept in the store: %s"
+REMOVED = "note: a rejected text is removed from %s, and kept in the store: %s"
 TOO_LONG = "note: %d alt text(s) are longer than IPTC's %d characters, such as that of %s"
 NAMED = 5  # photos in a note
 

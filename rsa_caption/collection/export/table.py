@@ -17,7 +17,7 @@ DEFAULT_ENDING = "_alt"
 KEPT = "your table's text stays, without --replace"
 REPLACED = "your table's text is replaced, and kept in the store"
 REMOVED = "a rejected or faulty text is removed, and kept in the store"
-NOT_REPLACED = "your table's text stays, since its replacement is rejected"
+NOT_REPLACED = "your table's text stays, since it is not the one that you rejected"
 NOT_SPLIT = "the old text stays, since it cannot be split by photo"
 IN_QUOTES = "a text is in quotes, so split the cell as a line of CSV"
 GUARDED = "an apostrophe keeps the text from running as a formula, and an importer may keep it"
@@ -178,10 +178,11 @@ class _Cell:
             for n, (row, old) in enumerate(zip(self._rows, olds, strict=True)):
                 if not (row and old):
                     continue
+                is_left_faulty = row.status == REJECTED and self._texts.is_faulty(old, row)
                 if n in self._chosen:
                     if not self._may_replace(old):
                         self.staying[row.id] = old
-                elif self._texts.is_withdrawn(old, row, self._spelt):
+                elif is_left_faulty or self._texts.is_withdrawn(old, row, self._spelt):
                     self._parts[n] = ""
                     self._emptied.append(row)
                 elif row.status == REJECTED:

@@ -9,12 +9,12 @@ from pathlib import Path
 from rsa_caption.collection.fields import (
     BULK_EDIT,
     CONFLICT,
-    FAULTS,
+    DOES_NOT_FIT,
     MACHINE,
     PHOTO_REPLACED,
+    PLACEHOLDER,
     REJECTED,
     ROW_CHANGED,
-    SAME_CAPTION,
 )
 from rsa_caption.collection.listings import blank_row, find_rows
 from rsa_caption.collection.matching import is_same_text
@@ -22,7 +22,6 @@ from rsa_caption.collection.output import Output
 from rsa_caption.collection.photos import path_at, place_of, with_picture_keys
 from rsa_caption.collection.placeholders import is_placeholder
 from rsa_caption.collection.rows import Row
-from rsa_caption.collection.store import Store
 from rsa_caption.datasets.groups import Member
 from rsa_caption.datasets.photo_table import PhotoTable
 from rsa_caption.errors import InputError
@@ -48,7 +47,8 @@ class Texts:
 
     Attributes:
         chosen: Those rows, by id. Checking them against a destination may take some out.
-        withdrawn: The texts that are to be removed from the destination, by their row's id.
+        withdrawn: The texts that are to be removed from the destination, by their row's id. They
+            are the rejected texts, and the earlier captions of a row that is rejected.
         failures: Why each text that could not be placed was not, after its image's name.
     """
 
@@ -63,11 +63,13 @@ class Texts:
         self.failures: list[str] = []
         self.chosen = dict(self._rows)
         self.withdrawn: dict[str, set[str]] = {}
-        rejected = output.store.ever_rejected()
+        rejected = output.store.rejected_texts()
         for row in self._rows.values():
             if reason := _reason_to_hold(row, only_reviewed, include_doubtful):
                 self._hold(row, reason)
-            if row.id in rejected and (texts := _withdrawn(row, output.store)):
+            past = output.store.history(row.id) if row.status == REJECTED else []
+            earlier = {each.text for each in past if each.text and not each.is_as_found}
+            if texts := rejected.get(row.id, set()) | earlier:
                 self.withdrawn[row.id] = texts
         if not (self.chosen or self.withdrawn) and self._held.keys() <= {NOT_NEW, NOT_REVIEWED}:
             which = "reviewed caption: run rsa-caption review" if only_reviewed else "new caption"
@@ -125,6 +127,12 @@ class Texts:
         """Whether a text at the destination must go, even if the row has no other to give."""
         return _is_among(found, self.withdrawn.get(row.id, ()), spelt)
 
+    def is_faulty(self, found: str, row: Row) -> bool:
+        """Whether `check` found that the text is a placeholder, or does not fit the row's photo."""
+        checked = [past for past in self._output.store.history(row.id) if past.is_as_found]
+        faulty = [past for past in checked if {PLACEHOLDER, DOES_NOT_FIT} & set(past.review)]
+        return any(is_same_text(found, past.caption) for past in faulty)
+
     def may_replace(self, found: str, rows: Sequence[Row], place: str) -> bool:
         """Any other text is replaced on request, or if it is a placeholder. The store keeps it."""
         if self.is_ours(found, rows):
@@ -172,20 +180,6 @@ class Texts:
 
 def _is_among(found: str, texts: Collection[str], spelt: Callable[[str], str]) -> bool:
     return any(is_same_text(found, text) for text in (*texts, *map(spelt, texts)))
-
-
-def _withdrawn(row: Row, store: Store) -> set[str]:
-    """The texts that a person rejected and, if the row is still rejected, its earlier ones.
-
-    The user's own text is spared if it was sound or only a duplicate, since it may well be true.
-    """
-
-    def is_unwanted(past: Row) -> bool:
-        may_be_true = past.is_as_found and set(past.review) & set(FAULTS) <= {SAME_CAPTION}
-        return past.status == REJECTED or (row.status == REJECTED and not may_be_true)
-
-    texts = {past.caption for past in store.history(row.id) if past.caption and is_unwanted(past)}
-    return texts - {row.text}
 
 
 def _reason_to_hold(row: Row, only_reviewed: bool, include_doubtful: bool) -> str | None:
