@@ -171,6 +171,7 @@ def test_a_photo_loses_its_owners_text_only_if_that_text_is_rejected(check, cli,
     assert "does not fit: 1" in check("photos", "--output", "out.csv").out
     cli("caption", "photos", *model_flags, "--output", "out.csv")
     correct("out.csv", "", None, "rejected")
+    assert "would be removed from 1" in cli("export", "out.csv", "--xmp", "--dry-run").err
     assert "is removed from 1 photo" in cli("export", "out.csv", "--xmp").err
     assert [tags_of(path).get("Description") for path in (red, blue)] == [None, "On the green"]
 

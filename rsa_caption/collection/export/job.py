@@ -21,7 +21,7 @@ from rsa_caption.io.records import SPREADSHEET_FORMATS, as_spreadsheet
 from rsa_caption.io.text import printable
 
 PLAIN_COLUMNS = ("image", "caption")
-REMOVED = "note: a rejected text is removed from %s, and kept in the store: %s"
+REMOVED = "note: a rejected text %s removed from %s, and kept in the store: %s"
 TOO_LONG = "note: %d alt text(s) are longer than IPTC's %d characters, such as that of %s"
 NAMED = 5  # photos in a note
 
@@ -123,7 +123,8 @@ class Export:
         where = f", {beside} of them in XMP sidecars" if beside else ""
         log.info("%s to %d of %d photos%s", self._verb, len(written), len(photos), where)
         if cleared := [str(photo.path) for photo in written if photo.removed]:
-            log.warning(REMOVED, _counted(len(cleared), "photo"), _some(cleared))
+            verb = "would be" if self._dry_run else "is"
+            log.warning(REMOVED, verb, _counted(len(cleared), "photo"), _some(cleared))
         long = [each.path for each in written if len(texts.get(each.path, "")) > LONGEST_ALT_TEXT]
         if long:
             log.warning(TOO_LONG, len(long), LONGEST_ALT_TEXT, long[0])
