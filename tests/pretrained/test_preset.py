@@ -16,9 +16,9 @@ PICTURES = [drawing("red", "ball"), drawing("blue", "ball")]
 
 @pytest.fixture
 def preset(tiny, monkeypatch):
-    real = presets.PRESETS["alt-text"]
-    stages = replace(real.stages, checker=str(tiny("blip")))
-    small = replace(real, model=str(tiny("idefics3")), stages=stages)
+    stages = replace(presets.CHECKED_STAGES, checker=str(tiny("blip")))
+    monkeypatch.setattr("rsa_caption.pipeline.captioner.CHECKED_STAGES", stages)
+    small = replace(presets.PRESETS["alt-text"], model=str(tiny("idefics3")))
     monkeypatch.setitem(presets.PRESETS, "alt-text", small)
 
 
