@@ -18,7 +18,7 @@ from PIL.Image import Image
 
 from rsa_caption import load
 from rsa_caption.benchmark.timing import Stopwatch, Work
-from rsa_caption.cli.common import Device
+from rsa_caption.cli.common import Device, Int8
 from rsa_caption.collection.records import caption_photos
 from rsa_caption.datasets.groups import read_groups
 from rsa_caption.devices import choose_device
@@ -35,11 +35,12 @@ def main(
     preset: str = "alt-text",
     server: Annotated[str | None, typer.Option(help="llama.cpp's, to time as well.")] = None,
     repeats: int = 1,
+    int8: Int8 = False,
     device: Device = "auto",
 ) -> None:
     """Print the seconds that each takes for a photo, and the preset's ratio to each."""
     chosen = read_groups(groups)[:count]
-    pipeline = load(preset=preset, device=device).configured()  # with no cache on disk
+    pipeline = load(preset=preset, device=device, int8=int8).configured()  # with no cache on disk
     speaker: Any = pipeline.speaker
     adapter = load_adapter(model_of(preset), choose_device(device), exact=False)
 

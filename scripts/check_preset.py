@@ -3,6 +3,7 @@
 The photos are groups of six look-alikes from the dev splits of Flickr8k, COCO and the shop.
 """
 
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from check_approximations import with_interval
 from measure_truth import SIZE, shop
 
 from rsa_caption import load
-from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device
+from rsa_caption.cli.common import DEFAULT_CACHE, CacheDir, Device, Int8
 from rsa_caption.devices import choose_device
 from rsa_caption.evaluation.clusters import by_caption
 from rsa_caption.evaluation.data import load_data
@@ -27,6 +28,7 @@ def main(
     output: Annotated[Path, typer.Option(help="A CSV file for each photo's two captions.")],
     count: Annotated[int, typer.Option(help="Groups of each set.")] = 10,
     preset: str = "alt-text",
+    int8: Int8 = False,
     cache_dir: CacheDir = DEFAULT_CACHE,
     device: Device = "auto",
 ) -> None:
@@ -37,10 +39,8 @@ def main(
     }
     sets["shop"] = iter(shop(data / "shop", "dev").groups.values())
     judge = load_listener("siglip", choose_device(device), None, cache_dir, exact=True)
-    captioners = {
-        way: load(preset=preset, device=device, cache_dir=cache_dir, exact=way == "exact")
-        for way in ("exact", "default")
-    }
+    load_preset = partial(load, preset=preset, device=device, cache_dir=cache_dir)
+    captioners = {"exact": load_preset(exact=True), "default": load_preset(int8=int8)}
     rows = []
     changes: dict[str, list[int]] = {name: [] for name in sets}
     for groups in islice(zip(*sets.values(), strict=False), count):

@@ -97,6 +97,7 @@ def caption(
     exact: common.Exact = False,
     compile: common.Compile = False,
     float16: common.Float16 = False,
+    int8: common.Int8 = False,
 ) -> None:
     """Caption each image so that it stands apart from its look-alikes.
 

@@ -120,6 +120,9 @@ Compile = Annotated[bool, MachineOption("--compile", help="Compile the search, f
 Float16 = Annotated[
     bool, MachineOption("--float16", help="Halve a pretrained model's memory on an older GPU.")
 ]
+Int8 = Annotated[
+    bool, MachineOption("--int8", help="Run a preset faster on a CPU, at a small cost in truth.")
+]
 
 
 def arguments_for(function: Callable[..., Any], flags: Mapping[str, Any]) -> dict[str, Any]:

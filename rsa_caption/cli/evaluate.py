@@ -83,6 +83,7 @@ def evaluate(
     device: common.Device = "auto",
     exact: common.Exact = False,
     float16: common.Float16 = False,
+    int8: common.Int8 = False,
 ) -> None:
     """Measure how well captions single out their images.
 
@@ -110,7 +111,7 @@ def evaluate(
     from rsa_caption.evaluation.evaluate import evaluate as run
     from rsa_caption.parallel import is_main_process
 
-    of_models = ("float16", "server", "concurrency", "timeout", "api_key_env")
+    of_models = ("float16", "int8", "server", "concurrency", "timeout", "api_key_env")
     arguments |= {
         "models": model or ([] if captions or preset else DEFAULT_MODELS),
         "presets": preset,

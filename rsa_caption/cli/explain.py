@@ -40,6 +40,7 @@ def explain(
     device: common.Device = "auto",
     exact: common.Exact = False,
     float16: common.Float16 = False,
+    int8: common.Int8 = False,
 ) -> None:
     """Show, word by word, how a caption singles out its image.
 

@@ -63,6 +63,7 @@ class ContrastiveListener:
         self.precision = precision_of(self._dtype, int8)
         if int8:  # the image encoder would lose three times as much, and runs once for a photo
             pack_linear_layers(self._model.text_model, self._dtype, int8)
+        if self._is_siglip and device.type == "cpu":
             embeddings = self._model.text_model.embeddings
             embeddings.token_embedding = TableOnDisk(embeddings.token_embedding, self._dtype)
         with needing_memory(f"the listener {name}", advice="use a smaller one, or --device cpu"):

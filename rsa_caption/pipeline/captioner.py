@@ -68,6 +68,7 @@ class Captioner:
         options: The defaults for `caption`.
         cache_dir: A folder in which a loaded model keeps image files' features.
         exact: Whether listeners that are given by name are loaded with their approximations off.
+        int8: Whether those listeners read texts in 8-bit integers.
         stages: Which stages `caption` runs by default.
         distractors: How many of its most similar images each target is told from.
         guide: The listener that reranks, if it is not the speaker itself.
@@ -80,6 +81,7 @@ class Captioner:
     options: Options = field(default_factory=Options)
     cache_dir: Path | None = None
     exact: bool = False
+    int8: bool = False
     stages: Stages = field(default_factory=Stages)
     distractors: int = DEFAULT_DISTRACTORS
     guide: Listener | None = None
@@ -266,9 +268,8 @@ class Captioner:
             speaker = self.speaker
             placed = speaker if isinstance(speaker, WholeSpeaker) else encoder_of(speaker)
             folder = placed.folder if isinstance(placed, TimmEncoder) else None
-            allow_int8 = not self.exact
             self._listeners[name] = load_listener(
-                name, placed.device, folder, self.cache_dir, self.exact, allow_int8
+                name, placed.device, folder, self.cache_dir, self.exact, self.int8
             )
         return self._listeners[name]
 
@@ -284,6 +285,7 @@ def load(
     compile: bool = False,
     preset: str | None = None,
     float16: bool = False,
+    int8: bool = False,
     server: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     timeout: float = DEFAULT_TIMEOUT,
@@ -305,6 +307,8 @@ def load(
             It chooses the model and the prompt, unless you do.
         float16: Load a pretrained model in float16, which halves its memory where there is no
             bfloat16.
+        int8: Run SmolVLM and its checker in 8-bit integers. They are then faster and take less
+            memory, but the captions are a little less often true.
         server: The URL of an OpenAI-compatible chat endpoint. `model` is then its name there.
         concurrency: Most requests to the server at once.
         timeout: Most seconds that each may take.
@@ -316,8 +320,8 @@ def load(
     if server is not None:
         if model is DEFAULT_MODEL or not str(model).strip():
             raise InputError("a server needs a model: give the name that it serves it under")
-        if encoder or compile or float16:
-            raise InputError("encoder, compile and float16 are for a local model, not a server")
+        if encoder or compile or float16 or int8:
+            raise InputError("encoder, compile, float16 and int8 are not for a server")
         with needing_extra("a server"):
             from rsa_caption.speakers.served.endpoint import Endpoint
             from rsa_caption.speakers.served.speaker import ServedSpeaker
@@ -335,7 +339,7 @@ def load(
         name = model if isinstance(model, str) else Path(model)
         encoder_folder = Path(encoder) if encoder else None
         speaker, options = load_model(
-            name, choose_device(device), encoder_folder, exact, prompt, compile, float16
+            name, choose_device(device), encoder_folder, exact, prompt, compile, float16, int8
         )
     is_whole, is_chat = isinstance(speaker, WholeSpeaker), prompt_of(speaker) is not None
     stages = CHAT_STAGES if is_chat else Stages()
@@ -354,7 +358,9 @@ def load(
     if exact:
         options = replace(options, drop_below=0)
     cache = Path(cache_dir) if cache_dir else None
-    return Captioner(speaker=speaker, options=options, cache_dir=cache, exact=exact, stages=stages)
+    return Captioner(
+        speaker=speaker, options=options, cache_dir=cache, exact=exact, int8=int8, stages=stages
+    )
 
 
 def _name_of(model: object) -> str:

@@ -21,22 +21,24 @@ def load_model(
     prompt: str | None = None,
     compiled: bool = False,
     float16: bool = False,
+    int8: bool = False,
 ) -> tuple[Model | WholeSpeaker, Options]:
     """Load a local model. Give its speaker, and the options that suit it."""
-    if float16 and exact:
-        raise InputError("exact means float32: leave out either it or float16")
+    narrow = "float16" if float16 else "int8" if int8 else None
+    if narrow and exact:
+        raise InputError(f"exact means float32: leave out either it or {narrow}")
     if is_pretrained(name):
         if compiled:
             raise InputError("compile is for char, word and other checkpoints")
         with needing_extra(f"the model {str(name)!r}"):
             from rsa_caption.speakers.pretrained.loading import default_options, load_speaker
 
-        speaker = load_speaker(name, device, exact, prompt, float16=float16)
+        speaker = load_speaker(name, device, exact, prompt, float16, int8)
         if isinstance(speaker, WholeSpeaker):
             return speaker.under(prompt)
         return speaker, default_options(speaker)
-    if float16:
-        raise InputError("float16 is for pretrained models, such as smolvlm")
+    if narrow:
+        raise InputError(f"{narrow} is for pretrained models, such as smolvlm")
     checkpoint = load_checkpoint(name)
     if prompt is not None:
         raise InputError("prompt is for chat models, such as smolvlm; this model takes a prefix")

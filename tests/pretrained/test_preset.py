@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 import rsa_caption
 from rsa_caption import presets
+from rsa_caption.devices import has_onednn
 from tests.helpers import records
 from tests.toys import drawing
 
@@ -48,6 +50,23 @@ def test_from_python(tiny):
     found = captioner.caption(PICTURES, max_length=6)
     assert all(("probably false" in c.review) == (c.chance_true < 0.5) for c in found)
     assert all(c.text.endswith(".") and not c.text[0].islower() for c in found)
+
+
+@pytest.mark.skipif(not has_onednn(torch.device("cpu"), torch.float32), reason="needs x86")
+@pytest.mark.usefixtures("preset")
+def test_integers_are_used_only_when_asked_for(cli):
+    assert "int8" not in rsa_caption.load(preset="alt-text", device="cpu").speaker.precision
+    PICTURES[0].save("0.png")
+    flags = ["0.png", "0.png", "--preset", "alt-text", "--max-length", 4, "--device", "cpu"]
+    assert cli("caption", *flags, "--cache-dir", "cache", "--int8").status == 0
+    assert "leave out either it or int8" in cli("caption", *flags, "--int8", "--exact").err
+    assert "int8" in rsa_caption.load(preset="alt-text", device="cpu", int8=True).speaker.precision
+
+
+@pytest.mark.parametrize("model", ["word", "llava"])
+def test_other_models_refuse_integers(tiny, model):
+    with pytest.raises(rsa_caption.InputError, match="int8 is for"):
+        rsa_caption.load(model if model == "word" else tiny(model), device="cpu", int8=True)
 
 
 def test_without_the_extra_it_says_what_to_install(cli, monkeypatch):

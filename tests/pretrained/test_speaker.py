@@ -8,6 +8,7 @@ import torch
 import rsa_caption
 from rsa_caption import InputError, Options, decode
 from rsa_caption.decoding.likelihood import log_likelihoods, symbol_likelihoods
+from rsa_caption.devices import has_onednn
 from rsa_caption.digests import weights_digest
 from rsa_caption.images.pictures import load_picture
 from rsa_caption.options import METHOD_NAMES
@@ -169,9 +170,10 @@ def test_smolvlm_itself_equals_generate(smolvlm):
 
 
 def test_smolvlm_in_integers_is_close_to_float32_and_ignores_its_batch(smolvlm):
-    speaker = rsa_caption.load("smolvlm", device="cpu").speaker
-    if "int8" not in speaker.precision:
+    if not has_onednn(torch.device("cpu"), torch.float32):
         pytest.skip("this processor has no 8-bit products")
+    speaker = rsa_caption.load("smolvlm", device="cpu", int8=True).speaker
+    assert "int8" in speaker.precision
     assert speaker.digest == weights_digest(smolvlm.model, torch.bfloat16)
 
     picture = smolvlm.shrink(load_picture(PHOTOS / "cat.jpg"))

@@ -73,6 +73,9 @@ class Idefics3(Chat):
     def speed_up(self, dtype: torch.dtype, int8: bool) -> None:
         attend_by_head(self.model.base_model.vision_model, dtype)
         pack_linear_layers(self.model, dtype, int8)
+        # The whole file stays in memory for as long as any unpacked weight lies in it.
+        for weight in self.model.parameters():
+            weight.data = weight.data.clone()
 
     def _set_up_pictures(self, image_processor: Any) -> None:
         if image_processor.do_image_splitting:

@@ -66,11 +66,16 @@ def default_options(speaker: PretrainedSpeaker) -> Options:
 
 
 def load_speaker(
-    name: str | Path, device: torch.device, exact: bool, prompt: str | None, float16: bool = False
+    name: str | Path,
+    device: torch.device,
+    exact: bool,
+    prompt: str | None,
+    float16: bool = False,
+    int8: bool = False,
 ) -> PretrainedSpeaker | GeneratingSpeaker:
     """The model as a speaker: by tokens if that is exact, and otherwise by whole captions."""
     dtype = torch.float16 if float16 else working_dtype(device, exact)
-    parts = load_parts(name, device, dtype, prompt, exact)
+    parts = load_parts(name, device, dtype, prompt, int8)
     try:
         with needing_memory(f"the model {name}", advice=SMALLER):
             by_tokens = _by_tokens(parts, exact)
@@ -91,7 +96,7 @@ def load_speaker(
 def load_adapter(name: str | Path, device: torch.device, exact: bool) -> Adapter:
     """The adapter of a model that runs by tokens. The model is whole, and so can `generate`."""
     dtype = working_dtype(device, exact)
-    return _adapter(load_parts(name, device, dtype, prompt=None, exact=True))
+    return _adapter(load_parts(name, device, dtype, prompt=None, int8=False))
 
 
 def _adapter(parts: Parts) -> Adapter:

@@ -55,7 +55,7 @@ class Parts:
 
 
 def load_parts(
-    name: str | Path, device: torch.device, dtype: torch.dtype, prompt: str | None, exact: bool
+    name: str | Path, device: torch.device, dtype: torch.dtype, prompt: str | None, int8: bool
 ) -> Parts:
     """The model on the device, or an error that says why it cannot write captions there."""
     files = ModelFiles(name)
@@ -63,6 +63,8 @@ def load_parts(
     if not writes_captions(files.config):
         raise InputError(f"the model {files.name!r} ({kind}) does not write captions")
     family = FAMILIES.get(kind, OTHER_MODEL)
+    if int8 and not (family.takes_int8 and has_onednn(device, dtype)):
+        raise InputError("int8 is for SmolVLM and Idefics3 on an x86 processor, without float16")
     processor = (family.adapter or Adapter).load_processor(files)
     files.check_processor(processor)
     if kind not in FAMILIES and has_chat_template(processor):
@@ -72,7 +74,6 @@ def load_parts(
         _check_own_prompt(prompt, family, processor)
     _try_processor(files, family, processor, prompt or family.task)
     _check_size(files, device, dtype)
-    int8 = family.takes_int8 and not exact and has_onednn(device, dtype)
     with needing_memory(f"the model {name}", advice=SMALLER):
         model = files.network(NETWORK, torch.bfloat16 if int8 else dtype).to(device)
     return Parts(model, processor, family, prompt, dtype, int8)

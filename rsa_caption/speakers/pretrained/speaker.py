@@ -105,9 +105,6 @@ class PretrainedSpeaker:
         self.adapter.speed_up(parts.dtype, parts.int8)
         self.output_layer.speed_up(parts.dtype, parts.int8)
         parts.widen()
-        if parts.int8:  # The whole file stays in memory for as long as any weight lies in it.
-            for weight in parts.model.parameters():
-                weight.data = weight.data.clone()
 
     def batching(self, features: Tensor) -> Batching:
         """Each row holds a KV cache, so equal rows are worth sharing on any device."""
