@@ -321,7 +321,7 @@ def load(
         if model is DEFAULT_MODEL or not str(model).strip():
             raise InputError("a server needs a model: give the name that it serves it under")
         if encoder or compile or float16 or int8:
-            raise InputError("encoder, compile, float16 and int8 are not for a server")
+            raise InputError("encoder, compile, float16 and int8 are for a local model")
         with needing_extra("a server"):
             from rsa_caption.speakers.served.endpoint import Endpoint
             from rsa_caption.speakers.served.speaker import ServedSpeaker
