@@ -27,6 +27,8 @@ class PackedLinear(nn.Module):
         self._bias = None if linear.bias is None else linear.bias.detach().clone()
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.numel() == inputs.size(-1):  # oneDNN rounds a lone row otherwise than a batch
+            return self.forward(torch.stack([inputs, inputs]))[0]
         product = torch.ops.mkldnn._linear_pointwise
         outputs: Tensor = product(inputs, self._weight, self._bias, "none", [], "")
         return outputs

@@ -95,6 +95,14 @@ def test_a_token_gives_the_same_bits_in_any_batch(rows, first, dtype):
     assert torch.equal(layer(inputs[some]), layer(inputs)[some])
 
 
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_a_packed_layer_gives_a_lone_row_the_bits_that_it_has_in_a_pair(dtype):
+    torch.manual_seed(0)
+    layer = PackedLinear(nn.Linear(960, 2560).to(dtype))
+    inputs = torch.randn(20, 2, 1, 960).to(dtype)
+    assert all(torch.equal(layer(pair[:1]), layer(pair)[:1]) for pair in inputs)
+
+
 class Gated(nn.Module):
     def __init__(self):
         super().__init__()
