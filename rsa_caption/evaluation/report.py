@@ -161,11 +161,12 @@ class Report:
 
         if not self.listeners:
             raise InputError("a plot needs a listener")
+        if path is None:
+            return draw(self)
+        file_type = Path(path).suffix[1:].lower()
+        check_choice("a plot's file type", file_type, ("png", "pdf", "svg"))
         figure = draw(self)
-        if path is not None:
-            file_type = Path(path).suffix[1:].lower()
-            check_choice("a plot's file type", file_type, ("png", "pdf", "svg"))
-            save(Path(path), as_file(figure, file_type), "evaluation")
+        save(Path(path), as_file(figure, file_type), "evaluation")
         return figure
 
     def save(self, folder: str | os.PathLike[str]) -> None:

@@ -84,10 +84,11 @@ class Sweep:
                 names[role] = label[role] = self._name_for(listener, signature.settings[role])
         signature = replace(signature, settings={**signature.settings, **names})
         stated = {"method", "parameters", *asked, *SHARED_WITH_BASELINE}
+        plain = vars(Options())
         defaults = {
             name: value
             for name, value in vars(captioner.options).items()
-            if name not in stated and value != getattr(Options(), name)
+            if name not in stated and value != plain[name]
         }
         return System(model, method, str(signature), captioner, label, defaults=defaults)
 
