@@ -13,8 +13,7 @@ from rsa_caption.datasets.groups import Member, make_group
 from rsa_caption.devices import choose_device
 from rsa_caption.listeners.loading import load_listener
 from rsa_caption.options import DEFAULT_DISTRACTORS
-from rsa_caption.pipeline.stages.doubt import DOES_NOT_FIT
-from rsa_caption.pipeline.stages.judge import FITS_A_RIVAL, SAME_CAPTION
+from rsa_caption.pipeline.reasons import DOES_NOT_FIT, FITS_A_RIVAL, SAME_CAPTION
 from rsa_caption.presets import CHECKER
 
 SWAPS = 10  # for each photo

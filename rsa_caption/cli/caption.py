@@ -11,11 +11,12 @@ from typer import Exit, Option
 from rsa_caption.cli import common
 from rsa_caption.cli.decoding import decoding_flags, options_given
 from rsa_caption.collection import writers
-from rsa_caption.collection.fields import CHANCE_TRUE, MACHINE, UNFAMILIAR
+from rsa_caption.collection.fields import CHANCE_TRUE, MACHINE
 from rsa_caption.errors import InputError
 from rsa_caption.io.outputs import check_output
 from rsa_caption.io.records import Record
 from rsa_caption.options import DEFAULT_DISTRACTORS
+from rsa_caption.pipeline.reasons import UNFAMILIAR
 from rsa_caption.presets import (
     DEFAULT_CONCURRENCY,
     DEFAULT_MODEL,

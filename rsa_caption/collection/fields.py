@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from rsa_caption.pipeline.reasons import DOES_NOT_FIT, SAME_CAPTION
+
 VERSION = 1
 CONFLICTING = "conflicting_texts"
 REVISION = "row_revision"
@@ -48,14 +50,10 @@ NOT_LISTED = "no longer listed"
 BULK_EDIT = "bulk edit"
 UNTIL_REVIEWED = (PHOTO_REPLACED, ROW_CHANGED, CONFLICT, BULK_EDIT)  # the next decision clears them
 
-# Two of the pipeline's reasons, named here too because importing the pipeline imports torch.
-DOES_NOT_FIT = "does not fit"
-UNFAMILIAR = "unfamiliar"
-
-# What makes a text that `check` found faulty. The last two are the pipeline's reasons.
+# What makes a text that `check` found faulty.
 MISSING = "missing"
 PLACEHOLDER = "placeholder"
-FAULTS = (MISSING, PLACEHOLDER, "same caption", DOES_NOT_FIT)
+FAULTS = (MISSING, PLACEHOLDER, SAME_CAPTION, DOES_NOT_FIT)
 
 
 def passed_through(cells: Iterable[tuple[str, str]]) -> dict[str, str]:

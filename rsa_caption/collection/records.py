@@ -15,10 +15,10 @@ from rsa_caption.pipeline.captioner import Captioner
 from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.image_set import read_images
+from rsa_caption.pipeline.reasons import COPY, REASONS, SAME_CAPTION
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.runner import CAPTIONING, Stored
 from rsa_caption.pipeline.sequence import caption_drafts
-from rsa_caption.pipeline.stages.judge import COPY, REASONS, SAME_CAPTION
 from rsa_caption.speakers.abilities import AnySpeaker
 
 OF_THE_VERDICT = ("distractors", "distinct", "reason", "probability", "rival")  # fields

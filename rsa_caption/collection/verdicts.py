@@ -26,9 +26,9 @@ from rsa_caption.pipeline.captioner import Captioner
 from rsa_caption.pipeline.context import GroupIndices
 from rsa_caption.pipeline.fit import UNKNOWN, fits
 from rsa_caption.pipeline.plan import plan
+from rsa_caption.pipeline.reasons import DOES_NOT_FIT, FITS_A_RIVAL, SAME_CAPTION
 from rsa_caption.pipeline.run import Run
-from rsa_caption.pipeline.stages.doubt import DOES_NOT_FIT
-from rsa_caption.pipeline.stages.judge import FITS_A_RIVAL, SAME_CAPTION, judge
+from rsa_caption.pipeline.stages.judge import judge
 from rsa_caption.pipeline.stages.score import score
 from rsa_caption.speakers.whole import FOR_ONE_SENTENCE, WholeSpeaker
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from rsa_caption.collection.fields import (
     BULK_EDIT,
     CONFLICT,
-    DOES_NOT_FIT,
     MACHINE,
     PHOTO_REPLACED,
     PLACEHOLDER,
@@ -27,6 +26,7 @@ from rsa_caption.datasets.photo_table import PhotoTable
 from rsa_caption.errors import InputError
 from rsa_caption.images.regions import image_exists
 from rsa_caption.io.lists import read_list
+from rsa_caption.pipeline.reasons import DOES_NOT_FIT
 
 # Why texts are held back, as the note says it. An example takes the place of %s.
 WAS_REJECTED = "that are rejected, such as %s"

@@ -9,10 +9,10 @@ from rsa_caption.collection.fields import (
     CONFLICTING,
     DOUBTFUL_WORDS,
     FIELDS,
-    UNFAMILIAR,
 )
 from rsa_caption.collection.page.pictures import Pictures
 from rsa_caption.collection.rows import Row
+from rsa_caption.pipeline.reasons import UNFAMILIAR
 
 Item = dict[str, Any]
 

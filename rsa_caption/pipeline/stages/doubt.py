@@ -2,6 +2,7 @@
 
 from rsa_caption.pipeline.draft import Draft
 from rsa_caption.pipeline.fit import are_graphics, fits
+from rsa_caption.pipeline.reasons import DOES_NOT_FIT
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.scales import DOUBTFUL
 from rsa_caption.pipeline.stages.edit import confirmed
@@ -13,7 +14,6 @@ from rsa_caption.speakers.whole import WholeSpeaker
 TRUNCATED = "truncated"
 PROBABLY_FALSE = "probably false"
 UNCONFIRMED_TEXT = "unconfirmed text"
-DOES_NOT_FIT = "does not fit"
 WRONG_LANGUAGE = "wrong language"
 NOT_A_PHOTO = "not a photo"
 

@@ -9,17 +9,12 @@ import torch
 
 from rsa_caption.pipeline.caption import Caption
 from rsa_caption.pipeline.draft import Draft
+from rsa_caption.pipeline.reasons import COPY, FITS_A_RIVAL, SAME_CAPTION, UNFAMILIAR
 from rsa_caption.pipeline.run import Run
 from rsa_caption.pipeline.scales import Scale
 from rsa_caption.speakers.abilities import unfamiliar_of
 
 MOST_COPIES = 1_000  # that are counted; with more, the probability rounds to 0 anyway
-
-COPY = "copy"
-SAME_CAPTION = "same caption"
-FITS_A_RIVAL = "fits a rival"
-UNFAMILIAR = "unfamiliar"
-REASONS = (COPY, SAME_CAPTION, FITS_A_RIVAL, UNFAMILIAR)
 
 
 def judge(drafts: list[Draft], run: Run) -> list[Draft]:
